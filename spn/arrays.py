@@ -1,0 +1,21 @@
+"""Names for the array types that kernels take, and helpers for rows stored back to back."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+
+
+def offsets(lengths: ArrayLike) -> Longs:
+    """Return where each row of these lengths starts, and then where the last one ends."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def spans(starts: Longs, lengths: Longs) -> Longs:
+    """Return `range(start, start + length)` for each pair, joined."""
+    ends = offsets(lengths)
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], lengths)

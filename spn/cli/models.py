@@ -1,0 +1,1 @@
+"""`spn info`, `spn convert` and `spn draw`."""

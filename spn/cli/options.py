@@ -1,0 +1,115 @@
+"""The options that describe a task, which `spn map` and `spn export` share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from spn.errors import InputError
+
+if TYPE_CHECKING:
+    from spn.constraints.model import Constraints
+    from spn.map.task import Tasks
+    from spn.network import Network
+
+PATH = click.Path(path_type=Path)
+FORMULATIONS = ("auto", "compact", "by-variable", "log")
+
+
+class Job(NamedTuple):
+    network: "Network"
+    tasks: "Tasks"
+    constraints: "Constraints"
+
+
+_JOB_OPTIONS = (
+    click.argument("model", type=PATH),
+    click.option(
+        "--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states."
+    ),
+    click.option("--sum-out", multiple=True, metavar="x2,x3", help="Variables to sum out."),
+    click.option("--maximize", multiple=True, metavar="x5,x6", help="Maximise these, and sum out the rest."),
+    click.option(
+        "--rows", type=PATH, help="One task a line: a state, ? (maximise) or * (sum out) a variable."
+    ),
+    click.option("--query", type=PATH, help="A USP query file, one task a line."),
+    click.option("--evidence", type=PATH, help="The USP evidence file that goes with --query."),
+    click.option(
+        "--where", multiple=True, metavar="CONSTRAINT", help="Such as 'x0 + x1 <= 1' or 'x1 -> ~x2'."
+    ),
+    click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line."),
+    click.option(
+        "--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious."
+    ),
+)
+
+
+def job_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command MODEL, every form of task, and constraints. It receives them, read, as a first `Job`."""
+
+    @functools.wraps(command)
+    def run(model: Path, base: int | None, where: list[str], where_file: list[Path], **options: Any) -> None:
+        from spn.constraints import parse
+        from spn.formats import load
+
+        forms = {
+            name: options.pop(name) for name in ("given", "sum_out", "maximize", "rows", "query", "evidence")
+        }
+        network = load(model, base=base)
+        tasks = _read_tasks(network, **forms)
+        command(Job(network, tasks, parse(network, where, files=where_file)), **options)
+
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_JOB_OPTIONS), run)
+
+
+def _read_tasks(
+    network: "Network",
+    given: list[str],
+    sum_out: list[str],
+    maximize: list[str],
+    rows: Path | None,
+    query: Path | None,
+    evidence: Path | None,
+) -> "Tasks":
+    from spn.formats.tasks import read_rows, read_usp_tasks
+    from spn.map.task import from_names
+
+    if sum(map(bool, (given or sum_out or maximize, rows, query or evidence))) > 1:
+        raise InputError("give the task in one form: --given, --sum-out and --maximize; --rows; or --query")
+    if rows:
+        return read_rows(network, rows)
+    if query:
+        return read_usp_tasks(network, query, evidence)
+    if evidence:
+        raise InputError(
+            "--evidence is the file that goes with --query; for evidence such as x0=1, use --given"
+        )
+    return from_names(
+        network, parse_given(network, given), _items(sum_out), _items(maximize) if maximize else None
+    )
+
+
+def parse_given(network: "Network", given: list[str]) -> dict[str, object]:
+    """Read the values of `--given` as evidence."""
+    evidence: dict[str, object] = {}
+    for item in _items(given):
+        # A name or a state may itself hold `=`, so prefer the split that gives a known name.
+        splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
+        if not splits:
+            raise InputError(f"--given takes NAME=STATE, not {item}")
+        name, state = next((split for split in splits if split[0] in network.names), splits[0])
+        variable = network.variables[network.index(name)]
+        value = state.split("|") if "|" in state and variable.find(state) is None else state
+        if evidence.setdefault(variable.name, value) != value:
+            raise InputError(f"--given names {variable.name} twice")
+    return evidence
+
+
+def _items(values: list[str]) -> list[str]:
+    """Split at commas. Double quotes keep an item that holds one together."""
+    import csv
+
+    lines = [line for value in values for line in value.splitlines()]
+    return [item.strip() for row in csv.reader(lines, skipinitialspace=True) for item in row if item.strip()]

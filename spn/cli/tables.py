@@ -1,0 +1,1 @@
+"""`spn learn`, `spn score`, `spn sample` and `spn impute`."""

@@ -1,0 +1,70 @@
+"""What people see: tables on standard output, and progress and notices on standard error."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name in a user's file cannot steer the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def notice(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns. The last one is not padded, so it may be long."""
+    from rich.cells import cell_len
+
+    lines = [[printable(str(cell)) for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        click.echo("  ".join(padded).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield `report(share done, remark)`. The bar appears at the first report, and only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda share, remark: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = label, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("", total=1.0)
+
+    def report(share: float, remark: str) -> None:
+        bar.update(task, completed=share, description=printable(remark))
+        bar.start()
+
+    try:
+        yield report
+    finally:
+        bar.stop()
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Say so, once, if Numba has to compile a kernel."""
+    from numba.core import event
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                notice("Compiling for this machine; later runs start at once.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

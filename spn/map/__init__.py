@@ -1,0 +1,1 @@
+"""MAP queries: read a task, condition, search or translate, decode, check."""
