@@ -1,0 +1,129 @@
+"""Queries on users' tables.
+
+A table is a DataFrame, whose columns are matched by name, or an array with a column for each variable.
+Its cells hold states or numbers. NaN, None and marks such as `NA` and `?` are unknown.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spn.arrays import Floats
+from spn.errors import InputError
+from spn.inference.passes import Evaluator
+from spn.network import Network
+from spn.tables.columns import TableLike, is_frame
+from spn.tables.encoding import cells_of
+from spn.tables.frames import decode
+
+UNSEEN = ("error", "missing", "impossible")
+MAX_SAMPLED_CELLS = 10**9
+
+
+def log_probability(
+    network: Network, table: TableLike, *, raw: bool = False, unseen: str = "error"
+) -> Floats:
+    """Return the log-probability of each row's known cells, a density where some are continuous.
+
+    Args:
+        raw: do not divide by Z.
+        unseen: a cell that is not a state of its variable is an `error`, is `missing`, or is `impossible`.
+
+    Raises:
+        InputError: the columns do not match the variables, a cell is not a state, or Z is 0.
+    """
+    if unseen not in UNSEEN:
+        raise InputError(f"unseen is one of {', '.join(UNSEEN)}, not {unseen}")
+    cells, faults = cells_of(network, table, strict=unseen == "error")
+    evaluator = Evaluator(network)
+    log_mass = 0.0 if raw else evaluator.log_mass()
+    if log_mass == -math.inf:
+        raise InputError("the network is 0 everywhere, so it gives no probabilities")
+    result = evaluator.log_values(cells) - log_mass
+    if unseen == "impossible":
+        result[list(faults)] = -math.inf
+    return result
+
+
+def marginals(network: Network, table: TableLike) -> dict[str, Any]:
+    """Return P(state | the row's known cells) for every discrete variable, from one pass up and one down.
+
+    Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
+    columns. A known cell has probability 1, and a row of probability 0 gets NaN.
+    """
+    from spn.inference.posterior import state_probabilities
+
+    cells, _ = cells_of(network, table)
+    by_slot = np.empty((network.slot_start[-1], len(cells)))
+    for rows, probabilities in state_probabilities(Evaluator(network), cells):
+        by_slot[:, rows] = probabilities
+    parts = zip(network.variables, np.split(by_slot, network.slot_start[1:-1]), strict=True)
+    return {
+        variable.name: _like(table, part.T, list(variable.states))
+        for variable, part in parts
+        if variable.states
+    }
+
+
+def conditional_means(network: Network, table: TableLike) -> Any:
+    """Return E[variable | the row's known cells], as an array or DataFrame of rows by variables.
+
+    A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
+    unknown cells of a row of probability 0.
+    """
+    from spn.inference.posterior import means
+
+    cells, _ = cells_of(network, table)
+    values = np.zeros(network.slot_start[-1])
+    for variable, first in zip(network.variables, network.slot_start, strict=False):
+        is_named = any(isinstance(state, str) for state in variable.states)
+        values[first : first + len(variable.states)] = np.nan if is_named else variable.states
+    result = np.where(np.isnan(cells), means(Evaluator(network), cells, values), cells)
+    rows, variables = np.nonzero(~np.isnan(cells) & (network.sizes > 0))
+    result[rows, variables] = values[network.slot_start[variables] + cells[rows, variables].astype(np.int64)]
+    return _like(table, result, list(network.names))
+
+
+def sample(
+    network: Network,
+    count: int = 1,
+    evidence: Mapping[str, object] | TableLike | None = None,
+    *,
+    seed: int | np.random.Generator | None = None,
+) -> Any:
+    """Draw rows from the network's distribution given the evidence, exactly and without rejection.
+
+    `evidence` is `{name: state}`, or a table, each row of which is completed `count` times in turn.
+    The result has a column for each variable. It is a DataFrame, unless the evidence is an array.
+
+    Raises:
+        InputError: the evidence names an unknown variable or state, or has probability 0.
+    """
+    from spn.inference.sampling import draw
+
+    is_table = evidence is not None and not isinstance(evidence, Mapping)
+    cells = cells_of(network, evidence)[0] if is_table else given_cells(network, evidence or {})
+    if not 0 <= count * cells.size <= MAX_SAMPLED_CELLS:
+        raise InputError(f"the count must be from 0 to {MAX_SAMPLED_CELLS // max(cells.size, 1):,}")
+    samples = draw(Evaluator(network), cells, count, np.random.default_rng(seed))
+    return decode(network, samples, frame=not is_table or is_frame(evidence))
+
+
+def given_cells(network: Network, evidence: Mapping[str, object]) -> Floats:
+    """Return one row that holds this evidence."""
+    from spn.map.task import from_names
+
+    cells, allowed = from_names(network, evidence, maximize=())
+    if not allowed.all():
+        raise InputError("sampling takes one state for each given variable, not a set of them")
+    return cells
+
+
+def _like(table: Any, values: Floats, columns: list[Any]) -> Any:
+    if not is_frame(table):
+        return values
+    import pandas as pd
+
+    return pd.DataFrame(values, index=table.index, columns=columns)

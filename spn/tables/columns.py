@@ -1,0 +1,133 @@
+"""A table as plain columns, whether it came from a file, an array or a DataFrame."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from itertools import count
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.arrays import Bools, Floats, Longs
+from spn.errors import InputError
+from spn.tables.numbers import parse_all
+
+TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Table`.
+
+# Letter case counts, and `None` is not here: `Na` and `None` are real categories.
+MISSING = frozenset(("", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>"))
+
+
+class Column(NamedTuple):
+    """Row `r` holds `entries[codes[r]]`, so that a text is read once however often it occurs."""
+
+    name: str
+    codes: NDArray[np.integer[Any]]
+    entries: NDArray[Any]  # As the user gave them.
+    known: Bools  # By entry.
+    numbers: Floats  # By entry, and NaN unless it is a finite number.
+
+    def merged(self) -> "Column":
+        """Return the column with no entry twice."""
+        if self.entries.dtype == object:
+            return self
+        entries, codes = np.unique(self.entries[self.codes], return_inverse=True)
+        return of_numbers(self.name, entries, codes)
+
+    def counts(self) -> Longs:
+        """Return how many known cells hold each entry."""
+        return np.bincount(self.codes, minlength=len(self.entries)) * self.known
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column]
+    has_names: bool  # Otherwise the columns are called x0, x1, ...
+    place: Callable[[int], str] = "row {}".format  # Where a row is, for messages.
+    source: str = "the table"
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0].codes)
+
+
+def of_numbers(name: str, entries: NDArray[Any], codes: Longs) -> Column:
+    numbers = entries.astype(np.float64)
+    known = ~np.isnan(numbers)
+    numbers[np.isinf(numbers)] = np.nan
+    return Column(name, codes, entries, known, numbers)
+
+
+def of_texts(
+    name: str,
+    texts: Sequence[str],
+    codes: NDArray[np.integer[Any]],
+    decimal: str = ".",
+    missing: Collection[str] = MISSING,
+) -> Column:
+    entries = np.array(texts, dtype=object)
+    known = np.array([text.strip() not in missing for text in texts], dtype=np.bool_)
+    numbers = np.full(len(texts), np.nan)
+    numbers[known] = parse_all(entries[known].tolist(), decimal)
+    return Column(name, codes, entries, known, numbers)
+
+
+def _of_objects(name: str, cells: NDArray[Any]) -> Column:
+    positions: dict[object, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(positions.__getitem__, cells), dtype=np.int64, count=len(cells))
+    except TypeError as error:
+        raise InputError(f"{name} holds a cell that is neither text nor a number ({error})") from None
+    entries = np.fromiter(positions, dtype=object, count=len(positions))
+    texts = ["" if entry is None else str(entry) for entry in entries]
+    column = of_texts(name, texts, codes)._replace(entries=entries)
+    for position, entry in enumerate(entries):
+        if isinstance(entry, Real | np.bool_) and math.isfinite(entry):
+            column.numbers[position] = entry
+    return column
+
+
+def is_frame(table: TableLike) -> bool:
+    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
+
+
+def as_array(table: TableLike) -> NDArray[Any]:
+    """Return a table that is not a DataFrame as an array of rows. A single row may come flat."""
+    if np.ma.isMaskedArray(table):
+        table = np.ma.filled(table.astype(np.float64 if table.dtype.kind in "biuf" else object), np.nan)
+    try:
+        array = np.asarray(table)
+    except ValueError:
+        raise InputError("the rows of the table differ in length") from None
+    if array.dtype.kind not in "biuf":
+        array = np.asarray(table, dtype=object)
+    if array.ndim not in (1, 2):
+        raise InputError(f"a table is a DataFrame or a 2-dimensional array, not this {type(table).__name__}")
+    return np.atleast_2d(array)
+
+
+def as_table(table: TableLike) -> Table:
+    if isinstance(table, Table):
+        return table
+    if is_frame(table):
+        has_names = list(table.columns) != list(range(table.shape[1]))
+        arrays = [_series_cells(series) for _, series in table.items()]
+    else:
+        has_names, arrays = False, list(np.asfortranarray(as_array(table)).T)
+    if not arrays:
+        raise InputError("the table has no columns")
+    names = [str(name) for name in table.columns] if has_names else [f"x{i}" for i in range(len(arrays))]
+    in_order = np.arange(len(arrays[0]))
+    columns = [
+        _of_objects(name, cells) if cells.dtype == object else of_numbers(name, cells, in_order)
+        for name, cells in zip(names, arrays, strict=True)
+    ]
+    return Table(columns, has_names)
+
+
+def _series_cells(series: Any) -> NDArray[Any]:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return np.asarray(series)
+    return np.where(series.isna(), None, series.astype(object))

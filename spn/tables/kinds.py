@@ -1,0 +1,140 @@
+"""Deciding what each column of a table is: discrete, continuous, or not for modelling."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from spn.arrays import Floats
+from spn.errors import InputError
+from spn.tables.columns import Column, Table
+from spn.variables import State, Variable
+
+DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
+EMPTY, IDENTIFIER, TEXT = (
+    "it is empty",
+    "it looks like an identifier",
+    "it looks like an identifier or free text",
+)
+
+_MOST_LEVELS = 20  # More whole numbers than this are a measurement.
+_MOST_CATEGORIES = 256
+MAX_LEARNED_STATES = 2_000
+
+_CODE = re.compile(r"0\d+|\d{16,}")  # Reading these as numbers would lose digits.
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index)|unnamed: 0)|.*[a-z]I[dD]")
+
+
+class Kind(NamedTuple):
+    """What a column is taken to be. `variable` is None for one that is passed through."""
+
+    name: str
+    variable: Variable | None
+    remark: str = ""
+
+    def __str__(self) -> str:
+        if self.variable is None:
+            return f"{self.name}: not modelled, as {self.remark}"
+        if not (states := self.variable.states):
+            return f"{self.name}: continuous{self.remark}"
+        listed = ", ".join(map(str, states[:6])) + (f", ... {len(states)} in all" if len(states) > 6 else "")
+        return f"{self.name}: discrete ({listed}){self.remark}"
+
+
+def classify(table: Table, types: Mapping[str, str] | str | None = None) -> list[Kind]:
+    """Return the kind of each column. `types` overrides the guess, for the named columns or for all.
+
+    Raises:
+        InputError: `types` names an unknown column or type, or a column cannot have its type.
+    """
+    names = [column.name for column in table.columns]
+    wanted = dict.fromkeys(names, types) if isinstance(types, str) else {}
+    for name, kind in types.items() if isinstance(types, Mapping) else ():
+        matches = [known for known in names if known.casefold() == str(name).strip().casefold()]
+        if str(name) not in names and len(matches) != 1:
+            raise InputError(f"{table.source} has no column {name}")
+        wanted[str(name) if str(name) in names else matches[0]] = kind
+    for kind in set(wanted.values()) - set(TYPES):
+        raise InputError(f"a column's type is one of {', '.join(TYPES)}, not {kind}")
+    return [kind_of(column, wanted.get(column.name)) for column in table.columns]
+
+
+def kind_of(column: Column, wanted: str | None = None) -> Kind:
+    name = column.name
+    if wanted == IGNORE:
+        return Kind(name, None, "asked")
+    if not column.known.any():
+        return Kind(name, None, EMPTY)
+    column = column.merged()
+    is_coded = column.entries.dtype == object and any(
+        _CODE.fullmatch(str(entry).strip()) for entry in column.entries[:1000]
+    )
+    numbers = column.numbers[column.codes]
+    numbers = numbers[~np.isnan(numbers)]
+    if wanted == CONTINUOUS and not len(numbers):
+        raise InputError(f"{name} cannot be continuous, as it holds no number")
+    if wanted is None and _is_identifier(name, numbers):
+        return Kind(name, None, IDENTIFIER)
+    if wanted == CONTINUOUS or (wanted is None and not is_coded and _is_measurement(column, numbers)):
+        return Kind(name, Variable(name, ()))
+    states, remark = _states(column, is_coded)
+    if wanted is None and _is_text(name, states, int(column.counts().sum())):
+        return Kind(name, None, TEXT)
+    if len(states) > MAX_LEARNED_STATES:
+        raise InputError(f"{name} has {len(states):,} states, past the limit of {MAX_LEARNED_STATES:,}")
+    return Kind(name, Variable(name, states), remark)
+
+
+def _is_identifier(name: str, numbers: Floats) -> bool:
+    if len(numbers) < 3 or (numbers != np.floor(numbers)).any():
+        return False
+    distinct = len(np.unique(numbers))
+    if _IDENTIFIER_NAME.fullmatch(name):
+        return distinct == len(numbers) or distinct > _MOST_CATEGORIES
+    is_dense = np.ptp(numbers) < len(numbers) * (1 if len(numbers) < 50 else 2)
+    return bool(distinct == len(numbers) >= 8 and is_dense)
+
+
+def _is_measurement(column: Column, numbers: Floats) -> bool:
+    """A few words among many numbers are slips or marks for missing cells, and are reported as faults."""
+    words = column.counts()[np.isnan(column.numbers)]
+    if not len(numbers) or (np.count_nonzero(words) > 2 and words.sum() > len(numbers) / 10):
+        return False
+    distinct = len(np.unique(numbers))
+    if (numbers != np.floor(numbers)).any():
+        return bool(not words.any() or distinct > _MOST_LEVELS or len(numbers) > 4 * words.sum())
+    if _IDENTIFIER_NAME.fullmatch(column.name):
+        return False
+    return bool(distinct > _MOST_LEVELS or (distinct > max(2, len(numbers) / 2) and np.ptp(numbers) > 10))
+
+
+def _is_text(name: str, states: list[State], known: int) -> bool:
+    if len(states) > _MOST_CATEGORIES:
+        return True
+    if not any(isinstance(state, str) for state in states):
+        return False
+    has_sentence = any(len(str(state).split()) > 3 for state in states)
+    if len(states) == known:
+        return known > 4 or has_sentence or bool(_IDENTIFIER_NAME.fullmatch(name))
+    return len(states) > max(known / 2, 4 if has_sentence else 12)
+
+
+def _states(column: Column, is_coded: bool) -> tuple[list[State], str]:
+    """Return the sorted states. Spellings that differ in letter case alone become the commonest of them."""
+    numbers: set[int | float] = set()
+    words: dict[str, int] = {}
+    counts = column.counts()
+    for position in np.flatnonzero(counts):
+        entry, number = column.entries[position], float(column.numbers[position])
+        if np.isnan(number) or (is_coded and isinstance(entry, str)):
+            words[str(entry).strip()] = words.get(str(entry).strip(), 0) + counts[position]
+        else:
+            exact = entry if isinstance(entry, int | np.integer) else number
+            numbers.add(int(exact) if number.is_integer() else number)
+    if not words and numbers <= {0, 1}:
+        return [0, 1], ""  # A flag that was never raised may still be raised.
+    commonest = {word.casefold(): word for word in sorted(words, key=lambda word: (words[word], word))}
+    if len(commonest) in (1, len(words)):  # Case is all that tells AA, Aa and aa apart.
+        return [*sorted(numbers), *sorted(words)], ""
+    return [*sorted(numbers), *sorted(commonest.values(), key=str.casefold)], ", whatever the letter case"

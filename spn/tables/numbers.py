@@ -1,0 +1,66 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps in groups of three digits."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from spn.arrays import Floats
+
+_OTHER = {".": ",", ",": "."}
+_SPACES = " '\u2019\u00a0\u202f"  # What else groups digits.
+_FORMS = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, group in _OTHER.items()
+}
+_PLAIN = {mark: str.maketrans(mark, ".", group + _SPACES) for mark, group in _OTHER.items()}
+_SIMPLE = {mark: re.compile(rf"[-+\d{mark}eE \n]*") for mark in _OTHER}
+
+
+def parse(text: str, decimal: str) -> float:
+    """Return the finite number that `text` spells, or NaN. `decimal` settles forms such as `1,234`."""
+    text = text.strip().replace("\u2212", "-")
+    for mark in decimal, _OTHER[decimal]:
+        if _FORMS[mark].fullmatch(text):
+            number = float(text.translate(_PLAIN[mark]))
+            return number if math.isfinite(number) else math.nan
+    return math.nan
+
+
+def parse_all(texts: Sequence[str], decimal: str) -> Floats:
+    """`parse` each text, many times faster if all are simple numbers."""
+    if _SIMPLE[decimal].fullmatch("\n".join(texts)):
+        try:
+            numbers = np.array(texts if decimal == "." else [t.replace(",", ".") for t in texts], np.float64)
+            return np.where(np.isfinite(numbers), numbers, np.nan)
+        except ValueError:
+            pass
+    return np.array([parse(text, decimal) for text in texts], dtype=np.float64)
+
+
+def decimal_mark(texts: Iterable[str]) -> tuple[str | None, str | None]:
+    """Return the mark that these texts show, if they show one, and a number with a comma that hangs on it."""
+    votes, doubtful = {".": 0, ",": 0}, None
+    for text in map(str.strip, texts):
+        if "," in text or "." in text:
+            marks = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+            elif marks and "," in text:
+                doubtful = text
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None, doubtful
+
+
+def spell(numbers: Floats, decimal: str, spread: float) -> list[str]:
+    """Write numbers to six digits, or to as many as tell them apart in a column of this spread."""
+    largest = float(np.abs(numbers).max(initial=0.0))
+    ratio = largest / spread if spread > 0 else 1.0
+    digits = min(17, max(6, 4 + _digits(ratio), _digits(largest) if largest < 1e15 else 0))
+    return [f"{number:.{digits}g}".replace(".", decimal) for number in numbers.tolist()]
+
+
+def _digits(number: float) -> int:
+    return math.floor(math.log10(min(max(number, 1.0), 1e17))) + 1
