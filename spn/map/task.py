@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.arrays import Bools, Floats
+from spn.constraints.model import Constraints
 from spn.errors import InputError
 from spn.network import Network
 
@@ -79,6 +80,18 @@ def from_names(
         else:
             assign(position, f"given as {state}", variable.index(state))
     return Tasks(cells[np.newaxis], allowed)
+
+
+def check_constraints(network: Network, tasks: Tasks, constraints: Constraints) -> None:
+    """Refuse a constraint on a variable that some task sums out.
+
+    Raises:
+        InputError: there is one.
+    """
+    if constraints.variables:
+        for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
+            name = network.names[constraints.variables[at]]
+            raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
 
 
 def _names(names: Iterable[str]) -> Iterable[str]:

@@ -1,0 +1,62 @@
+"""The form in which the MAP kernels hold a network, both before and after conditioning."""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padd.jit import inner
+from spn.arrays import Ints
+from spn.circuit import LEAF
+from spn.map.wide import ONE, Wide, Wides, widen
+from spn.network import Network
+
+Records = NDArray[Any]
+
+MAX = -1  # The kind of a sum whose children exclude each other, so that it equals their weighted maximum.
+
+# An inner node's edges, or a leaf's table, run from `first` to `end`.
+NODE = np.dtype([("kind", "i4"), ("variable", "i4"), ("first", "i4"), ("end", "i4")])
+
+
+class Graph(NamedTuple):
+    """`scale` times the last node. Without nodes it is the constant `scale`."""
+
+    nodes: Records
+    child: Ints
+    weight: Wides  # Unset under a product.
+    table: Wides
+    cap: Wides  # By node, a proven bound on its value; empty until some are known.
+    scale: Wide
+
+
+_GRAPHS: WeakKeyDictionary[Network, Graph] = WeakKeyDictionary()
+
+
+def from_network(network: Network) -> Graph:
+    """Return a network's graph, which is made once and lives as long as the network does."""
+    if network not in _GRAPHS:
+        _GRAPHS[network] = _convert(network)
+    return _GRAPHS[network]
+
+
+def _convert(network: Network) -> Graph:
+    kind, variable, start, child = network.circuit
+    weight, table_start, table = network.parameters
+    nodes = np.empty(len(kind), dtype=NODE)
+    nodes["kind"], nodes["variable"] = kind, variable
+    nodes["first"] = np.where(kind >= LEAF, table_start[:-1], start[:-1])
+    nodes["end"] = np.where(kind >= LEAF, table_start[1:], start[1:])
+    return Graph(nodes, child, widen(weight), widen(table), np.empty(0, dtype=np.complex128), ONE)
+
+
+@inner
+def find_lowest(graph: Graph, lowest: Ints) -> None:
+    """Give each node the first node that it reaches, so that a pass over its part can start there."""
+    for n in range(len(graph.nodes)):
+        node = graph.nodes[n]
+        lowest[n] = n
+        if node.kind < LEAF:
+            for edge in range(node.first, node.end):
+                lowest[n] = min(lowest[n], lowest[graph.child[edge]])

@@ -1,0 +1,92 @@
+"""Good assignments without a proof: the thesis's Max-Product and Argmax-Product, and local search."""
+
+import numpy as np
+
+from padd.jit import allocating, inner
+from spn.arrays import Longs
+from spn.circuit import LEAF, PRODUCT
+from spn.map.domains import Domains
+from spn.map.graph import Graph, find_lowest
+from spn.map.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, upward
+from spn.map.ranking import Ranking, beats, offer, threshold
+from spn.map.rules import Rules, obeys
+from spn.map.wide import ZERO, less
+from spn.map.workspace import WORK, Workspace, must_stop
+
+
+@inner
+def max_product(graph: Graph, domains: Domains, work: Workspace) -> int:
+    """Leave the states of the best tree in the domains, and its variables in `work.scope`. Return their number."""
+    root = len(graph.nodes) - 1
+    upward(graph, 0, root, MAX_PRODUCT, domains.states, work.upper)
+    return decode(graph, root, work.upper, work.scope[:0], domains.states, work.scope)
+
+
+@allocating
+def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
+    """As `max_product`, but each sum takes the child whose own answer is best for the whole sum. Quadratic."""
+    size = len(graph.nodes)
+    chosen, lowest = np.empty(size, np.int64), np.empty(size, np.int32)
+    find_lowest(graph, lowest)
+    for n in range(size):
+        node, best = graph.nodes[n], ZERO
+        chosen[n] = node.first
+        for edge in range(node.first, node.end if node.kind < LEAF and node.kind != PRODUCT else 0):
+            if must_stop(work.meter):
+                break
+            decode(graph, graph.child[edge], work.upper, chosen, domains.states, work.scope)
+            value = upward(graph, lowest[n], n, AT_STATES, domains.states, work.values)
+            work.meter[WORK] += 4 * (n - lowest[n])
+            if less(best, value):
+                best, chosen[n] = value, edge
+    decode(graph, size - 1, work.upper, chosen, domains.states, work.scope)
+
+
+@inner
+def try_candidate(
+    graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, whole: Longs, work: Workspace
+) -> bool:
+    """Offer the candidate in the domains, as an assignment to the variables in `whole`. Tell whether it ranks."""
+    if rules is not None and not obeys(rules, domains, False):
+        return False
+    work.meter[WORK] += 2 * len(graph.child)
+    value = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, domains.states, work.values)
+    return offer(ranking, value, domains.states, whole)
+
+
+@inner
+def climb(
+    graph: Graph, scope: Longs, domains: Domains, rules: Rules | None, ranking: Ranking, whole: Longs, work: Workspace
+) -> None:
+    """Change the candidate's best single variable while that gains, offering it and its neighbours.
+
+    This overwrites `work.upper`.
+    """
+    states, flipped = domains.states, work.flipped
+    while True:
+        work.meter[WORK] += 8 * len(graph.child)
+        best = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
+        if rules is None or obeys(rules, domains, False):
+            offer(ranking, best, states, whole)
+        else:
+            best = ZERO
+        if must_stop(work.meter):
+            return
+        flip_values(graph, work.values, work.upper, domains.slot_start, flipped)
+        best_slot = -1
+        for variable in scope:
+            first, current = domains.slot_start[variable], states[variable]
+            for slot in range(first, domains.slot_start[variable + 1]):
+                gains = beats(flipped[slot], best)
+                if slot - first == current or not (gains or less(threshold(ranking), flipped[slot])):
+                    continue
+                states[variable] = slot - first
+                if rules is None or obeys(rules, domains, False):
+                    if len(ranking.order) > 1:
+                        offer(ranking, flipped[slot], states, whole)
+                    if gains:
+                        best, best_slot = flipped[slot], slot
+            states[variable] = current
+        if best_slot < 0:
+            return
+        states[domains.owner[best_slot]] = best_slot - domains.slot_start[domains.owner[best_slot]]

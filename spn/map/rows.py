@@ -1,0 +1,98 @@
+"""The kernel that takes each row of a batch from its evidence to its checked answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from padd.jit import inner, kernel
+from spn.arrays import Floats, Ints, Longs
+from spn.map.condition import condition, fold
+from spn.map.domains import Domains, reset
+from spn.map.exclusive import split_exclusive
+from spn.map.graph import Graph
+from spn.map.heuristics import argmax_product, climb, max_product, try_candidate
+from spn.map.passes import MARGINAL, UPPER, upward
+from spn.map.ranking import Ranking, beats, ceiling, clear
+from spn.map.rules import Rules
+from spn.map.search import FORWARD_CHECK, LINEAR, MARGINAL_CHECK, explore
+from spn.map.task import Tasks
+from spn.map.wide import ZERO, Wide, larger, log
+from spn.map.workspace import LOG_BOUND, LOG_VALUE, ROW, WORK, WORK_LIMIT, Workspace
+
+SEARCH, MAXSEARCH_MC, MAXSEARCH_FC, MAX_PRODUCT, ARGMAX_PRODUCT = range(5)
+
+
+class Results(NamedTuple):
+    states: Ints  # [row, rank, variable], -1 where there is none.
+    log_value: Floats  # [row, rank], NaN where there is none.
+    proven: Longs  # By row: so many of the first answers are proven to hold their rank.
+    log_rest: Floats  # By row: a bound on the assignments that are not among its answers.
+    log_evidence: Floats
+    work: Floats
+
+
+@kernel
+def solve_rows(
+    network: Graph,
+    tasks: Tasks,
+    first_row: int,
+    method: int,
+    local_search: bool,
+    domains: Domains,
+    rules: Rules | None,
+    ranking: Ranking,
+    work: Workspace,
+    results: Results,
+) -> int:
+    """Solve rows until the meter's work limit passes, and return the first that is left to do."""
+    meter, root = work.meter, len(network.nodes) - 1
+    whole = np.empty(len(domains.cells), np.int64)
+    for variable in range(len(whole)):
+        whole[variable] = variable
+    for row in range(first_row, len(tasks.cells)):
+        if meter[WORK] > meter[WORK_LIMIT]:
+            return row
+        meter[ROW], meter[LOG_VALUE], meter[LOG_BOUND] = row, -np.inf, np.inf
+        before = meter[WORK]
+        meter[WORK] += 12 * len(network.child) + 500
+        reset(domains, tasks.cells[row], tasks.allowed)
+        clear(ranking)
+        graph = condition(network, 0, root, domains, work.folded)
+        top = len(graph.nodes) - 1
+        results.log_evidence[row] = log(upward(graph, 0, top, MARGINAL, domains.states, work.values))
+        left = ZERO
+        if method != SEARCH and top >= 0:
+            scope = work.scope[: max_product(graph, domains, work)]
+            try_candidate(graph, domains, rules, ranking, whole, work)
+            if method == ARGMAX_PRODUCT:
+                argmax_product(graph, domains, work)
+                try_candidate(graph, domains, rules, ranking, whole, work)
+            if local_search:
+                climb(graph, scope, domains, rules, ranking, whole, work)
+        if method >= MAX_PRODUCT and top >= 0:
+            shaped = split_exclusive(graph, work.shares.position)
+            left = upward(shaped, 0, len(shaped.nodes) - 1, UPPER, domains.states, work.upper)
+        elif graph.scale.real > 0:
+            checking = LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
+            left = explore(graph, checking, np.inf, domains, rules, ranking, whole, work)
+        _record(network, tasks, row, left, domains, ranking, work, results)
+        results.work[row] = meter[WORK] - before
+        if left.real > 0 and meter[WORK] > meter[WORK_LIMIT]:
+            return row
+    return len(tasks.cells)
+
+
+@inner
+def _record(
+    network: Graph, tasks: Tasks, row: int, left: Wide, domains: Domains, ranking: Ranking, work: Workspace, results: Results
+) -> None:
+    """Write out the ranking, with each value recomputed on the original network."""
+    results.proven[row], results.log_rest[row] = 0, log(larger(left, ceiling(ranking)))
+    for rank in range(len(ranking.order)):
+        if ranking.values[rank].real == 0:
+            return
+        for variable in range(len(domains.cells)):
+            state = results.states[row, rank, variable] = ranking.states[ranking.order[rank], variable]
+            domains.cells[variable] = state if state >= 0 else tasks.cells[row, variable]
+        results.log_value[row, rank] = log(fold(network, 0, len(network.nodes) - 1, domains, work.folded))
+        results.proven[row] += not beats(left, ranking.values[rank])

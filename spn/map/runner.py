@@ -1,0 +1,92 @@
+"""Running the batch kernel so that a time limit or Ctrl-C can stop it, and progress shows."""
+
+import functools
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+
+from spn.arrays import Floats
+from spn.constraints.model import Constraints
+from spn.map import domains, ranking, rules, workspace
+from spn.map.graph import from_network
+from spn.map.rows import Results, solve_rows
+from spn.map.task import Tasks
+from spn.map.workspace import LOG_BOUND, LOG_VALUE, ROW, STOP_THROUGH, WORK_LIMIT
+from spn.network import Network
+
+Report = Callable[[float, str], None]
+
+_QUICK_WORK = 4e6  # So much is tried before paying for a thread.
+_POLL_SECONDS, _QUIET_SECONDS = 0.01, 0.5
+
+
+def empty_results(rows: int, top: int, variables: int) -> Results:
+    """Return results that claim nothing."""
+    return Results(
+        np.full((rows, top, variables), -1, dtype=np.int32),
+        np.full((rows, top), math.nan),
+        np.zeros(rows, dtype=np.int64),
+        np.full(rows, math.inf),
+        np.full(rows, math.nan),
+        np.zeros(rows),
+    )
+
+
+def run(
+    network: Network,
+    tasks: Tasks,
+    constraints: Constraints,
+    method: int,
+    local_search: bool,
+    time_limit: float | None,
+    report: Report | None,
+    results: Results,
+) -> None:
+    """Fill `results`, whose `work` ends up in seconds. On Ctrl-C they hold what was found so far."""
+    graph, scope = from_network(network), domains.for_network(network)
+    variables, slots = len(scope.cells), len(scope.owner)
+    work = workspace.for_graph(graph, variables, slots)
+    has_rules = constraints.rows or constraints.automata
+    compiled = rules.from_constraints(constraints, scope.slot_start, scope.owner) if has_rules else None
+    best = ranking.of_size(results.log_value.shape[1], variables)
+
+    def solve_from(row: int) -> int:
+        return solve_rows(graph, tasks, row, method, local_search, scope, compiled, best, work, results)
+
+    meter, rows = work.meter, len(tasks.cells)
+    meter[STOP_THROUGH], meter[WORK_LIMIT] = -1, _QUICK_WORK
+    solve_from(rows)  # Loads or compiles the kernel, off the clock.
+    start = time.perf_counter()
+    try:
+        row = solve_from(0) if 50 * len(graph.child) < _QUICK_WORK else 0
+        if row < rows:
+            meter[WORK_LIMIT], meter[ROW] = math.inf, row
+            _watch(functools.partial(solve_from, row), meter, rows, time_limit, report)
+    finally:
+        # A kernel has no clock, so rows share the time as they shared the work.
+        results.work[:] *= (time.perf_counter() - start) / max(results.work.sum(), 1.0)
+
+
+def _watch(solve: Callable[[], int], meter: Floats, rows: int, time_limit: float | None, report: Report | None) -> None:
+    """Solve in another thread. This one keeps the time, and is free to hear Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        start = since = time.perf_counter()
+        row = meter[ROW]
+        try:
+            future = pool.submit(solve)
+            while not wait([future], _POLL_SECONDS).done:
+                now = time.perf_counter()
+                if meter[ROW] != row:
+                    row, since = meter[ROW], now
+                share = (now - since) / max(time_limit, 1e-9) if time_limit is not None else 0.0
+                if share >= 1:
+                    meter[STOP_THROUGH] = row
+                if report and now - start > _QUIET_SECONDS:
+                    gap = max(meter[LOG_BOUND] - meter[LOG_VALUE], 0.0)
+                    report((row + min(share, 1.0)) / rows, f"task {int(row) + 1:,} of {rows:,}, gap {gap:.3g} nats")
+            future.result()
+        finally:
+            meter[WORK_LIMIT] = -1.0

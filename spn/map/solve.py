@@ -1,0 +1,115 @@
+"""From tasks to answers, by any method."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spn.constraints.model import Constraints
+from spn.errors import InputError
+from spn.map import rows
+from spn.map.answers import Answers
+from spn.map.rows import Results
+from spn.map.runner import Report, empty_results, run
+from spn.map.task import MAXIMIZE, Tasks, check_constraints
+from spn.network import Network
+
+MAX_TOP = 100_000
+MAX_ANSWER_CELLS = 1 << 30
+
+_KERNEL_METHODS = {
+    "search": rows.SEARCH,
+    "maxsearch-mc": rows.MAXSEARCH_MC,
+    "maxsearch-fc": rows.MAXSEARCH_FC,
+    "max-product": rows.MAX_PRODUCT,
+    "argmax-product": rows.ARGMAX_PRODUCT,
+}
+_STATUSES = np.array(["optimal", "feasible", "infeasible", "unknown"])
+
+
+class Options(NamedTuple):
+    method: str = "auto"
+    time_limit: float | None = None  # For each task.
+    top: int = 1
+    local_search: bool = False
+    formulation: str = "auto"
+    solver: str = "highs"
+    jobs: int = 1
+    scheduler: str | None = None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answers so far. A task that had not started is `unknown`, with an infinite bound."""
+
+    def __init__(self, answers: Answers) -> None:
+        super().__init__()
+        self.answers = answers
+
+
+def solve(
+    network: Network,
+    tasks: Tasks,
+    constraints: Constraints = Constraints(),  # noqa: B008  It is immutable.
+    options: Options = Options(),  # noqa: B008
+    report: Report | None = None,
+) -> Answers:
+    """Answer every task, in order. `report(share done, remark)` is called now and then during long work.
+
+    Raises:
+        InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
+        Interrupted: on Ctrl-C.
+    """
+    # The search wins on every kind of task that we have measured, constrained or not.
+    options = options._replace(method="search") if options.method == "auto" else options
+    _check_options(options, tasks, constraints)
+    check_constraints(network, tasks, constraints)
+    results = empty_results(len(tasks.cells), options.top, len(network.variables))
+    try:
+        if options.scheduler or (options.jobs != 1 and len(tasks.cells) > 1):
+            from spn.map.parallel import spread_rows
+
+            spread_rows(fill, network, tasks, constraints, options, report, results)
+        else:
+            fill(network, tasks, constraints, options, report, results)
+    except KeyboardInterrupt:
+        raise Interrupted(_collect(network, tasks, options.method, results)) from None
+    return _collect(network, tasks, options.method, results)
+
+
+def fill(
+    network: Network, tasks: Tasks, constraints: Constraints, options: Options, report: Report | None, results: Results
+) -> None:
+    """Solve on this core."""
+    if options.method == "milp":
+        from spn.map.by_milp import run_milp
+
+        run_milp(network, tasks, constraints, options.formulation, options.solver, options.time_limit, report, results)
+    else:
+        method = _KERNEL_METHODS[options.method]
+        run(network, tasks, constraints, method, options.local_search, options.time_limit, report, results)
+
+
+def _check_options(options: Options, tasks: Tasks, constraints: Constraints) -> None:
+    if options.method != "milp" and options.method not in _KERNEL_METHODS:
+        raise InputError(f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}")
+    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(MAX_ANSWER_CELLS, tasks.cells.size):
+        raise InputError(f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states")
+    if options.time_limit is not None and not options.time_limit >= 0:
+        raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
+    if options.jobs == 0:
+        raise InputError("jobs must be a number of cores, or -1 for all")
+    if options.method.endswith("max-product") and (options.top > 1 or constraints.rows or constraints.automata):
+        raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
+
+
+def _collect(network: Network, tasks: Tasks, method: str, results: Results) -> Answers:
+    listed = results.log_value > -math.inf
+    listed[:, 0] = True
+    task, rank = np.nonzero(listed)
+    log_value, log_rest = results.log_value[listed], results.log_rest[task]
+    is_missing = np.isnan(log_value)
+    status = np.where(is_missing, 2 + (log_rest > -math.inf), rank >= results.proven[task])
+    log_bound = np.where(status == 2, math.nan, np.fmax(results.log_value[task, 0], log_rest))
+    log_conditional = np.minimum(log_value - results.log_evidence[task], 0.0)
+    columns = _STATUSES[status], results.states[listed], log_value, log_bound, log_conditional
+    return Answers(task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE)

@@ -1,0 +1,57 @@
+"""Everything that the search changes as it runs, allocated once for a batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from padd.jit import inlined
+from spn.arrays import Floats, Longs
+from spn.map.bounds import Shares
+from spn.map.condition import FOLDED
+from spn.map.graph import Graph, Records
+from spn.map.wide import Wides
+
+# The meter's entries. Another thread may read them all, and write STOP_THROUGH.
+WORK = 0  # Edges and cells visited so far, each about a nanosecond's worth.
+WORK_LIMIT = 1
+ROW = 2
+STOP_THROUGH = 3  # Rows up to this one end with what they have.
+LOG_VALUE = 4  # The current row's best answer
+LOG_BOUND = 5  # and its bound.
+
+FRAME = np.dtype([("bound", "c16"), ("mark", "i8"), ("slot", "i8"), ("held", "i8")])
+
+
+class Workspace(NamedTuple):
+    meter: Floats
+    folded: Records  # These four are by node,
+    upper: Wides
+    values: Wides
+    flow: Floats
+    flipped: Wides  # these two by slot,
+    frames: Records
+    scope: Longs  # and this one by variable.
+    shares: Shares
+
+
+def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
+    # Rewriting exclusive sums can add a node for each edge. Pages that are never touched cost nothing.
+    nodes = len(graph.nodes) + len(graph.child)
+    return Workspace(
+        np.zeros(6),
+        np.empty(len(graph.nodes), FOLDED),
+        np.empty(nodes, np.complex128),
+        np.empty(nodes, np.complex128),
+        np.empty(nodes),
+        np.empty(slots, np.complex128),
+        np.empty(slots + 1, FRAME),
+        np.empty(variables, np.int64),
+        Shares(
+            np.empty(variables, np.int64), np.empty(slots, np.bool_), np.empty(slots), np.empty(slots), np.zeros(slots)
+        ),
+    )
+
+
+@inlined
+def must_stop(meter: Floats) -> bool:
+    return bool(meter[WORK] > meter[WORK_LIMIT] or meter[ROW] <= meter[STOP_THROUGH])
