@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from spn.arrays import Bools, Longs, offsets, spans
+from spn.arrays import Bools, Ints, Longs, offsets, spans
 from spn.circuit import LEAF, PRODUCT, SUM, Circuit, check_scopes, children_first, reorder
 from spn.errors import InputError, NodeError
 from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network, Parameters
@@ -79,9 +80,9 @@ class Builder:
         """Check the nodes and return the network below `root`, by default the only parentless node."""
         circuit = Circuit(
             np.array(self._kind, dtype=np.uint8),
-            _narrow(self._variable),
+            narrow(self._variable),
             np.array(self._start, dtype=np.int64),
-            _narrow(self._child),
+            narrow(self._child),
         )
         parameters = Parameters(
             np.array(self._weight), np.array(self._table_start, dtype=np.int64), np.array(self._table)
@@ -97,7 +98,12 @@ class Builder:
         return len(self._kind) - 1
 
 
-def _narrow(numbers: Sequence[int]) -> np.ndarray[tuple[int], np.dtype[np.int32]]:
+def implied_cell_limit(nodes: int) -> int:
+    """How many table cells this many nodes may imply without listing them, so that a tiny file stays tiny."""
+    return min(MAX_TABLE_CELLS, max(10_000_000, 1_000 * nodes))
+
+
+def narrow(numbers: ArrayLike) -> Ints:
     return np.clip(np.asarray(numbers), -1, 2**31 - 1).astype(np.int32)  # Too large stays too large.
 
 
@@ -200,5 +206,6 @@ def _lay_out_tables(circuit: Circuit, lengths: Longs, variables: Sequence[Variab
     _refuse((circuit.kind > TABLE) & (sizes > 0), "this leaf is continuous, but its variable is discrete")
     _refuse(tables & (lengths > sizes), "this leaf has more states than the {} of its variable", sizes)
     table_start = offsets(np.where(tables, sizes, lengths))
-    _refuse(table_start[1:] > MAX_TABLE_CELLS, f"the leaves pass the limit of {MAX_TABLE_CELLS:,} numbers")
+    limit = min(MAX_TABLE_CELLS, int(lengths.sum()) + implied_cell_limit(len(lengths)))
+    _refuse(table_start[1:] > limit, f"the leaves' tables pass the limit of {limit:,} numbers")
     return table_start

@@ -43,9 +43,12 @@ class Variable:
         """
         position = self.find(state)
         if position is None:
-            listed = ", ".join(map(str, self.states[:12])) + (", ..." if len(self.states) > 12 else "")
-            raise InputError(f"{self.name} has no state {state}; its states are {listed}")
+            raise InputError(f"{self.name} has no state {state}; its states are {self.listed()}")
         return position
+
+    def listed(self) -> str:
+        """Return the first states, for a message."""
+        return ", ".join(map(str, self.states[:12])) + (", ..." if len(self.states) > 12 else "")
 
     @cached_property
     def _positions(self) -> dict[object, int]:

@@ -1,0 +1,73 @@
+"""The PSDD and JPC files of Juice, whose variables are Boolean and count from 1."""
+
+import re
+
+import numpy as np
+
+from spn.formats import blocks
+from spn.formats.records import Records, read_records
+from spn.network import Network
+
+_KEYWORDS = ("L", "T", "D", "P", "S", "psdd", "jpc")
+_COMMENT = re.compile(r"(?:c(?<!\Sc)|#).*")  # From a word that starts with c, which no keyword does.
+
+
+def read(text: str) -> Network:
+    records = read_records(text, _KEYWORDS, comment=_COMMENT)
+    nodes = _nodes(records)
+    # Unused leaves are common. An unused inner node means that the file was cut short of its root.
+    tops = nodes.id[(nodes.degree > 0) & (blocks.positions(nodes.child, nodes.id)[1] < 0)]
+    return blocks.to_network(nodes, root=int(tops[0]) if len(tops) == 1 else None)
+
+
+def _nodes(records: Records) -> blocks.Block:
+    records.refuse(records.code == 0, "expected a node: L, T, D, P or S")
+    products = _counted(records, "P", "CHILD", 1)
+    sums = _counted(records, "S", "CHILD LOGWEIGHT", 2)
+    decisions = _counted(records, "D", "PRIME SUB LOGWEIGHT", 3)
+    elements, primes = decisions.children(3, 3)
+    pairs = np.column_stack((primes, decisions.children(4, 3)[1])).ravel()
+    element_ids = -1 - np.arange(len(primes))
+    degree, child = sums.children(3, 2)
+    return blocks.joined(
+        [
+            _literals(records.select(records.has("L"))),
+            _bernoullis(records.select(records.has("T"))),
+            blocks.products(products.whole(0, "id"), products.line, *products.children(3)),
+            blocks.products(element_ids, np.repeat(decisions.line, elements), np.full(len(primes), 2), pairs),
+            blocks.log_sums(
+                np.concatenate((sums.whole(0, "id"), decisions.whole(0, "id"))),
+                np.concatenate((sums.line, decisions.line)),
+                np.concatenate((degree, elements)),
+                np.concatenate((child, element_ids)),
+                np.concatenate((sums.rest(4, 2), decisions.rest(5, 3))),
+                spare=-1 - len(primes),
+            ),
+        ]
+    )
+
+
+def _counted(records: Records, keyword: str, group: str, step: int) -> Records:
+    layout = f"{keyword} ID VTREE K, then K times {group}"
+    chosen = records.select(records.has(keyword)).expect(layout, 3 + step, step)
+    chosen.refuse(chosen.column(2) != (chosen.size - 3) // step, f"expected `{layout}`")
+    return chosen
+
+
+def _literals(leaves: Records) -> blocks.Block:
+    literal = leaves.expect("L ID VTREE LITERAL", 3).whole(2, "literal", -(2**53))
+    leaves.refuse(literal == 0, "a literal cannot be 0, since variables count from 1")
+    table = np.column_stack((literal < 0, literal > 0)).astype(np.float64).ravel()
+    return blocks.tables(
+        leaves.whole(0, "id"), leaves.line, abs(literal) - 1, np.full(len(literal), 2), table
+    )
+
+
+def _bernoullis(leaves: Records) -> blocks.Block:
+    """The last number is the log-probability of true. Some writers put that of false before it."""
+    leaves.refuse((leaves.size != 4) & (leaves.size != 5), "expected `T ID VTREE VARIABLE LOGPROBABILITY`")
+    first, log_true = leaves.column(3), leaves.numbers[leaves.first + leaves.size - 1]
+    leaves.refuse(~(np.maximum(first, log_true) <= 0), "a log-probability must be a number up to 0")
+    false = np.where(leaves.size == 5, np.exp(first), 0.0 - np.expm1(log_true))
+    variable, table = leaves.whole(2, "variable", 1) - 1, np.column_stack((false, np.exp(log_true))).ravel()
+    return blocks.tables(leaves.whole(0, "id"), leaves.line, variable, np.full(len(variable), 2), table)
