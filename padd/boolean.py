@@ -1,0 +1,65 @@
+"""Conditions to and from the BDDs of `dd`. No other module imports it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from padd.core.names import listed
+from padd.diagram import Diagram
+from padd.graph import Arrays, from_arrays, to_arrays
+from padd.manager import Manager
+from padd.operations import equal
+
+
+def bdd_manager(names: str | Iterable[str] = ()) -> Any:
+    """Return a `dd` manager with `names` declared in order and reordering off: CUDD's if `dd` has it."""
+    import dd
+
+    bdd = dd.BDD()
+    bdd.configure(reordering=False)
+    bdd.declare(*listed(names))
+    return bdd
+
+
+def bdd_arrays(u: Any) -> Arrays:
+    """Return a `dd` BDD as arrays without complemented edges. The leaves are 0 and 1."""
+    places = {int(u.bdd.false): 0, int(u.bdd.true): 1}
+    names: dict[int, str] = {}
+    found = [(-1, -1, -1)] * 2
+    stack: list[tuple[Any, tuple[Any, Any] | None]] = [(u, None)]
+    while stack:
+        node, children = stack.pop()
+        if children is not None:
+            places[int(node)] = len(found)
+            names[node.level] = node.var
+            found.append((node.level, places[int(children[0])], places[int(children[1])]))
+        elif int(node) not in places:
+            low, high = (~node.low, ~node.high) if node.negated else (node.low, node.high)
+            stack += [(node, (low, high)), (high, None), (low, None)]
+    levels = sorted(names)
+    variable, low, high = np.array(found, np.int32).T.copy()
+    variable[2:] = np.searchsorted(levels, variable[2:])
+    return Arrays(tuple(names[level] for level in levels), [0, 1], variable, low, high, places[int(u)])
+
+
+def from_bdd(manager: Manager, u: Any) -> Diagram:
+    """Return a `dd` BDD as a 0/1 diagram. The two orders may differ, and new variables are declared."""
+    arrays = bdd_arrays(u)
+    manager.declare(*arrays.names)
+    return from_arrays(manager, arrays)
+
+
+def to_bdd(f: Diagram, bdd: Any = None) -> Any:
+    """Return the `dd` BDD of where `f` is not 0, in the manager `bdd` or a new one.
+
+    For a threshold or a given leaf, pass `f > t` or `padd.equal(f, leaf)`.
+    """
+    arrays = to_arrays(equal(f, 0))
+    bdd = bdd_manager() if bdd is None else bdd
+    bdd.declare(*arrays.names)
+    variables = [bdd.var(name) for name in arrays.names]
+    made = [bdd.false if is_zero else bdd.true for is_zero in arrays.leaves]
+    for variable, low, high in np.stack(arrays[2:5], axis=1)[len(made) :].tolist():
+        made.append(bdd.ite(variables[variable], made[high], made[low]))
+    return made[-1]

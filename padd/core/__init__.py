@@ -1,0 +1,1 @@
+"""The private machinery beneath `Manager` and `Diagram`. Here a node is an index into a table."""

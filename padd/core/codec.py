@@ -1,0 +1,150 @@
+"""Leaves as Python values, to and from their nodes."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from padd.core.names import Names
+from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints, Records
+from padd.core.rules import EXACT_BITS
+from padd.core.table import Table
+from padd.errors import LimitError
+from padd.expression import Expression, Leaf, Number, as_number, from_canonical
+
+MOST_TERMS = 5_000_000
+FEW = 24  # Fewer leaves than this convert sooner one by one than through NumPy.
+
+
+class Codec:
+    """An exact manager keeps small integers as floats, which kernels handle, and the rest as fractions."""
+
+    def __init__(self, table: Table, names: Names, exact: bool) -> None:
+        self.table, self.names, self.exact = table, names, exact
+        self.fractions: dict[int, Fraction] = {}
+        self._serials: dict[tuple[int, int], int] = {}
+        self._last_serial = 0
+        self.decoded: dict[int, Leaf] = {}
+        self.encoded: dict[Leaf, int] = {}
+
+    def forget_fractions(self) -> None:
+        """Drop the fractions that the table no longer holds."""
+        nodes = self.table.block.nodes[: len(self.table)]
+        held = nodes["level"] == FRACTION
+        serials = (nodes["low"][held] | nodes["high"][held].astype(np.int64) << 31).tolist()
+        self._serials = {self.fractions[serial].as_integer_ratio(): serial for serial in serials}
+        self.fractions = {serial: self.fractions[serial] for serial in serials}
+
+    def coerce(self, value: object) -> Any:
+        """Return a number as the kind that this manager's leaves are."""
+        number = as_number(value)
+        try:
+            return Fraction(number) if self.exact else float(number)
+        except OverflowError:
+            cause = (
+                "an exact manager has no infinity" if self.exact else "the number is too large for a float"
+            )
+            raise ValueError(cause) from None
+
+    def encode_number(self, value: object) -> int:
+        if not self.exact:
+            return self.table.number(self.coerce(value))
+        fraction = value if type(value) is Fraction else self.coerce(value)
+        numerator, denominator = ratio = fraction.as_integer_ratio()
+        if denominator == 1 and abs(numerator) <= 1 << EXACT_BITS:
+            return self.table.number(numerator)
+        if ratio not in self._serials:
+            self._last_serial += 1
+            self.fractions[self._last_serial] = fraction
+            self._serials[ratio] = self._last_serial
+        high, low = divmod(self._serials[ratio], 1 << 31)
+        return self.table.make(FRACTION, low, high)
+
+    def encode(self, leaf: Any) -> int:
+        try:
+            node = self.encoded.get(leaf)
+        except TypeError:  # Unhashable, so no number: `encode_number` says so.
+            node = None
+        if node is None:
+            node = self._encode_terms(leaf) if isinstance(leaf, Expression) else self.encode_number(leaf)
+            self.encoded[leaf] = node
+        return node
+
+    def _encode_terms(self, expression: Expression) -> int:
+        declare, binary, make = self.names.declare_parameter, expression.binary, self.table.make
+        terms = [
+            ([*sorted([declare(name, name in binary) for name in monomial]), NUMBER], coefficient)
+            for monomial, coefficient in expression.terms
+        ]
+        # Bottom up through the trie of monomials. `sums[i]` is the coefficient so far of `path[:i]`.
+        path: list[int] = []
+        sums = [ZERO]
+        for levels, coefficient in sorted(terms, reverse=True):
+            shared = 0
+            while shared < len(path) and path[shared] == levels[shared]:
+                shared += 1
+            while len(path) > shared:
+                sums[-2:] = [make(path.pop(), sums[-2], sums[-1])]
+            path += levels[shared:-1]
+            sums += [ZERO] * (len(levels) - len(sums))
+            sums[-1] = self.encode(coefficient)
+        while path:
+            sums[-2:] = [make(path.pop(), sums[-2], sums[-1])]
+        return sums[0]
+
+    def encode_floats(self, values: Records) -> Ints:
+        rows = np.empty(len(values), NODE)
+        rows["level"], rows["value"] = NUMBER, values + 0.0
+        as_number(rows["value"].max(initial=0))  # Refuses NaN.
+        made = np.full(len(values), WANTED, np.int32)
+        self.table.build(rows, made)
+        return made
+
+    def number(self, node: int) -> Number:
+        block = self.table.block
+        if block.level[node] == FRACTION:
+            return self.fractions[block.low[node] | block.high[node] << 31]
+        return Fraction(int(block.value[node])) if self.exact else block.value[node]
+
+    def decode(self, node: int) -> Leaf:
+        if self.table.block.level[node] >= FRACTION:
+            return self.number(node)
+        if node not in self.decoded:
+            self.decoded[node] = self._decode_terms(node)
+        return self.decoded[node]
+
+    def decode_all(self, nodes: Ints) -> list[Leaf]:
+        if len(nodes) > FEW and not self.exact:
+            table = self.table.block.nodes
+            if (table["level"][nodes] == NUMBER).all():
+                return list(table["value"][nodes].tolist())
+        return list(map(self.decode, nodes.tolist()))
+
+    def _decode_terms(self, root: int) -> Leaf:
+        block, by_level = self.table.block, self.names.by_level
+        terms, binary = [], set()
+        path: list[str] = []
+        stack = [(root, 0)]
+        while stack:
+            node, degree = stack.pop()
+            del path[degree:]
+            while (level := block.level[node]) < FRACTION:
+                if block.low[node] != ZERO:
+                    stack.append((block.low[node], len(path)))
+                path.append(by_level[level])
+                if level & 1:
+                    binary.add(path[-1])
+                node = block.high[node]
+            terms.append((tuple(sorted(path)), self.number(node)))
+            if len(terms) == 10_000 and self.count_terms(root) > MOST_TERMS:
+                raise LimitError(
+                    f"a leaf has more than the {MOST_TERMS:,} terms that an Expression may have; "
+                    "evaluate, substitute and derivative work on the diagram without expanding it"
+                )
+        return from_canonical(tuple(sorted(terms)), frozenset(binary))
+
+    def count_terms(self, leaf: int) -> int:
+        counts: list[int] = []
+        for level, _, node, low, high, _ in self.table.walk(leaf, FRACTION).tolist():
+            counts.append(counts[low] + counts[high] if level < FRACTION else int(node != ZERO))
+        return counts[-1]

@@ -1,0 +1,141 @@
+"""The layout of a node, and the kernels that make, copy and list nodes.
+
+One table holds decisions and leaves alike. A node's level says which it is, from the root down:
+
+| Level | The node means |
+| --- | --- |
+| below `LEAF` | `high if variable else low`, where `low != high` |
+| from `LEAF`, below `PAIR` | `low + parameter * high`, where `high != 0`. Binary parameters have odd levels |
+| `PAIR` | the leaves `low` and `high`, on their way to a Python function |
+| `FRACTION` | the Python fraction whose serial number is `low + 2**31 * high` |
+| `NUMBER` | the float `value`, which lies in the bytes of `low` and `high` |
+
+Children have smaller indices than their parents.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padd.jit import inlined, kernel
+
+Records = NDArray[Any]
+Ints = NDArray[np.int32]
+wide: Any = np.int64  # Arguments are widened so that each function compiles for one signature.
+
+LEAF = 2**30
+NUMBER = 2**31 - 1
+FRACTION = NUMBER - 1
+PAIR = NUMBER - 2
+
+ZERO, ONE = 0, 1  # Every table starts with these two numbers.
+
+# Flags say what kinds of leaf lie beneath a node.
+NOT_BOOLEAN, SYMBOLIC = 1, 2
+FLAG_BITS = 2
+
+# "Rows" are nodes copied out of a table: `low` and `high` index the rows, and `node` the table.
+NODE = np.dtype(
+    {
+        "names": ["level", "flags", "node", "low", "high", "value"],
+        "formats": ["i4", "i4", "i4", "i4", "i4", "f8"],
+        "offsets": [0, 4, 4, 8, 12, 8],
+    }
+)
+
+USED, ROOM = 0, 1  # The cells of a table's `fill`.
+WANTED, UNWANTED = -1, -2  # Rows that `build` is to make, and to skip.
+
+
+@inlined
+def scramble(x: int, y: int, z: int) -> int:
+    """Hash to 31 bits. The low ones choose a slot; the rest are kept in it, to spare most comparisons."""
+    code = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x369DEA0F31A53F85
+    return ((code ^ (code >> 32)) * 0x2545F4914F6CDD1D >> 33) & 0x7FFFFFFF
+
+
+@inlined
+def make(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high: int) -> int:
+    """Return the one node with this meaning, adding it if it is new. The caller has checked for room."""
+    if level < PAIR and high == (low if level < LEAF else ZERO):
+        return low
+    code = scramble(level, low, high)
+    mask = len(slots) - 1
+    slot, tag = code & mask, code & ~mask
+    while slots[slot]:
+        index = (slots[slot] ^ tag) - 1
+        if index < mask:
+            node = nodes[index]
+            if node.level == level and node.low == low and node.high == high:
+                return int(index)
+        slot = (slot + 1) & mask
+    index = fill[USED]
+    fill[USED] = index + 1
+    slots[slot] = tag | (index + 1)
+    node = nodes[index]
+    node.level, node.low, node.high = level, low, high
+    if level < LEAF:
+        node.flags = nodes[low].flags | nodes[high].flags
+    elif level < PAIR:
+        node.flags = NOT_BOOLEAN | SYMBOLIC
+    else:
+        node.flags = NOT_BOOLEAN if index > ONE else 0
+    return int(index)
+
+
+@kernel
+def make_one(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high: int) -> int:
+    """`make`, for Python."""
+    return make(nodes, slots, fill, level, low, high)
+
+
+@kernel
+def build(nodes: Records, slots: Ints, fill: Ints, rows: Records, made: Ints, start: int) -> int:
+    """Replace each `WANTED` in `made` by its row's node. Returns the row at which room ran out."""
+    for index in range(start, len(made)):
+        if made[index] == WANTED:
+            if fill[USED] >= fill[ROOM]:
+                return index
+            row = rows[index]
+            low, high = row.low, row.high
+            if row.level < FRACTION:
+                low, high = made[low], made[high]
+            made[index] = make(nodes, slots, fill, wide(row.level), wide(low), wide(high))
+    return len(made)
+
+
+@kernel
+def mark(nodes: Records, made: Ints) -> None:
+    """Spread `WANTED` from parents to children."""
+    for index in range(len(made) - 1, ONE, -1):
+        node = nodes[index]
+        if made[index] == WANTED and node.level < FRACTION:
+            made[node.low] = made[node.high] = WANTED
+
+
+@kernel
+def walk(nodes: Records, root: int, floor: int, rows: Records, stack: Ints) -> int:
+    """Copy what `root` reaches into `rows`, children first, without going beneath the level `floor`.
+
+    Returns the number of rows, or 0 if they do not fit. Meanwhile a node's spare flag bits hold its row.
+    """
+    count, depth = 0, 1
+    stack[0] = root
+    while depth and count + depth < len(rows):
+        node = nodes[stack[depth - 1]]
+        low, high = node.low, node.high
+        if node.level < floor:
+            low, high = (nodes[low].flags >> FLAG_BITS) - 1, (nodes[high].flags >> FLAG_BITS) - 1
+            if low < 0 or high < 0:
+                stack[depth] = node.low if low < 0 else node.high
+                depth += 1
+                continue
+        depth -= 1
+        row = rows[count]
+        row.level, row.node, row.low, row.high = node.level, stack[depth], low, high
+        count += 1
+        node.flags |= count << FLAG_BITS
+    for index in range(count):
+        nodes[rows[index].node].flags &= NOT_BOOLEAN | SYMBOLIC
+    return 0 if depth else count

@@ -1,0 +1,66 @@
+"""Everything that a manager owns, and the one door through which nodes become diagrams."""
+
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from padd.core.codec import Codec
+from padd.core.engine import Engine
+from padd.core.names import Names
+from padd.core.nodes import USED
+from padd.core.table import Table
+from padd.errors import LimitError
+
+LEAST_COLLECTED = 1 << 16
+LARGE = 1 << 20
+
+
+class Store:
+    """Collection renumbers nodes, so an index is good only while `lock` is held and `attempt` is not called.
+
+    `handles` are the roots: the one live object, with a `_node` attribute, for each node that users hold.
+    """
+
+    def __init__(self, exact: bool, limit: int) -> None:
+        self.names = Names()
+        self.table = Table(limit)
+        self.codec = Codec(self.table, self.names, exact)
+        self.engine = Engine(self.table, self.codec)
+        self.handles: dict[int, weakref.ref[Any]] = {}
+        self.lock = threading.RLock()
+        self.collect_at = LEAST_COLLECTED
+
+    def attempt(self, work: Callable[..., int], *arguments: Any) -> int:
+        """Return the node that `work` makes. It runs again if garbage took the room that it needed."""
+        if self.table.block.fill[USED] > self.collect_at:
+            self.collect()
+        before = self.table.block.fill[USED]
+        try:
+            return work(*arguments)
+        except LimitError:
+            self.collect()
+            if len(self.table) == before:
+                raise
+        return work(*arguments)
+
+    def collect(self) -> None:
+        """Move the nodes that handles reach to a new block, and drop the rest."""
+        live = [handle for reference in self.handles.values() if (handle := reference()) is not None]
+        roots = [handle._node for handle in live]
+        growth = 4 if len(self.table) < 4 * LARGE else 1
+        block, moved = self.table.compacted(roots, growth)
+        nodes = moved[roots].tolist()
+        count = block.fill[USED]
+        changes = [
+            *zip(live, ["_node"] * len(live), nodes, strict=True),
+            (self, "handles", dict(zip(nodes, map(weakref.ref, live), strict=True))),
+            (self, "collect_at", max(LEAST_COLLECTED, count + max(count // 2, min(2 * count, LARGE)))),
+            (self.table, "block", block),
+            (self.engine, "cache", self.engine.cache.emptied()),
+            (self.codec, "decoded", {}),
+            (self.codec, "encoded", {}),
+        ]
+        list(map(setattr, *zip(*changes, strict=True)))  # One call into C, which Ctrl-C cannot cut in two.
+        if self.codec.fractions:
+            self.codec.forget_fractions()

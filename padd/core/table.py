@@ -1,0 +1,102 @@
+"""A table of hash-consed nodes, and how it grows and sheds garbage."""
+
+import struct
+
+import numpy as np
+
+from padd.core import nodes as kernels
+from padd.core.nodes import NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
+from padd.errors import LimitError
+
+SMALLEST = 1 << 10
+ROWS_PER_SLICE = 1 << 21  # Ctrl-C arrives between slices.
+_FLOAT, _HALVES = struct.Struct("d"), struct.Struct("ii")
+
+
+class Block:
+    """The arrays of a table at one capacity, with views that Python reads quickly."""
+
+    def __init__(self, least: int, limit: int) -> None:
+        self.capacity = max(SMALLEST, 1 << (least - 1).bit_length())
+        self.nodes = np.empty(self.capacity, NODE)
+        fill = np.array([0, min(self.capacity, limit)], np.int32)
+        self.arrays = (self.nodes, np.zeros(2 * self.capacity, np.int32), fill)
+        self.fill = fill.data
+        self.level, self.flags = self.nodes["level"].data, self.nodes["flags"].data
+        self.low, self.high = self.nodes["low"].data, self.nodes["high"].data
+        self.value = self.nodes["value"].data
+
+    def build(self, rows: Records, made: Ints, start: int = 0) -> int:
+        """Make the wanted rows from `start` on, and return the row at which room ran out."""
+        for stop in range(start, len(made), ROWS_PER_SLICE):
+            part = made[: stop + ROWS_PER_SLICE]
+            start = kernels.build(*self.arrays, rows, part, start)
+            if start < len(part):
+                break
+        return start
+
+
+class Table:
+    """Nodes in flat arrays. A new block replaces the old in one step, so an interrupt leaves no half."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.block = Block(SMALLEST, limit)
+        self.number(0.0)
+        self.number(1.0)
+
+    def __len__(self) -> int:
+        return self.block.fill[USED]
+
+    def set_limit(self, limit: int) -> None:
+        self.limit = limit
+        self.block.fill[ROOM] = min(self.block.capacity, limit)
+
+    def make(self, level: int, low: int, high: int) -> int:
+        fill = self.block.fill
+        if fill[USED] >= fill[ROOM]:
+            self.grow()
+        return kernels.make_one(*self.block.arrays, level, low, high)
+
+    def number(self, value: float) -> int:
+        return self.make(NUMBER, *_HALVES.unpack(_FLOAT.pack(value + 0.0)))  # Adding 0 turns -0.0 into 0.0.
+
+    def build(self, rows: Records, made: Ints) -> None:
+        """Replace each `WANTED` in `made` by the node of its row."""
+        done = 0
+        while (done := self.block.build(rows, made, done)) < len(made):
+            self.grow(len(made) - done)
+
+    def walk(self, root: int, floor: int) -> Records:
+        """List what `root` reaches, children first. Nodes from the level `floor` down count as leaves."""
+        size = 256
+        while True:
+            rows = np.empty(size, NODE)
+            if count := kernels.walk(self.block.nodes, root, floor, rows, np.empty(size, np.int32)):
+                return rows[:count]
+            size = min(32 * size, len(self) + 1)
+
+    def grow(self, expected: int = 0) -> None:
+        """Move to a larger block, in which every node keeps its index."""
+        old = self.block
+        if old.capacity >= self.limit:
+            raise self.overflow()
+        new = Block(min(max(2 * old.capacity, len(self) + expected // 2), self.limit), self.limit)
+        new.build(old.nodes, np.full(len(self), WANTED, np.int32))
+        self.block = new
+
+    def compacted(self, roots: list[int], growth: int) -> tuple[Block, Ints]:
+        """Return a block of what `roots` reach, with room for `growth` times that, and each node's index."""
+        made = np.full(len(self), UNWANTED, np.int32)
+        made[: ONE + 1] = made[roots] = WANTED
+        kernels.mark(self.block.nodes, made)
+        live = int(np.count_nonzero(made == WANTED))
+        new = Block(max(live, min(max(growth * live, len(self) // 2), self.limit)), max(live, self.limit))
+        new.build(self.block.nodes, made)
+        return new, made
+
+    def overflow(self) -> LimitError:
+        return LimitError(
+            f"the operation needs more than the limit of {self.limit:,} nodes; "
+            "raise the manager's node_limit, drop diagrams, or try another variable order"
+        )

@@ -1,0 +1,224 @@
+"""The diagram: a small immutable handle on a node, with Python's operators."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from padd.core import rules
+from padd.core.nodes import FRACTION, LEAF, NOT_BOOLEAN, SYMBOLIC
+from padd.expression import NUMBERS, Expression, Leaf, power, show
+
+if TYPE_CHECKING:
+    from padd.manager import Manager
+
+_SHOWN_NODES, _SHOWN_NAMES, _SHOWN_TERMS = 9, 6, 32
+
+
+class Diagram:
+    """A function from 0/1 variables to numbers or multilinear expressions.
+
+    `==` asks whether two diagrams are the same function, in constant time. `<`, `<=`, `>` and `>=` compare
+    at each assignment, and give 0/1 diagrams, on which `&`, `|`, `^` and `~` work.
+    """
+
+    __slots__ = ("__weakref__", "_manager", "_node")
+    __array_priority__ = 2  # NumPy scalars leave mixed arithmetic to us.
+    _manager: Manager
+    _node: int
+
+    def __init__(self) -> None:
+        raise TypeError("diagrams come from a Manager: try Manager().variables('x')")
+
+    @property
+    def manager(self) -> Manager:
+        return self._manager
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the diagram is one leaf, numeric or symbolic."""
+        return self._field("level") >= LEAF
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether no leaf has a parameter."""
+        return not self._field("flags") & SYMBOLIC
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether every leaf is 0 or 1."""
+        return not self._field("flags") & NOT_BOOLEAN
+
+    @property
+    def value(self) -> Leaf:
+        """The leaf of a constant diagram."""
+        if not self.is_constant:
+            raise ValueError(f"the diagram has no one value: it depends on {self.variable!r}")
+        store = self._manager._store
+        with store.lock:
+            return store.codec.decode(self._node)
+
+    @property
+    def variable(self) -> str:
+        """The name of the variable that the root tests."""
+        return self._manager._store.names.variables[self._decision("level")]
+
+    @property
+    def low(self) -> Diagram:
+        """The diagram where the root's variable is 0."""
+        return self._manager._diagram(self._decision, "low")
+
+    @property
+    def high(self) -> Diagram:
+        """The diagram where the root's variable is 1."""
+        return self._manager._diagram(self._decision, "high")
+
+    def _field(self, field: str) -> int:
+        store = self._manager._store
+        with store.lock:
+            return getattr(store.table.block, field)[self._node]  # type: ignore[no-any-return]
+
+    def _decision(self, field: str) -> int:
+        if self.is_constant:
+            raise ValueError("a constant diagram tests no variable")
+        return self._field(field)
+
+    def _operate(self, op: int, other: object, a: Any, b: Any, c: Any = 0, d: Any = 0) -> Diagram:
+        if not isinstance(other, OPERANDS):
+            return NotImplemented  # type: ignore[no-any-return]
+        manager = self._manager
+        return manager._diagram(manager._call, op, a, b, c, d)
+
+    def __add__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DOT, other, self, 1, other, 1)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DOT, other, self, 1, other, -1)
+
+    def __rsub__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DOT, other, other, 1, self, -1)
+
+    def __mul__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DOT, other, self, other)
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Diagram:
+        return self * -1
+
+    def __pos__(self) -> Diagram:
+        return self
+
+    def __abs__(self) -> Diagram:
+        return self._operate(rules.MAXIMUM, self, self, -self)
+
+    def __pow__(self, exponent: int) -> Diagram:
+        return power(self, exponent, self._manager.constant(1))  # type: ignore[no-any-return]
+
+    def __truediv__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DIVIDE, other, self, other)
+
+    def __rtruediv__(self, other: Operand) -> Diagram:
+        return self._operate(rules.DIVIDE, other, other, self)
+
+    def __lt__(self, other: Operand) -> Diagram:
+        return self._operate(rules.LESS, other, self, other)
+
+    def __le__(self, other: Operand) -> Diagram:
+        return self._operate(rules.AT_MOST, other, self, other)
+
+    def __gt__(self, other: Operand) -> Diagram:
+        return self._operate(rules.LESS, other, other, self)
+
+    def __ge__(self, other: Operand) -> Diagram:
+        return self._operate(rules.AT_MOST, other, other, self)
+
+    def __invert__(self) -> Diagram:
+        return self._operate(rules.ITE, self, self, 0, 1)
+
+    def __and__(self, other: Operand) -> Diagram:
+        return self._operate(rules.ITE, other, self, self._manager._condition(other), 0)
+
+    __rand__ = __and__
+
+    def __or__(self, other: Operand) -> Diagram:
+        return self._operate(rules.ITE, other, self, 1, self._manager._condition(other))
+
+    __ror__ = __or__
+
+    def __xor__(self, other: Operand) -> Diagram:
+        return self._operate(rules.ITE, other, other, ~self, self)
+
+    __rxor__ = __xor__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Diagram):
+            if other._manager is not self._manager and self.is_constant and other.is_constant:
+                return self.value == other.value
+            self._manager._node(other)  # Refuses another manager's diagram.
+            return self is other  # A node has one handle.
+        if isinstance(other, OPERANDS):
+            return self.is_constant and bool(self.value == other)
+        return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.value) if self.is_constant else object.__hash__(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a diagram has no truth value: use &, | and ~, or compare it with == 0")
+
+    def __float__(self) -> float:
+        if isinstance(value := self.value, Expression):
+            raise TypeError("the diagram is not a number: its leaf has parameters")
+        return float(value)
+
+    def __copy__(self) -> Diagram:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Diagram:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from padd.graph import pack, unpack
+
+        return unpack, (self._manager, pack(self))
+
+    def __repr__(self) -> str:
+        store = self._manager._store
+        with store.lock:
+            rows = store.table.walk(self._node, LEAF)
+            if len(rows) <= _SHOWN_NODES:
+                texts: list[str] = []
+                for level, _, node, low, high, _ in rows.tolist():
+                    if level < LEAF:
+                        texts.append(f"ite({store.names.variables[level]!r}, {texts[high]}, {texts[low]})")
+                    elif level < FRACTION and store.codec.count_terms(node) > _SHOWN_TERMS:
+                        texts.append(f"<more than {_SHOWN_TERMS} terms>")
+                    else:
+                        texts.append(show(store.codec.decode(node)))
+                return f"<Diagram {texts[-1]}>"
+        decisions = rows["level"][rows["level"] < LEAF]
+        levels = sorted(set(decisions.tolist()))
+        names = ", ".join(repr(store.names.variables[level]) for level in levels[:_SHOWN_NAMES])
+        more = f" and {len(levels) - _SHOWN_NAMES:,} more" if len(levels) > _SHOWN_NAMES else ""
+        kind = "numeric" if self.is_numeric else "symbolic"
+        return f"<Diagram of {len(rows):,} nodes, {len(rows) - len(decisions):,} {kind} leaves, on {names}{more}>"
+
+    def _repr_svg_(self) -> str | None:
+        from padd.drawing import inline_svg
+
+        return inline_svg(self)
+
+
+Operand: TypeAlias = Diagram | Leaf
+OPERANDS = (Diagram, Expression, *NUMBERS)
+
+
+def manager_of(*operands: object) -> Manager:
+    """Return the manager of the first diagram among `operands`."""
+    for operand in operands:
+        if isinstance(operand, Diagram):
+            return operand._manager
+    kinds = " and ".join(sorted({type(operand).__name__ for operand in operands})) or "nothing"
+    raise TypeError(f"expected a Diagram, not {kinds}")

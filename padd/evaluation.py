@@ -1,0 +1,121 @@
+"""The value of a diagram at one point, or at a whole array of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records
+from padd.diagram import Diagram, manager_of
+from padd.expression import Number, as_bit, as_number
+from padd.graph import walk
+from padd.jit import kernel
+
+STEPS_PER_SLICE = 1 << 25  # Ctrl-C arrives between slices.
+
+
+def _given(values: Mapping[str, Any], name: str) -> Any:
+    if name not in values:
+        raise ValueError(f"no value is given for {name!r}; restrict and substitute take some of the names")
+    return values[name]
+
+
+def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
+    """Return the number at an assignment of variables and parameters. Those that it skips may be left out."""
+    store = manager_of(f)._store
+    names, codec = store.names, store.codec
+    if not values.keys() <= names.levels.keys():
+        names.level(next(name for name in values if name not in names.levels))  # Raises.
+    with store.lock:
+        block, node = store.table.block, f._node
+        while (level := block.level[node]) < LEAF:
+            name = names.variables[level]
+            node = block.high[node] if as_bit(name, _given(values, name)) else block.low[node]
+        if level >= FRACTION:
+            return codec.number(node)
+        given: dict[int, Number] = {}
+        results: list[Number] = []
+        for level, _, part, low, high, _ in store.table.walk(node, FRACTION).tolist():
+            if level >= FRACTION:
+                results.append(codec.number(part))
+                continue
+            if level not in given:
+                name = names.by_level[level]
+                value = _given(values, name)
+                given[level] = codec.coerce(as_bit(name, value) if level & 1 else value)
+            factor, slope = given[level], results[high]
+            results.append(results[low] + factor * slope if factor and slope else results[low])
+    return as_number(results[-1])
+
+
+def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
+    """Return `f` at many points, as floats. Each name has a number or an array, and these broadcast.
+
+    `values` may be a DataFrame. Every variable and parameter that occurs in `f` needs a value.
+    """
+    store = manager_of(f)._store
+    with store.lock:
+        rows = walk(f, FRACTION)
+        for row in np.flatnonzero(rows["level"] == FRACTION).tolist():
+            rows["level"][row], rows["value"][row] = NUMBER, store.codec.number(int(rows["node"][row]))
+    levels = np.unique(rows["level"][rows["level"] < FRACTION])
+    rows["node"] = np.searchsorted(levels, rows["level"])  # From here on, the row's column of inputs.
+    given = {name: np.asarray(values[name]) for name in values}
+    shape = np.broadcast_shapes(*{array.shape for array in given.values()})
+    names = [store.names.by_level[level] for level in levels.tolist()]
+    columns = [
+        np.broadcast_to(_checked(name, _given(given, name), level < LEAF or level & 1), shape).reshape(-1)
+        for name, level in zip(names, levels.tolist(), strict=True)
+    ]
+    out = np.empty(int(np.prod(shape)))
+    steps = len(levels) + np.count_nonzero((rows["level"] >= LEAF) & (rows["level"] < FRACTION)) + 1
+    batch = max(1, min(STEPS_PER_SLICE // int(steps), max(1 << 12, (1 << 17) // (len(levels) + 1))))
+    results, stamps, stack = np.empty(len(rows)), np.full(len(rows), -1), np.empty(len(rows), np.int32)
+    for start in range(0, len(out), batch):
+        part = out[start : start + batch]
+        inputs = np.array([column[start : start + batch] for column in columns], float).reshape(-1, len(part))
+        _evaluate_points(rows, inputs, start, part, results, stamps, stack)
+    as_number(out.max(initial=0))  # Refuses NaN.
+    return out.reshape(shape)
+
+
+def _checked(name: str, array: NDArray[Any], binary: int) -> NDArray[Any]:
+    if array.dtype.kind not in "biuf":
+        array = np.array([as_number(value) for value in array.ravel().tolist()], float).reshape(array.shape)
+    wrong = (array != 0) & (array != 1) if binary else np.isnan(array)
+    if wrong.any():
+        raise ValueError(f"{name!r} must be {'0 or 1' if binary else 'a number'}, not {array[wrong].flat[0]}")
+    return array
+
+
+@kernel
+def _evaluate_points(
+    rows: Records, inputs: Records, first: int, out: Records, results: Records, stamps: Records, stack: Ints
+) -> None:
+    """A row's entry in `results` is good for the point whose number is in `stamps`."""
+    for point in range(len(out)):
+        leaf = len(rows) - 1
+        while rows[leaf].level < LEAF:
+            row = rows[leaf]
+            leaf = row.high if inputs[row.node, point] else row.low
+        if rows[leaf].level == NUMBER:
+            out[point] = rows[leaf].value
+            continue
+        stamp, depth = first + point, 1
+        stack[0] = leaf
+        while depth:
+            index = stack[depth - 1]
+            row = rows[index]
+            if row.level == NUMBER:
+                results[index] = row.value
+            elif stamps[row.low] != stamp or stamps[row.high] != stamp:
+                stack[depth] = row.low if stamps[row.low] != stamp else row.high
+                depth += 1
+                continue
+            else:
+                factor, slope = inputs[row.node, point], results[row.high]
+                results[index] = results[row.low] + (factor * slope if factor != 0 and slope != 0 else 0.0)
+            stamps[index] = stamp
+            depth -= 1
+        out[point] = results[leaf]

@@ -1,0 +1,166 @@
+"""The manager: it declares names, and owns the nodes that its diagrams share."""
+
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from padd.core import rules
+from padd.core.nodes import LEAF, NOT_BOOLEAN, ONE, SYMBOLIC, ZERO
+from padd.core.store import Store
+from padd.diagram import Diagram, Operand
+
+DEFAULT_NODE_LIMIT = 50_000_000
+_LIMITS = range(8, 2**29)
+_NUMERIC_ONLY = {
+    rules.DIVIDE: "a divisor",
+    rules.MINIMUM: "a minimum",
+    rules.MAXIMUM: "a maximum",
+    rules.LESS: "a comparison",
+    rules.AT_MOST: "a comparison",
+}
+
+
+class Manager:
+    """The home of a family of diagrams. Variables are ordered as declared, the first at the root.
+
+    Args:
+        exact: Keep numbers as fractions, not floats.
+        node_limit: An operation that needs more nodes raises `LimitError`.
+    """
+
+    def __init__(self, *, exact: bool = False, node_limit: int = DEFAULT_NODE_LIMIT) -> None:
+        self._store = Store(bool(exact), DEFAULT_NODE_LIMIT)
+        self.node_limit = node_limit
+
+    @property
+    def exact(self) -> bool:
+        return self._store.codec.exact
+
+    @property
+    def node_limit(self) -> int:
+        return self._store.table.limit
+
+    @node_limit.setter
+    def node_limit(self, limit: int) -> None:
+        if (limit := operator.index(limit)) not in _LIMITS:
+            raise ValueError(f"node_limit must be from {_LIMITS[0]} to {_LIMITS[-1]:,}, not {limit:,}")
+        with self._store.lock:
+            self._store.table.set_limit(limit)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The names of the variables, from the root down."""
+        return tuple(self._store.names.variables)
+
+    def level(self, name: str) -> int:
+        """Return the place of a variable in the order."""
+        return self._store.names.variable(name)
+
+    def is_binary(self, name: str) -> bool:
+        """Return whether a parameter was declared binary."""
+        return bool(self._store.names.parameter(name) & 1)
+
+    def declare(self, *names: str) -> None:
+        """Put those of the variables that are new at the bottom of the order."""
+        with self._store.lock:
+            for name in names:
+                self._store.names.declare_variable(name)
+
+    def variable(self, name: str) -> Diagram:
+        """Return a variable as a 0/1 diagram, declaring it if it is new."""
+        store = self._store
+        return self._diagram(lambda: store.table.make(store.names.declare_variable(name), ZERO, ONE))
+
+    def variables(self, *names: str) -> tuple[Diagram, ...]:
+        return tuple(map(self.variable, names))
+
+    def parameter(self, name: str, binary: bool = False) -> Diagram:
+        """Return a parameter as a constant diagram, declaring it if it is new.
+
+        A binary parameter is only ever 0 or 1, so it is its own square. Squaring any other one raises.
+        """
+        store = self._store
+        return self._diagram(
+            lambda: store.table.make(store.names.declare_parameter(name, bool(binary)), ZERO, ONE)
+        )
+
+    def parameters(self, *names: str, binary: bool = False) -> tuple[Diagram, ...]:
+        return tuple(self.parameter(name, binary) for name in names)
+
+    def constant(self, value: Operand) -> Diagram:
+        """Return a number or an expression as a diagram, declaring any new parameters."""
+        return self._diagram(self._node, value)
+
+    def __len__(self) -> int:
+        """The number of nodes held, including garbage that awaits collection."""
+        return len(self._store.table)
+
+    def __repr__(self) -> str:
+        names = self._store.names
+        counts = (
+            f"{len(names.variables):,} variables, {len(names.levels) - len(names.variables):,} parameters"
+        )
+        return f"<Manager{' (exact)' if self.exact else ''} of {counts}, {len(self):,} nodes>"
+
+    def __deepcopy__(self, memo: object) -> "Manager":
+        return self  # Copies of its diagrams are those diagrams, so they stay with it.
+
+    def __getstate__(self) -> tuple[bool, int, dict[str, int]]:
+        return self.exact, self.node_limit, self._store.names.levels
+
+    def __setstate__(self, state: tuple[bool, int, dict[str, int]]) -> None:
+        exact, limit, levels = state
+        self._store = Store(exact, limit)
+        for name, level in levels.items():
+            if level < LEAF:
+                self._store.names.declare_variable(name)
+            else:
+                self._store.names.declare_parameter(name, bool(level & 1))
+
+    def _diagram(self, work: Callable[..., int], *arguments: Any) -> Diagram:
+        """Return the diagram of the node that `work` makes. Only `work` may turn operands into nodes."""
+        store = self._store
+        with store.lock:
+            node = store.attempt(work, *arguments)
+            reference = store.handles.get(node)
+            diagram: Diagram | None = reference and reference()
+            if diagram is None:
+                diagram = object.__new__(Diagram)
+                diagram._manager, diagram._node = self, node
+                store.handles[node] = weakref.ref(diagram)
+            return diagram
+
+    def _node(self, operand: Operand) -> int:
+        if type(operand) is not Diagram:
+            return self._store.codec.encode(operand)
+        if operand._manager is not self:
+            raise ValueError("the diagrams belong to two different managers; move one with padd.transfer")
+        return operand._node
+
+    def _call(self, op: int, a: Operand, b: Operand, c: Operand = 0, d: Operand = 0) -> int:
+        node = self._node
+        first, second = node(a), node(b)
+        if op == rules.ITE:
+            self._need_boolean(first)
+        elif op in _NUMERIC_ONLY:
+            self._need_numeric(second, _NUMERIC_ONLY[op])
+            if op != rules.DIVIDE:
+                self._need_numeric(first, _NUMERIC_ONLY[op])
+        return self._store.engine.run(op, first, second, node(c), node(d))
+
+    def _condition(self, operand: Operand) -> Operand:
+        """Return `operand`, having checked that it is a 0/1 diagram or number."""
+        with self._store.lock:
+            self._need_boolean(self._node(operand))
+        return operand
+
+    def _need_boolean(self, node: int) -> None:
+        if self._store.table.block.flags[node] & NOT_BOOLEAN:
+            raise ValueError("a condition must have only the leaves 0 and 1; make one with a comparison")
+
+    def _need_numeric(self, node: int, purpose: str) -> None:
+        if self._store.table.block.flags[node] & SYMBOLIC:
+            raise ValueError(
+                f"{purpose} needs numeric leaves, not symbolic ones; substitute the parameters first"
+            )

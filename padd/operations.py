@@ -1,0 +1,140 @@
+"""Operations that make diagrams from diagrams, in the engine."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+
+from padd.core import rules
+from padd.core.names import listed
+from padd.core.nodes import LEAF, ZERO
+from padd.diagram import Diagram, Operand, manager_of
+from padd.expression import NUMBERS, as_bit
+
+
+def _pointwise(op: int, *operands: Operand) -> Diagram:
+    manager = manager_of(*operands)
+    return manager._diagram(manager._call, op, *operands)
+
+
+def ite(condition: Operand, then: Operand, otherwise: Operand) -> Diagram:
+    """Return `then` where the 0/1 diagram `condition` is 1, and `otherwise` elsewhere."""
+    return _pointwise(rules.ITE, condition, then, otherwise)
+
+
+def minimum(f: Operand, g: Operand) -> Diagram:
+    """Return the smaller of two numeric diagrams at each assignment."""
+    return _pointwise(rules.MINIMUM, f, g)
+
+
+def maximum(f: Operand, g: Operand) -> Diagram:
+    """Return the larger of two numeric diagrams at each assignment."""
+    return _pointwise(rules.MAXIMUM, f, g)
+
+
+def equal(f: Operand, g: Operand) -> Diagram:
+    """Return the 0/1 diagram of where `f` and `g` have the same leaf, numeric or symbolic."""
+    return _pointwise(rules.EQUAL, f, g)
+
+
+def sum(operands: Iterable[Operand]) -> Diagram:
+    """Add up diagrams, numbers and expressions, of which at least one is a diagram."""
+    return _fold(operator.add, operands)
+
+
+def product(operands: Iterable[Operand]) -> Diagram:
+    """Multiply diagrams, numbers and expressions, of which at least one is a diagram."""
+    return _fold(operator.mul, operands)
+
+
+def _fold(combine: Callable[[Diagram, Diagram], Diagram], operands: Iterable[Operand]) -> Diagram:
+    """Combine neighbours in rounds, so that no operand takes part in more than log n operations."""
+    operands = list(operands)
+    manager = manager_of(*operands)
+    layer = [operand if isinstance(operand, Diagram) else manager.constant(operand) for operand in operands]
+    while len(layer) > 1:
+        layer = [*map(combine, layer[::2], layer[1::2]), *layer[len(layer) & ~1 :]]
+    return layer[0]
+
+
+def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> Diagram:
+    manager = manager_of(f, g)
+    store = manager._store
+    entries = tuple([(level, ZERO) for level in sorted(set(map(store.names.variable, listed(names))))])
+
+    def work() -> int:
+        if op != rules.SUM_OUT:
+            manager._need_numeric(manager._node(f), "eliminating by maximum or minimum")
+        return store.engine.run(op, manager._node(f), manager._node(g), ZERO, ZERO, entries)
+
+    return manager._diagram(work)
+
+
+def marginalize(f: Diagram, names: str | Iterable[str]) -> Diagram:
+    """Sum the variables `names` out of `f`. One that `f` does not test doubles it."""
+    return _eliminate(rules.SUM_OUT, f, 1, names)
+
+
+def contract(f: Operand, g: Operand, names: str | Iterable[str]) -> Diagram:
+    """Return `marginalize(f * g, names)` without building the product."""
+    return _eliminate(rules.SUM_OUT, f, g, names)
+
+
+def max_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
+    """Eliminate the variables `names` from a numeric diagram by taking the maximum over them."""
+    return _eliminate(rules.MAX_OUT, f, 0, names)
+
+
+def min_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
+    """Eliminate the variables `names` from a numeric diagram by taking the minimum over them."""
+    return _eliminate(rules.MIN_OUT, f, 0, names)
+
+
+def _replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Operand]) -> Diagram:
+    manager = f._manager
+
+    def work() -> int:
+        entries = []
+        for name, value in replacements.items():
+            level = level_of(name)
+            if (level < LEAF or level & 1) and isinstance(value, NUMBERS):
+                node = as_bit(name, value)
+            else:
+                node = manager._node(value)
+                if level < LEAF:
+                    manager._need_boolean(node)
+            entries.append((level, node))
+        return manager._store.engine.run(rules.COMPOSE, f._node, ZERO, ZERO, ZERO, tuple(sorted(entries)))
+
+    return manager._diagram(work)
+
+
+def restrict(f: Diagram, assignment: Mapping[str, int]) -> Diagram:
+    """Fix variables at 0 or 1."""
+    return compose(f, assignment)
+
+
+def compose(f: Diagram, conditions: Mapping[str, Operand]) -> Diagram:
+    """Replace variables by 0/1 diagrams, all at once."""
+    return _replace(f, manager_of(f)._store.names.variable, conditions)
+
+
+def substitute(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
+    """Replace parameters by numbers, expressions or diagrams, all at once."""
+    return _replace(f, manager_of(f)._store.names.parameter, values)
+
+
+def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
+    """Rename variables and parameters, all at once, so that names may swap. New names are declared."""
+    manager = manager_of(f)
+    level_of = manager._store.names.level
+    replacements = {
+        old: manager.variable(new) if level_of(old) < LEAF else manager.parameter(new, manager.is_binary(old))
+        for old, new in names.items()
+    }
+    return _replace(f, level_of, replacements)
+
+
+def derivative(f: Diagram, name: str) -> Diagram:
+    """Return the partial derivative of every leaf by the parameter `name`."""
+    store = manager_of(f)._store
+    entries = ((store.names.parameter(name), ZERO),)
+    return f._manager._diagram(lambda: store.engine.run(rules.DERIVE, f._node, entries=entries))

@@ -1,0 +1,23 @@
+import random
+
+import pytest
+
+from padd.core import engine, store, table
+from tests.padd import dense
+
+
+@pytest.fixture(params=[False, True], ids=["float", "exact"])
+def trials(request, monkeypatch):
+    """Seeded `(rng, manager)` pairs. Arrays start tiny, and garbage is collected before most operations."""
+    monkeypatch.setattr(table, "SMALLEST", 4)
+    monkeypatch.setattr(table, "ROWS_PER_SLICE", 50)
+    monkeypatch.setattr(engine, "SMALLEST", 4)
+    monkeypatch.setattr(store, "LEAST_COLLECTED", 0)
+    monkeypatch.setattr(store, "LARGE", 0)
+
+    def generate():
+        for seed in range(40):
+            rng = random.Random(f"{request.node.name} {seed}")
+            yield rng, dense.manager(request.param, parameters=rng.sample(dense.PARAMETERS, 5))
+
+    return generate()
