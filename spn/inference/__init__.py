@@ -1,5 +1,5 @@
 """Probabilities, marginals, means and samples."""
 
-from spn.inference.queries import conditional_means, log_probability, marginals, sample
+from spn.inference.queries import conditional_means, encode, log_probability, marginals, sample
 
-__all__ = ["conditional_means", "log_probability", "marginals", "sample"]
+__all__ = ["conditional_means", "encode", "log_probability", "marginals", "sample"]

@@ -4,7 +4,7 @@ Here a table is `cells[row, variable]`: a state's position, a continuous value, 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from spn.inference.plan import Leaves, Plan, make_plan, take_logs
 from spn.leaves import log_density
 from spn.network import GAUSSIAN, TABLE, Network
 from spn.sweep import LOG_SUM, sweep
+
+Report = Callable[[float, str], None]  # Is told the share of the work that is done, and a remark.
 
 _BLOCK_ROWS = 256
 _BLOCK_VALUES = 2**23
@@ -63,11 +65,13 @@ class Evaluator:
         _flow_down(self.plan.circuit, self.log_weight, block.values, flow, totals, np.empty(flow.shape[1]))
         return flow, totals
 
-    def log_values(self, cells: Floats) -> Floats:
+    def log_values(self, cells: Floats, report: Report | None = None) -> Floats:
         """Return the log of the network's value at each row, not divided by Z."""
         result = np.empty(len(cells))
         for block in self.upward(cells):
             result[block.rows] = block.values[-1]
+            if report:
+                report(block.rows.stop / len(cells), "")
         return result
 
     def log_mass(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spn.arrays import Floats
 from spn.errors import InputError
-from spn.inference.passes import Evaluator
+from spn.inference.passes import Evaluator, Report
 from spn.network import Network
 from spn.tables.columns import TableLike, is_frame
 from spn.tables.encoding import cells_of
@@ -22,14 +22,29 @@ UNSEEN = ("error", "missing", "impossible")
 MAX_SAMPLED_CELLS = 10**9
 
 
+def encode(network: Network, table: TableLike) -> Floats:
+    """Return a table by row and variable: the positions of states, continuous values, and NaN for unknown.
+
+    Raises:
+        InputError: the columns do not match the variables, or a cell is not a state.
+    """
+    return cells_of(network, table).cells
+
+
 def log_probability(
-    network: Network, table: TableLike, *, raw: bool = False, unseen: str = "error"
+    network: Network,
+    table: TableLike,
+    *,
+    raw: bool = False,
+    unseen: str = "error",
+    report: Report | None = None,
 ) -> Floats:
     """Return the log-probability of each row's known cells, a density where some are continuous.
 
     Args:
         raw: do not divide by Z.
         unseen: a cell that is not a state of its variable is an `error`, is `missing`, or is `impossible`.
+        report: is told the share of the rows that is done, and a remark.
 
     Raises:
         InputError: the columns do not match the variables, a cell is not a state, or Z is 0.
@@ -41,7 +56,7 @@ def log_probability(
     log_mass = 0.0 if raw else evaluator.log_mass()
     if log_mass == -math.inf:
         raise InputError("the network is 0 everywhere, so it gives no probabilities")
-    result = evaluator.log_values(cells) - log_mass
+    result = evaluator.log_values(cells, report) - log_mass
     if unseen == "impossible":
         result[list(faults)] = -math.inf
     return result
@@ -55,7 +70,7 @@ def marginals(network: Network, table: TableLike) -> dict[str, Any]:
     """
     from spn.inference.posterior import state_probabilities
 
-    cells, _ = cells_of(network, table)
+    cells = encode(network, table)
     by_slot = np.empty((network.slot_start[-1], len(cells)))
     for rows, probabilities in state_probabilities(Evaluator(network), cells):
         by_slot[:, rows] = probabilities
@@ -75,7 +90,7 @@ def conditional_means(network: Network, table: TableLike) -> Any:
     """
     from spn.inference.posterior import means
 
-    cells, _ = cells_of(network, table)
+    cells = encode(network, table)
     values = np.zeros(network.slot_start[-1])
     for variable, first in zip(network.variables, network.slot_start, strict=False):
         is_named = any(isinstance(state, str) for state in variable.states)
@@ -104,7 +119,7 @@ def sample(
     from spn.inference.sampling import draw
 
     is_table = evidence is not None and not isinstance(evidence, Mapping)
-    cells = cells_of(network, evidence)[0] if is_table else given_cells(network, evidence or {})
+    cells = encode(network, evidence) if is_table else given_cells(network, evidence or {})
     if not 0 <= count * cells.size <= MAX_SAMPLED_CELLS:
         raise InputError(f"the count must be from 0 to {MAX_SAMPLED_CELLS // max(cells.size, 1):,}")
     samples = draw(Evaluator(network), cells, count, np.random.default_rng(seed))

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from spn.variables import Variable
 
 Sources = Sequence[int | None]  # For each variable, its column.
 
+_ROWS_LISTED = 100
 _NUMBERED = re.compile(r"[xV](\d{1,9})")  # What variables are called when their file gives no names.
 
 
@@ -27,6 +28,15 @@ class TableWarning(UserWarning):
 class Encoded(NamedTuple):
     cells: Floats  # By row and variable. A cell that could not be read is NaN.
     faults: dict[int, str]  # For each row with such a cell, why.
+
+
+def warn_of_rows(table: Table, faults: Mapping[int, str], outcome: str) -> None:
+    """Issue one warning, with a line for each of the first rows that have a fault."""
+    lines = [f"{table.place(row)}: {faults[row]} ({outcome})" for row in sorted(faults)[:_ROWS_LISTED]]
+    if len(faults) > _ROWS_LISTED:
+        lines.append(f"and so for {len(faults) - _ROWS_LISTED:,} more rows")
+    if lines:
+        warnings.warn("\n".join(lines), TableWarning, stacklevel=3)
 
 
 def cells_of(network: Network, table: TableLike, *, strict: bool = True) -> Encoded:
@@ -163,7 +173,7 @@ def spellings(variable: Variable, column: Column) -> dict[int, object]:
 
 def _explain(variable: Variable, entry: object) -> str:
     text = str(entry).strip()
-    text = text if len(text) <= 60 else text[:57] + "..."
+    text = " ".join((text if len(text) <= 60 else text[:57] + "...").splitlines())
     if not variable.states:
         return f"{variable.name} takes a finite number, not {text}"
     return f"{variable.name} has no state {text}; its states are {_some(list(map(str, variable.states)))}"

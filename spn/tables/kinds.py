@@ -12,11 +12,13 @@ from spn.tables.columns import Column, Table
 from spn.variables import State, Variable
 
 DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
-EMPTY, IDENTIFIER, TEXT = (
-    "it is empty",
-    "it looks like an identifier",
-    "it looks like an identifier or free text",
-)
+Types = Mapping[str, str] | str | None
+
+# Why a column is not modelled.
+ASKED = "asked"
+EMPTY = "it is empty"
+_IDENTIFIER = "it looks like an identifier"
+_TEXT = "it looks like an identifier or free text"
 
 _MOST_LEVELS = 20  # More whole numbers than this are a measurement.
 _MOST_CATEGORIES = 256
@@ -34,15 +36,19 @@ class Kind(NamedTuple):
     remark: str = ""
 
     def __str__(self) -> str:
+        return f"{self.name}: {self.description}"
+
+    @property
+    def description(self) -> str:
         if self.variable is None:
-            return f"{self.name}: not modelled, as {self.remark}"
+            return f"not modelled, as {self.remark}"
         if not (states := self.variable.states):
-            return f"{self.name}: continuous{self.remark}"
+            return CONTINUOUS
         listed = ", ".join(map(str, states[:6])) + (f", ... {len(states)} in all" if len(states) > 6 else "")
-        return f"{self.name}: discrete ({listed}){self.remark}"
+        return f"discrete ({listed}){self.remark}"
 
 
-def classify(table: Table, types: Mapping[str, str] | str | None = None) -> list[Kind]:
+def classify(table: Table, types: Types = None) -> list[Kind]:
     """Return the kind of each column. `types` overrides the guess, for the named columns or for all.
 
     Raises:
@@ -63,7 +69,7 @@ def classify(table: Table, types: Mapping[str, str] | str | None = None) -> list
 def kind_of(column: Column, wanted: str | None = None) -> Kind:
     name = column.name
     if wanted == IGNORE:
-        return Kind(name, None, "asked")
+        return Kind(name, None, ASKED)
     if not column.known.any():
         return Kind(name, None, EMPTY)
     column = column.merged()
@@ -75,12 +81,12 @@ def kind_of(column: Column, wanted: str | None = None) -> Kind:
     if wanted == CONTINUOUS and not len(numbers):
         raise InputError(f"{name} cannot be continuous, as it holds no number")
     if wanted is None and _is_identifier(name, numbers):
-        return Kind(name, None, IDENTIFIER)
+        return Kind(name, None, _IDENTIFIER)
     if wanted == CONTINUOUS or (wanted is None and not is_coded and _is_measurement(column, numbers)):
         return Kind(name, Variable(name, ()))
     states, remark = _states(column, is_coded)
     if wanted is None and _is_text(name, states, int(column.counts().sum())):
-        return Kind(name, None, TEXT)
+        return Kind(name, None, _TEXT)
     if len(states) > MAX_LEARNED_STATES:
         raise InputError(f"{name} has {len(states):,} states, past the limit of {MAX_LEARNED_STATES:,}")
     return Kind(name, Variable(name, states), remark)

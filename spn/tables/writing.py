@@ -1,0 +1,105 @@
+"""Writing tables as text: a sheet with its gaps filled and nothing else changed, or new rows."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.arrays import Floats
+from spn.network import Network
+from spn.tables.columns import Column
+from spn.tables.encoding import Sources, spellings
+from spn.tables.numbers import parse, spell
+from spn.tables.reading import Sheet, records_of
+from spn.variables import State, Variable
+
+
+def cell_text(label: State, separator: str = ",", decimal: str = ".") -> str:
+    """Write a name or a state so that a spreadsheet does not take it for a formula."""
+    if not isinstance(label, str):
+        return _quoted(str(label).replace(".", decimal), separator)
+    is_formula = len(label) > 1 and label.lstrip()[:1] in tuple("=+-@") and math.isnan(parse(label, decimal))
+    return _quoted("'" + label if is_formula else label, separator)
+
+
+def _quoted(text: str, separator: str) -> str:
+    needs_quotes = separator in text or '"' in text or "\n" in text or "\r" in text
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+
+def new_rows(network: Network, blocks: Iterable[Floats], header: bool) -> Iterator[str]:
+    """Yield comma-separated text for blocks of complete rows."""
+    labels = [np.array([cell_text(state) for state in v.states], dtype=object) for v in network.variables]
+    if header:
+        yield ",".join(map(cell_text, network.names)) + "\n"
+    for cells in blocks:
+        columns = [
+            texts[values.astype(np.int64)].tolist() if len(texts) else map(repr, values.tolist())
+            for texts, values in zip(labels, cells.T, strict=True)
+        ]
+        yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+def filled_lines(
+    sheet: Sheet, network: Network, sources: Sources, fills: Floats, extra: dict[str, Sequence[str]]
+) -> list[str]:
+    """Return the sheet's text with the cells of `fills` that are not NaN written in, and any extra columns."""
+    lines, separator, width = sheet.lines.copy(), sheet.separator, len(sheet.table.columns)
+
+    def rewrite(first: int, end: int, changes: Iterable[tuple[int, str]], added: Iterable[str]) -> None:
+        text = "".join(lines[first:end])
+        body = text.rstrip("\r\n")
+        cells = _raw_cells(body, separator)
+        cells += [""] * (width - len(cells))
+        for column, fill in changes:
+            old = cells[column]
+            cells[column] = old[: len(old) - len(old.lstrip(" "))] + fill
+        if extra:
+            cells[width:] = (_quoted(cell, separator) for cell in added)
+        lines[first:end] = [separator.join(cells) + text[len(body) :]] + [""] * (end - first - 1)
+
+    is_filled = ~np.isnan(fills)
+    texts = np.empty(fills.shape, dtype=object)
+    for position in np.flatnonzero(is_filled.any(axis=0)):
+        rows, column = is_filled[:, position], sheet.table.columns[sources[position] or 0]
+        texts[rows, position] = _texts(sheet, network.variables[position], column, fills[rows, position])
+    changes = zip(
+        np.array(sources)[np.nonzero(is_filled)[1]].tolist(), texts[is_filled].tolist(), strict=True
+    )
+    for row, count in enumerate(is_filled.sum(axis=1).tolist()):
+        if count or extra:
+            first, end = sheet.spans[2 * row : 2 * row + 2]
+            rewrite(first, end, islice(changes, count), (cells[row] for cells in extra.values()))
+    if extra and sheet.header:
+        rewrite(sheet.header.first, sheet.header.end, (), extra)
+    return [sheet.mark, *lines]
+
+
+def _raw_cells(text: str, separator: str) -> list[str]:
+    """Cut a record into its cells as they are written, quotes and spaces included."""
+    pieces = text.split(separator)
+    if '"' not in text:
+        return pieces
+    rest = iter(pieces)
+    cells = next(records_of("", [text], separator)).cells
+    return [separator.join(islice(rest, cell.count(separator) + 1)) for cell in cells]
+
+
+def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats) -> NDArray[Any]:
+    """Write values as the column itself does, where it holds them."""
+    if not variable.states:
+        known = column.numbers[~np.isnan(column.numbers)]
+        spread = float(np.subtract(*np.quantile(known, (0.75, 0.25)))) if len(known) else 0.0
+        texts = [_quoted(text, sheet.separator) for text in spell(values, sheet.decimal, spread)]
+        return np.array(texts, dtype=object)
+    own = spellings(variable, column)
+    texts = [
+        _quoted(str(own[position]).strip(), sheet.separator)
+        if position in own
+        else cell_text(state, sheet.separator, sheet.decimal)
+        for position, state in enumerate(variable.states)
+    ]
+    return np.array(texts, dtype=object)[values.astype(np.int64)]
