@@ -1,0 +1,174 @@
+"""The domain graph of some factors, and path decompositions of it."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import padd
+
+Scope = Sequence[str]
+Factor = padd.Diagram | Scope
+
+
+class Cluster(NamedTuple):
+    """One step of an elimination. Its variables that the next cluster lacks are summed out after it."""
+
+    variables: tuple[str, ...]
+    factors: tuple[int, ...]  # Positions in the list of factors.
+
+
+class Path(NamedTuple):
+    """Clusters in order. Each factor lies in one, and the clusters that hold a variable are adjacent."""
+
+    clusters: tuple[Cluster, ...]
+
+    @property
+    def width(self) -> int:
+        """The number of variables in the largest cluster."""
+        return max((len(cluster.variables) for cluster in self.clusters), default=0)
+
+
+def domain_graph(factors: Sequence[Factor]) -> dict[str, set[str]]:
+    """Return each variable's neighbours: the variables with which it shares a factor."""
+    return _neighbors(_scopes(factors))
+
+
+def decompose(factors: Sequence[Factor], ordering: str = "frontier") -> Path:
+    """Put factors in an order, and return the path that multiplies them in that order.
+
+    A factor is a diagram, or just the names of its variables. The orderings are:
+
+    - `given`: as listed.
+    - `degree`: the factors with the fewest variables first, as in Katague's thesis.
+    - `min-degree`: as the min-degree heuristic on the domain graph comes to them.
+    - `frontier`: always the factor that leaves the fewest variables open.
+
+    Except under `given`, a factor of one variable waits until that variable is about to be summed out.
+    """
+    if ordering not in ORDERINGS:
+        raise ValueError(f"unknown ordering {ordering}; choose from {', '.join(ORDERINGS)}")
+    scopes = _scopes(factors)
+    if ordering == "given":
+        return _path(scopes, range(len(scopes)))
+    wide = [index for index, scope in enumerate(scopes) if len(scope) > 1]
+    order = [wide[position] for position in _HEURISTICS[ordering]([scopes[index] for index in wide])]
+    return _path(scopes, _with_narrow_factors(scopes, order))
+
+
+def _scopes(factors: Sequence[Factor]) -> list[Scope]:
+    return [padd.support(factor) if isinstance(factor, padd.Diagram) else factor for factor in factors]
+
+
+def _neighbors(scopes: Sequence[Scope]) -> dict[str, set[str]]:
+    graph: dict[str, set[str]] = defaultdict(set)
+    for scope in scopes:
+        for variable in scope:
+            graph[variable].update(scope)
+    return {variable: others - {variable} for variable, others in graph.items()}
+
+
+def _users(scopes: Sequence[Scope]) -> dict[str, list[int]]:
+    users = defaultdict(list)
+    for index, scope in enumerate(scopes):
+        for variable in scope:
+            users[variable].append(index)
+    return users
+
+
+def _with_narrow_factors(scopes: Sequence[Scope], order: list[int]) -> list[int]:
+    waiting = _users([scope if len(scope) == 1 else () for scope in scopes])
+    backwards: list[int] = []
+    for index in reversed(order):
+        # Read forwards, the variable lowest in the diagrams is summed out first, which keeps messages small.
+        for variable in scopes[index]:
+            backwards += reversed(waiting.pop(variable, []))
+        backwards.append(index)
+    alone = [index for users in waiting.values() for index in users]
+    return [index for index, scope in enumerate(scopes) if not scope] + alone + backwards[::-1]
+
+
+def _path(scopes: Sequence[Scope], order: Sequence[int]) -> Path:
+    last = {variable: index for index in order for variable in scopes[index]}
+    clusters: list[tuple[tuple[str, ...], list[int]]] = []
+    open_variables: dict[str, None] = {}
+    finished: list[str] = []
+    for index in order:
+        before = len(open_variables)
+        open_variables.update(dict.fromkeys(scopes[index]))
+        if finished or not clusters or len(open_variables) > before:
+            clusters.append((tuple(open_variables), []))
+        clusters[-1][1].append(index)
+        finished = [variable for variable in scopes[index] if last[variable] == index]
+        for variable in finished:
+            del open_variables[variable]
+    return Path(tuple(Cluster(variables, tuple(members)) for variables, members in clusters))
+
+
+def _by_degree(scopes: Sequence[Scope]) -> list[int]:
+    return sorted(range(len(scopes)), key=lambda index: len(scopes[index]))
+
+
+def _twins(scopes: Sequence[Scope]) -> tuple[list[list[str]], dict[str, int]]:
+    """Let one variable stand for all that lie in the same factors. Return the scopes, and how many each is."""
+    classes = defaultdict(list)
+    for variable, users in _users(scopes).items():
+        classes[tuple(users)].append(variable)
+    count = {members[0]: len(members) for members in classes.values()}
+    return [[variable for variable in scope if variable in count] for scope in scopes], count
+
+
+def _by_min_degree(scopes: Sequence[Scope]) -> list[int]:
+    scopes, count = _twins(scopes)
+    graph, users = _neighbors(scopes), _users(scopes)
+
+    def degree(variable: str) -> int:
+        return count[variable] + sum(map(count.__getitem__, graph[variable]))
+
+    degrees = {variable: degree(variable) for variable in graph}
+    queue = sorted((value, variable) for variable, value in degrees.items())
+    order: dict[int, None] = {}
+    while len(order) < len(scopes):
+        value, variable = heapq.heappop(queue)
+        if variable in graph and value == degrees[variable]:
+            order.update(dict.fromkeys(sorted(users[variable], key=lambda index: len(scopes[index]))))
+            others = graph.pop(variable)
+            for other in others:
+                graph[other] |= others
+                graph[other] -= {other, variable}
+                degrees[other] = degree(other)
+                heapq.heappush(queue, (degrees[other], other))
+    return list(order)
+
+
+def _by_frontier(scopes: Sequence[Scope]) -> list[int]:
+    """Take the factor that opens the fewest variables, less those that it finishes; on a tie, a nearby one."""
+    pending = {variable: set(users) for variable, users in _users(scopes).items()}
+    growth = [sum(len(pending[variable]) > 1 for variable in scope) for scope in scopes]
+    queue = sorted((value, 0, index) for index, value in enumerate(growth))
+    order: dict[int, None] = {}
+    opened: set[str] = set()
+    while len(order) < len(scopes):
+        _, _, index = heapq.heappop(queue)
+        if index in order:
+            continue
+        order[index] = None
+        touched: set[int] = set()
+        for variable in scopes[index]:
+            pending[variable].remove(index)
+            if saving := (variable not in opened) + (len(pending[variable]) == 1):
+                touched |= pending[variable]
+                for other in pending[variable]:
+                    growth[other] -= saving
+            opened.add(variable)
+        for other in touched:
+            heapq.heappush(queue, (growth[other], -len(order), other))
+    return list(order)
+
+
+_HEURISTICS: dict[str, Callable[[Sequence[Scope]], list[int]]] = {
+    "degree": _by_degree,
+    "min-degree": _by_min_degree,
+    "frontier": _by_frontier,
+}
+ORDERINGS = ("given", *_HEURISTICS)
