@@ -1,13 +1,62 @@
-"""The user's constraints."""
+"""The user's constraints: text or Python expressions, read into the rows and automata of `model`."""
 
 from collections.abc import Iterable
+from os import PathLike
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spn.arrays import Bools, Longs
+from spn.constraints.expression import Expression, var
 from spn.constraints.model import Constraints
-from spn.errors import InputError
 from spn.network import Network
 
+__all__ = ["Constraints", "Expression", "Where", "holds", "parse", "var"]
 
-def parse(network: Network, where: object, files: Iterable[object] = ()) -> Constraints:
-    if where or files:
-        raise InputError("constraints cannot be read yet")
-    return Constraints()
+Where = str | Expression | Iterable[str | Expression] | None
+
+
+def parse(network: Network, where: Where, files: Iterable[str | PathLike[str]] = ()) -> Constraints:
+    """Read constraints, all of which must hold. Text and files have one a line.
+
+    Raises:
+        InputError: a constraint has a syntax error, names an unknown variable or state, or is past a limit.
+    """
+    items = [] if where is None else [where] if isinstance(where, str | Expression) else list(where)
+    paths = [files] if isinstance(files, str | PathLike) else list(files)
+    if not items and not paths:
+        return Constraints()
+    from spn.constraints.compiler import Compiler
+    from spn.formats.text import reading
+
+    compiler = Compiler(network)
+    for item in items:
+        if isinstance(item, str):
+            compiler.add_text(item)
+        elif isinstance(item, Expression):
+            compiler.add(item)
+        else:
+            raise TypeError(f"a constraint is text or is built from spn.var, not a {type(item).__name__}")
+    for path in paths:
+        with reading(path) as text:
+            compiler.add_text(text, is_file=True)
+    return compiler.result()
+
+
+def holds(constraints: Constraints, slot_start: Longs, states: ArrayLike) -> bool:
+    """Tell whether the constraints hold where variable `i` has the state at position `states[i]`."""
+    positions = np.asarray(states)
+
+    def chosen(slots: Longs) -> Bools:
+        variable = np.searchsorted(slot_start, slots, side="right") - 1
+        return np.asarray(positions[variable] == slots - slot_start[variable])
+
+    for nodes, source, target, slots in constraints.automata:
+        node, taken = 0, chosen(slots)
+        for tail, head in zip(source[taken].tolist(), target[taken].tolist(), strict=True):
+            node = head if tail == node else node
+        if node != nodes - 1:
+            return False
+    return all(
+        row.lower <= row.coefficients[chosen(row.slots)].sum() <= row.upper for row in constraints.rows
+    )
