@@ -1,6 +1,11 @@
 """The decorators that every compiled function in the three packages goes through."""
 
+import functools
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,9 +16,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and divides as NumPy does."""
     try:
-        return _compile(function, _nrt=True, nogil=True, cache=True)
+        compiled: Any = _compile(function, _nrt=True, nogil=True, cache=True)
     except RuntimeError:  # No directory is writable, so every process compiles for itself.
         return _compile(function, _nrt=True, nogil=True)
+    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
+        # Numba watches only the kernel's own file, and would run stale code after an upgrade of a callee's.
+        index._source_stamp = index._source_stamp, _digest_sources(function.__module__)
+    return cast(F, compiled)
 
 
 def allocating(function: F) -> F:
@@ -31,9 +40,23 @@ def inlined(function: F) -> F:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
-def _compile(function: F, **options: bool) -> F:
+def pasted(function: F) -> F:
+    """Paste a function into its one caller. A layer of calls makes Numba compile all below it once more."""
+    return _compile(function, no_cpython_wrapper=True, inline="always")
+
+
+def _compile(function: F, **options: object) -> F:
     compiled = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
     if template := getattr(compiled, "get_call_template", None):  # Absent when compilation is turned off.
         # Numba would otherwise compile the function again for each constant that a caller passes it.
         compiled.get_call_template = lambda args, kws: template(tuple(map(numba.types.unliteral, args)), kws)
     return cast(F, compiled)
+
+
+@functools.cache
+def _digest_sources(module: str) -> bytes:
+    """Hash a module's source with that of every module whose compiled functions it imports, however indirectly."""
+    compiled = filter(numba.extending.is_jitted, vars(sys.modules[module]).values())
+    callees = sorted({function.py_func.__module__ for function in compiled} - {module})
+    source = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    return hashlib.sha256(b"".join([source, *map(_digest_sources, callees)])).digest()

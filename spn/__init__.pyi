@@ -1,7 +1,10 @@
+from . import graphs as graphs
 from . import semirings as semirings
 from .builder import Builder as Builder
 from .drawing import draw as draw
 from .errors import InputError as InputError
+from .estimators import SPNDensity as SPNDensity
+from .estimators import SPNImputer as SPNImputer
 from .formats import load as load
 from .formats import save as save
 from .imputation import impute as impute
@@ -9,13 +12,16 @@ from .inference import conditional_means as conditional_means
 from .inference import log_probability as log_probability
 from .inference import marginals as marginals
 from .inference import sample as sample
+from .learning import column_types as column_types
 from .learning import learn as learn
+from .learning import refit as refit
 from .map.answers import Answer as Answer
 from .map.answers import Answers as Answers
 from .map.queries import best_answers as best_answers
 from .map.queries import maximize as maximize
 from .map.queries import maximize_rows as maximize_rows
 from .network import Network as Network
+from .tables.encoding import TableWarning as TableWarning
 from .transform import binarize as binarize
 from .transform import normalize as normalize
 from .translate import to_milp as to_milp

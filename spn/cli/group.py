@@ -1,5 +1,6 @@
 """What every command shares: one message for bad input, and a notice while kernels compile."""
 
+import gc
 from typing import Any
 
 import click
@@ -26,6 +27,7 @@ class _Group(click.Group):
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(100_000)  # Importing and compiling make millions of objects that are not garbage.
         with compile_notice():
             return super().invoke(ctx)
 

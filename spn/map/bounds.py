@@ -16,9 +16,8 @@ from spn.arrays import Bools, Floats, Ints, Longs
 from spn.circuit import LEAF, PRODUCT
 from spn.map.graph import MAX, Graph, Records
 from spn.map.passes import UPPER, best_edge, node_value
-from spn.map.wide import ZERO, Wides, larger, less, ratio, scaled, times
+from spn.map.wide import ZERO, Wides, larger, ratio, scaled, smaller, times
 
-MAX_BLOCK_CELLS = 1 << 24  # Past this, the widest nodes do without. A long chain would need the square of its length.
 FLOOR = 1e-100  # Shares are rounded up to this, so that underflow cannot lower a bound.
 ROUNDING = 1e-11  # What a share found as 1 minus a loss may be off by.
 
@@ -63,7 +62,7 @@ def number_states(scope: Longs, slot_start: Longs, shares: Shares) -> int:
 
 
 @allocating
-def lay_out(graph: Graph, shares: Shares, old: Blocks, max_cells: int) -> tuple[Blocks, int]:
+def lay_out(graph: Graph, shares: Shares, old: Blocks, max_cells: float) -> tuple[Blocks, int]:
     """Place the blocks, reusing the memory of `old` if it is large enough. Also return the work that they take."""
     layout = np.empty(len(graph.nodes), LAYOUT)
     cells, work = _place(graph, shares, layout, max_cells)
@@ -73,7 +72,7 @@ def lay_out(graph: Graph, shares: Shares, old: Blocks, max_cells: int) -> tuple[
 
 
 @inner
-def _place(graph: Graph, shares: Shares, layout: Records, max_cells: int) -> tuple[int, int]:
+def _place(graph: Graph, shares: Shares, layout: Records, max_cells: float) -> tuple[int, int]:
     for n in range(len(graph.nodes)):
         node, own = graph.nodes[n], layout[n]
         own.parents = 0
@@ -94,7 +93,9 @@ def _place(graph: Graph, shares: Shares, layout: Records, max_cells: int) -> tup
         for n in range(len(graph.nodes)):
             node, own = graph.nodes[n], layout[n]
             # A product with one parent is read through, since its shares are just its children's.
-            has_block = own.width <= widest and (node.kind < PRODUCT or (node.kind == PRODUCT and own.parents > 1))
+            has_block = own.width <= widest and (
+                node.kind < PRODUCT or (node.kind == PRODUCT and own.parents > 1)
+            )
             own.block = cells if has_block else -1
             if has_block:
                 cells += own.width
@@ -113,7 +114,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
             continue
         value = node_value(graph, n, UPPER, shares.position, upper)
         if own.block < 0:
-            upper[n] = graph.cap[n] if len(graph.cap) and less(graph.cap[n], value) else value
+            upper[n] = smaller(graph.cap[n], value) if len(graph.cap) else value
             continue
         listed = own.block if own.high - own.low > own.width else -1
         for edge in range(node.first, node.end):
@@ -122,7 +123,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
             part = graph.nodes[below]
             is_read_through = part.kind == PRODUCT and blocks.layout[below].block < 0
             for step in range(part.first, part.end) if is_read_through else range(edge, edge + 1):
-                _add(graph, graph.child[step], weight, node.kind == MAX, shares, blocks, upper)
+                _add(graph, np.int64(graph.child[step]), weight, node.kind == MAX, shares, blocks, upper)
                 if listed >= 0 and (edge == node.first or node.kind == PRODUCT):
                     listed = _list_positions(blocks, graph.child[step], listed)
         own.tight = _close_block(shares, blocks, n)
@@ -132,7 +133,9 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
 
 
 @inlined
-def _add(graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides) -> None:
+def _add(
+    graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides
+) -> None:
     """Bring a leaf's or a block's shares, times `weight`, into the running total."""
     node, own = graph.nodes[n], blocks.layout[n]
     total = shares.total[own.low :]

@@ -40,7 +40,9 @@ def drop_hopeless(scope: Longs, unit: Wide, domains: Domains, shares: Shares, ra
         shift = shares.position[variable] - domains.slot_start[variable]
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             share = shares.share[slot + shift]
-            is_hopeless = domains.allowed[slot] and give_up(ranking, scaled(unit, share) if share > 0 else ZERO)
+            is_hopeless = domains.allowed[slot] and give_up(
+                ranking, scaled(unit, share) if share > 0 else ZERO
+            )
             if is_hopeless and not remove(domains, slot):
                 return False
     return True
@@ -59,7 +61,11 @@ def fix_dominant(graph: Graph, scope: Longs, is_bound: Bools, domains: Domains, 
     for variable in scope:
         shift = shares.position[variable] - domains.slot_start[variable]
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
-            if shares.total[slot + shift] == 0 and domains.allowed[slot] and not (len(is_bound) and is_bound[variable]):
+            if (
+                shares.total[slot + shift] == 0
+                and domains.allowed[slot]
+                and not (len(is_bound) and is_bound[variable])
+            ):
                 choose(domains, slot)
             shares.total[slot + shift] = 0.0
 
@@ -74,7 +80,9 @@ def pick_branch(scope: Longs, is_blamed: Bools, domains: Domains, shares: Shares
     for variable in scope:
         if domains.left[variable] > 1:
             slot, best, second = _two_best(variable, domains, shares)
-            score = (1.001 - best) * (1.001 - second) + (2.0 if len(is_blamed) and is_blamed[variable] else 0.0)
+            score = (1.001 - best) * (1.001 - second) + (
+                2.0 if len(is_blamed) and is_blamed[variable] else 0.0
+            )
             if score > chosen_score:
                 chosen, chosen_score = slot, score
     rest = 0.0
@@ -82,5 +90,7 @@ def pick_branch(scope: Longs, is_blamed: Bools, domains: Domains, shares: Shares
         variable = domains.owner[chosen]
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             if slot != chosen and domains.allowed[slot]:
-                rest = max(rest, shares.share[shares.position[variable] + slot - domains.slot_start[variable]])
+                rest = max(
+                    rest, shares.share[shares.position[variable] + slot - domains.slot_start[variable]]
+                )
     return chosen, rest

@@ -30,9 +30,14 @@ def run_milp(
         start = time.perf_counter()
         if problem := prepare(network, cells, tasks.allowed):
             settings = {"formulation": formulation, "solver": solver}
-            outcome = solve_problem(problem, constraints, network.variables, **settings, time_limit=time_limit, top=top)
+            outcome = solve_problem(
+                problem, constraints, network.variables, **settings, time_limit=time_limit, top=top
+            )
             for rank, states in enumerate(outcome.states):
                 results.states[row, rank] = states
                 results.log_value[row, rank] = log_mass(network, cells, tasks.allowed, states)
-            results.proven[row], results.log_rest[row] = outcome.proven, min(outcome.log_bound, results.log_rest[row])
+            results.proven[row], results.log_rest[row] = (
+                outcome.proven,
+                min(outcome.log_bound, results.log_rest[row]),
+            )
         results.work[row] = time.perf_counter() - start

@@ -106,7 +106,9 @@ def _leaf_factor(graph: Graph, n: int, domains: Domains) -> Wide:
 @inlined
 def _counts(graph: Graph, is_product: bool, edge: int, folded: Records) -> bool:
     """Tell whether an edge is part of the new graph."""
-    return bool(folded[graph.child[edge]].stand_in != _CONSTANT and (is_product or graph.weight[edge].real > 0))
+    return bool(
+        folded[graph.child[edge]].stand_in != _CONSTANT and (is_product or graph.weight[edge].real > 0)
+    )
 
 
 @inner
@@ -183,7 +185,9 @@ def _emit_table(graph: Graph, n: int, domains: Domains, folded: Records, new: Gr
                 first = new.nodes[first].first
             for state in range(size):
                 if domains.allowed[slot + state] and table[first + state].real > 0:
-                    new.table[start + state] = plus(new.table[start + state], times(weight, table[first + state]))
+                    new.table[start + state] = plus(
+                        new.table[start + state], times(weight, table[first + state])
+                    )
     return int(start + size)
 
 

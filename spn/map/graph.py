@@ -27,7 +27,7 @@ class Graph(NamedTuple):
     child: Ints
     weight: Wides  # Unset under a product.
     table: Wides
-    cap: Wides  # By node, a proven bound on its value; empty until some are known.
+    cap: Wides  # By node, a proven bound on a sum's value, or HUGE. Empty until some are known.
     scale: Wide
 
 

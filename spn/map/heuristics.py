@@ -7,7 +7,7 @@ from spn.arrays import Longs
 from spn.circuit import LEAF, PRODUCT
 from spn.map.domains import Domains
 from spn.map.graph import Graph, find_lowest
-from spn.map.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, upward
+from spn.map.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, list_scope, upward
 from spn.map.ranking import Ranking, beats, offer, threshold
 from spn.map.rules import Rules, obeys
 from spn.map.wide import ZERO, less
@@ -19,7 +19,7 @@ def max_product(graph: Graph, domains: Domains, work: Workspace) -> int:
     """Leave the states of the best tree in the domains, and its variables in `work.scope`. Return their number."""
     root = len(graph.nodes) - 1
     upward(graph, 0, root, MAX_PRODUCT, domains.states, work.upper)
-    return decode(graph, root, work.upper, work.scope[:0], domains.states, work.scope)
+    return list_scope(graph, work.upper, domains.states, work.scope)
 
 
 @allocating
@@ -34,8 +34,8 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
         for edge in range(node.first, node.end if node.kind < LEAF and node.kind != PRODUCT else 0):
             if must_stop(work.meter):
                 break
-            decode(graph, graph.child[edge], work.upper, chosen, domains.states, work.scope)
-            value = upward(graph, lowest[n], n, AT_STATES, domains.states, work.values)
+            decode(graph, np.int64(graph.child[edge]), work.upper, chosen, domains.states, work.scope)
+            value = upward(graph, np.int64(lowest[n]), n, AT_STATES, domains.states, work.values)
             work.meter[WORK] += 4 * (n - lowest[n])
             if less(best, value):
                 best, chosen[n] = value, edge
@@ -56,7 +56,13 @@ def try_candidate(
 
 @inner
 def climb(
-    graph: Graph, scope: Longs, domains: Domains, rules: Rules | None, ranking: Ranking, whole: Longs, work: Workspace
+    graph: Graph,
+    scope: Longs,
+    domains: Domains,
+    rules: Rules | None,
+    ranking: Ranking,
+    whole: Longs,
+    work: Workspace,
 ) -> None:
     """Change the candidate's best single variable while that gains, offering it and its neighbours.
 

@@ -4,7 +4,7 @@ from padd.jit import inlined, inner
 from spn.arrays import Longs
 from spn.circuit import LEAF, PRODUCT
 from spn.map.graph import MAX, Graph
-from spn.map.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, times
+from spn.map.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, smaller, times
 
 # What an upward pass computes.
 AT_STATES = 0  # The value at an assignment.
@@ -41,7 +41,7 @@ def upward(graph: Graph, first: int, root: int, rule: int, states: Longs, values
     is_capped = rule == UPPER and len(graph.cap) > 0
     for n in range(first, root + 1):
         value = node_value(graph, n, rule, states, values)
-        values[n] = graph.cap[n] if is_capped and less(graph.cap[n], value) else value
+        values[n] = smaller(graph.cap[n], value) if is_capped else value
     return times(graph.scale, values[root]) if root >= 0 else graph.scale
 
 
@@ -82,6 +82,12 @@ def decode(graph: Graph, root: int, values: Wides, chosen: Longs, states: Longs,
             top -= 1
             scope[top] = graph.child[chosen[n] if len(chosen) else best_edge(graph, n, values)]
     return count
+
+
+@inlined
+def list_scope(graph: Graph, values: Wides, states: Longs, scope: Longs) -> int:
+    """Decode the whole graph's best tree by `values`. Whatever they hold, that lists its variables."""
+    return decode(graph, len(graph.nodes) - 1, values, scope[:0], states, scope)
 
 
 @inner

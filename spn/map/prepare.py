@@ -10,7 +10,7 @@ from spn.arrays import Bools, Floats, Longs, offsets, spans
 from spn.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.map import domains, workspace
 from spn.map.answers import Answer
-from spn.map.bounds import LAYOUT, MAX_BLOCK_CELLS, Blocks, fill_blocks, lay_out, number_states
+from spn.map.bounds import LAYOUT, Blocks, fill_blocks, lay_out, number_states
 from spn.map.condition import condition
 from spn.map.domains import Domains, reset
 from spn.map.exclusive import split_exclusive
@@ -21,7 +21,7 @@ from spn.map.problem import Problem
 from spn.map.ranking import Ranking, clear, of_size
 from spn.map.task import MAXIMIZE
 from spn.map.wide import log, logs
-from spn.map.workspace import STOP_THROUGH, WORK_LIMIT, Workspace
+from spn.map.workspace import BLOCK_CELLS, WORK_LIMIT, Workspace
 from spn.network import Network
 
 _GUESS_WORK = 2e8
@@ -54,7 +54,9 @@ def prepare(network: Network, cells: Floats, allowed: Bools) -> Problem | None:
         ),
         np.concatenate((log_weight, np.zeros(len(factors)), [log_scale])),
         offsets(np.concatenate((lengths, sizes, [0, 0]))),
-        np.concatenate((log_table, np.where(allowed[spans(network.slot_start[settled], sizes)], 0.0, -math.inf))),
+        np.concatenate(
+            (log_table, np.where(allowed[spans(network.slot_start[settled], sizes)], 0.0, -math.inf))
+        ),
         np.concatenate((logs(upper), np.zeros(added), [log_top, log_top + log_scale])),
         np.concatenate((kind == MAX, np.zeros(added + 1, dtype=np.bool_), [True])),
         network.slot_start,
@@ -87,7 +89,7 @@ def check(network: Network, cells: Floats, allowed: Bools, states: Longs) -> Ans
 def _run(network: Network, cells: Floats, allowed: Bools) -> tuple[Graph, np.ndarray, Longs, float]:
     source, scope = from_network(network), domains.for_network(network)
     work = workspace.for_graph(source, len(cells), len(allowed))
-    work.meter[STOP_THROUGH], work.meter[WORK_LIMIT] = -1, _GUESS_WORK
+    work.meter[WORK_LIMIT] = _GUESS_WORK
     row = np.array(cells, dtype=np.float64)
     graph, log_evidence = _condition_and_bound(source, row, allowed, scope, of_size(1, len(cells)), work)
     return graph, work.upper[: len(graph.nodes)], scope.states, log_evidence
@@ -108,5 +110,7 @@ def _condition_and_bound(
         upward(graph, 0, len(graph.nodes) - 1, UPPER, scope.states, work.upper)
         number_states(free, scope.slot_start, work.shares)
         no_blocks = Blocks(np.empty(0, LAYOUT), np.empty(0), np.empty(0, np.int32))
-        fill_blocks(graph, work.shares, lay_out(graph, work.shares, no_blocks, MAX_BLOCK_CELLS)[0], work.upper)
+        fill_blocks(
+            graph, work.shares, lay_out(graph, work.shares, no_blocks, work.meter[BLOCK_CELLS])[0], work.upper
+        )
     return graph, log_evidence

@@ -12,7 +12,9 @@ TOLERANCE = 2e-10  # A part is given up if it cannot beat the answers in hand by
 
 
 class Ranking(NamedTuple):
-    values: Wides  # By rank, falling, and ZERO where there is no answer yet. One more entry holds the ceiling.
+    values: (
+        Wides  # By rank, falling, and ZERO where there is no answer yet. One more entry holds the ceiling.
+    )
     order: Longs  # By rank, its row of `states`.
     states: Ints
 
@@ -63,7 +65,11 @@ def offer(ranking: Ranking, value: Wide, states: Longs, scope: Longs) -> bool:
         rank -= 1
     for step in (-1, 1):  # Rounding can give one assignment two values, but only close ones.
         other = rank - (step < 0)
-        while 0 <= other <= last and not beats(ranking.values[other], value) and not beats(value, ranking.values[other]):
+        while (
+            0 <= other <= last
+            and not beats(ranking.values[other], value)
+            and not beats(value, ranking.values[other])
+        ):
             if _is_same(ranking.states[ranking.order[other]], states, scope):
                 return False
             other += step

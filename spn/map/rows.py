@@ -12,9 +12,10 @@ from spn.map.exclusive import split_exclusive
 from spn.map.graph import Graph
 from spn.map.heuristics import argmax_product, climb, max_product, try_candidate
 from spn.map.passes import MARGINAL, UPPER, upward
+from spn.map.prove import prove
 from spn.map.ranking import Ranking, beats, ceiling, clear
 from spn.map.rules import Rules
-from spn.map.search import FORWARD_CHECK, LINEAR, MARGINAL_CHECK, explore
+from spn.map.search import FORWARD_CHECK, LINEAR, MARGINAL_CHECK
 from spn.map.task import Tasks
 from spn.map.wide import ZERO, Wide, larger, log
 from spn.map.workspace import LOG_BOUND, LOG_VALUE, ROW, WORK, WORK_LIMIT, Workspace
@@ -73,8 +74,10 @@ def solve_rows(
             shaped = split_exclusive(graph, work.shares.position)
             left = upward(shaped, 0, len(shaped.nodes) - 1, UPPER, domains.states, work.upper)
         elif graph.scale.real > 0:
-            checking = LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
-            left = explore(graph, checking, np.inf, domains, rules, ranking, whole, work)
+            checking = (
+                LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
+            )
+            left = prove(graph, checking, domains, rules, ranking, whole, work)
         _record(network, tasks, row, left, domains, ranking, work, results)
         results.work[row] = meter[WORK] - before
         if left.real > 0 and meter[WORK] > meter[WORK_LIMIT]:
@@ -84,7 +87,14 @@ def solve_rows(
 
 @inner
 def _record(
-    network: Graph, tasks: Tasks, row: int, left: Wide, domains: Domains, ranking: Ranking, work: Workspace, results: Results
+    network: Graph,
+    tasks: Tasks,
+    row: int,
+    left: Wide,
+    domains: Domains,
+    ranking: Ranking,
+    work: Workspace,
+    results: Results,
 ) -> None:
     """Write out the ranking, with each value recomputed on the original network."""
     results.proven[row], results.log_rest[row] = 0, log(larger(left, ceiling(ranking)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.jit import inlined, inner
+from padd.jit import allocating, inlined, inner
 from spn.arrays import Bools, Longs, offsets, spans
 from spn.constraints.model import Constraints
 from spn.map.domains import Domains, remove
@@ -49,6 +49,14 @@ def from_constraints(constraints: Constraints, slot_start: Longs, owner: Longs) 
     )
 
 
+@allocating
+def switched_off(rules: Rules | None) -> Rules | None:
+    if rules is None:
+        return None
+    rows, terms, coefficients, automata, arcs, is_bound, is_blamed, marks = rules
+    return Rules(rows[:0], terms, coefficients, automata[:0], arcs, is_bound, is_blamed, marks)
+
+
 @inner
 def propagate(rules: Rules, domains: Domains) -> bool:
     """Remove the states that some rule cannot complete, until none is left. False means a contradiction."""
@@ -72,7 +80,10 @@ def term_range(rules: Rules, term: int, domains: Domains) -> tuple[int, int]:
     least, most = 1 << 62, -(1 << 62)
     for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
         if domains.allowed[slot]:
-            least, most = min(least, rules.coefficients[slot + shift]), max(most, rules.coefficients[slot + shift])
+            least, most = (
+                min(least, rules.coefficients[slot + shift]),
+                max(most, rules.coefficients[slot + shift]),
+            )
     return least, most
 
 
@@ -104,7 +115,11 @@ def _propagate_row(rules: Rules, row: int, domains: Domains) -> bool:
 
 @inlined
 def _propagate_automaton(rules: Rules, automaton: int, domains: Domains) -> bool:
-    first, end, nodes = rules.automata[automaton, 0], rules.automata[automaton, 1], rules.automata[automaton, 2]
+    first, end, nodes = (
+        rules.automata[automaton, 0],
+        rules.automata[automaton, 1],
+        rules.automata[automaton, 2],
+    )
     reached, reaches, used, arcs = rules.marks[0], rules.marks[1], rules.marks[2], rules.arcs
     for node in range(nodes):
         reached[node], reaches[node] = node == 0, node == nodes - 1

@@ -57,7 +57,7 @@ def run(
         return solve_rows(graph, tasks, row, method, local_search, scope, compiled, best, work, results)
 
     meter, rows = work.meter, len(tasks.cells)
-    meter[STOP_THROUGH], meter[WORK_LIMIT] = -1, _QUICK_WORK
+    meter[WORK_LIMIT] = _QUICK_WORK
     solve_from(rows)  # Loads or compiles the kernel, off the clock.
     start = time.perf_counter()
     try:
@@ -70,7 +70,9 @@ def run(
         results.work[:] *= (time.perf_counter() - start) / max(results.work.sum(), 1.0)
 
 
-def _watch(solve: Callable[[], int], meter: Floats, rows: int, time_limit: float | None, report: Report | None) -> None:
+def _watch(
+    solve: Callable[[], int], meter: Floats, rows: int, time_limit: float | None, report: Report | None
+) -> None:
     """Solve in another thread. This one keeps the time, and is free to hear Ctrl-C."""
     with ThreadPoolExecutor(1) as pool:
         start = since = time.perf_counter()
@@ -86,7 +88,10 @@ def _watch(solve: Callable[[], int], meter: Floats, rows: int, time_limit: float
                     meter[STOP_THROUGH] = row
                 if report and now - start > _QUIET_SECONDS:
                     gap = max(meter[LOG_BOUND] - meter[LOG_VALUE], 0.0)
-                    report((row + min(share, 1.0)) / rows, f"task {int(row) + 1:,} of {rows:,}, gap {gap:.3g} nats")
+                    report(
+                        (row + min(share, 1.0)) / rows,
+                        f"task {int(row) + 1:,} of {rows:,}, gap {gap:.3g} nats",
+                    )
             future.result()
         finally:
             meter[WORK_LIMIT] = -1.0

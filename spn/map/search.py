@@ -4,19 +4,19 @@ import numpy as np
 
 from padd.jit import allocating
 from spn.arrays import Longs
-from spn.map.bounds import LAYOUT, MAX_BLOCK_CELLS, Blocks, fill_blocks, lay_out, number_states, spread
+from spn.map.bounds import LAYOUT, Blocks, fill_blocks, lay_out, number_states, spread
 from spn.map.branching import drop_hopeless, fix_dominant, pick_branch, suggest
 from spn.map.condition import condition
 from spn.map.domains import Domains, choose, remove, undo
 from spn.map.exclusive import split_exclusive
 from spn.map.graph import Graph
 from spn.map.heuristics import climb, try_candidate
-from spn.map.passes import MARGINAL, UPPER, decode, upward
+from spn.map.passes import MARGINAL, UPPER, list_scope, upward
 from spn.map.ranking import Ranking, give_up, offer
 from spn.map.rules import Rules, obeys, propagate, row_holds
 from spn.map.totals import bound_by_totals
-from spn.map.wide import HUGE, ZERO, Wide, larger, less, log, scaled, times
-from spn.map.workspace import LOG_BOUND, LOG_VALUE, WORK, Workspace, must_stop
+from spn.map.wide import HUGE, ZERO, Wide, larger, log, scaled, smaller, times
+from spn.map.workspace import BLOCK_CELLS, LOG_BOUND, LOG_VALUE, WORK, Workspace, must_stop
 
 # How a step bounds. The first two are MaxSearch's marginal and forward checking.
 MARGINAL_CHECK, FORWARD_CHECK, LINEAR, BLOCKS = 0, 1, 2, 3
@@ -41,7 +41,7 @@ def explore(
     case the domains keep only the removals that hold for every assignment that could still rank.
     """
     meter, frames, shares, upper = work.meter, work.frames, work.shares, work.upper
-    limit, is_top = meter[WORK] + budget, len(whole) == len(domains.cells)
+    limit, is_top = meter[WORK] + budget, checking != BLOCKS
     blocks = no_blocks = Blocks(np.empty(0, LAYOUT), np.empty(0), np.empty(0, np.int32))
     is_bound = is_blamed = shares.is_last[:0]
     if rules is not None:
@@ -53,7 +53,10 @@ def explore(
         is_open = rules is None or propagate(rules, domains)
         if is_open and conditioned_at != domains.trail[0]:
             meter[WORK] += 12 * len(graph.child) + 500
-            graph, conditioned_at = condition(graph, 0, len(graph.nodes) - 1, domains, work.folded), domains.trail[0]
+            graph, conditioned_at = (
+                condition(graph, 0, len(graph.nodes) - 1, domains, work.folded),
+                domains.trail[0],
+            )
         if is_open and not len(graph.nodes):
             offer(ranking, graph.scale, domains.states, whole)
             is_open = False
@@ -65,23 +68,27 @@ def explore(
             unit = upward(shaped, 0, root, UPPER if checking >= LINEAR else MARGINAL, domains.states, upper)
             is_open = not give_up(ranking, unit)
         if is_open:
-            scope = work.scope[: decode(shaped, root, upper, work.scope[:0], domains.states, work.scope)]
+            scope = work.scope[: list_scope(shaped, upper, domains.states, work.scope)]
             if checking == LINEAR:
                 try_candidate(graph, domains, rules, ranking, whole, work)
                 is_open = not give_up(ranking, unit)
         if is_open:
             positions = number_states(scope, domains.slot_start, shares)
             if checking == BLOCKS:
-                blocks, cost = lay_out(shaped, shares, blocks, MAX_BLOCK_CELLS)
+                blocks, cost = lay_out(shaped, shares, blocks, meter[BLOCK_CELLS])
                 meter[WORK] += cost
                 fill_blocks(shaped, shares, blocks, upper)
                 unit = times(shaped.scale, upper[root])
             if checking != MARGINAL_CHECK:
-                spread(shaped, shares, blocks if checking == BLOCKS else no_blocks, upper, work.flow, positions)
-            bound = unit if less(unit, bound) else bound
+                spread(
+                    shaped, shares, blocks if checking == BLOCKS else no_blocks, upper, work.flow, positions
+                )
+            bound = smaller(unit, bound)
             should_climb = checking == BLOCKS and not has_climbed
             if checking >= LINEAR and (suggest(scope, domains, shares) or checking == BLOCKS):
-                should_climb |= try_candidate(graph, domains, rules, ranking, whole, work) and checking == BLOCKS
+                should_climb |= (
+                    try_candidate(graph, domains, rules, ranking, whole, work) and checking == BLOCKS
+                )
             if rules is not None:
                 for variable in scope:
                     is_blamed[variable] = False
@@ -89,7 +96,7 @@ def explore(
                     if not row_holds(rules, row, domains.states) and not give_up(ranking, bound):
                         by_totals, cost = bound_by_totals(shaped, scope, rules, row, domains, upper, shares)
                         meter[WORK] += cost
-                        bound = by_totals if less(by_totals, bound) else bound
+                        bound = smaller(by_totals, bound)
                         try_candidate(graph, domains, rules, ranking, whole, work)
                 obeys(rules, domains, True)
             if should_climb:
@@ -105,7 +112,7 @@ def explore(
                 checking = LINEAR if dropped * 8 >= positions else BLOCKS
             elif dropped * 16 < positions:
                 slot, share = pick_branch(scope, is_blamed, domains, shares)
-                rest = scaled(unit, share) if less(scaled(unit, share), bound) else bound
+                rest = smaller(scaled(unit, share), bound)
         if slot >= 0:
             depth += 1
             frame, held = frames[depth], frames[depth - 1].held + len(graph.child)

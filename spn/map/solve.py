@@ -77,13 +77,27 @@ def solve(
 
 
 def fill(
-    network: Network, tasks: Tasks, constraints: Constraints, options: Options, report: Report | None, results: Results
+    network: Network,
+    tasks: Tasks,
+    constraints: Constraints,
+    options: Options,
+    report: Report | None,
+    results: Results,
 ) -> None:
     """Solve on this core."""
     if options.method == "milp":
         from spn.map.by_milp import run_milp
 
-        run_milp(network, tasks, constraints, options.formulation, options.solver, options.time_limit, report, results)
+        run_milp(
+            network,
+            tasks,
+            constraints,
+            options.formulation,
+            options.solver,
+            options.time_limit,
+            report,
+            results,
+        )
     else:
         method = _KERNEL_METHODS[options.method]
         run(network, tasks, constraints, method, options.local_search, options.time_limit, report, results)
@@ -91,14 +105,22 @@ def fill(
 
 def _check_options(options: Options, tasks: Tasks, constraints: Constraints) -> None:
     if options.method != "milp" and options.method not in _KERNEL_METHODS:
-        raise InputError(f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}")
-    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(MAX_ANSWER_CELLS, tasks.cells.size):
-        raise InputError(f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states")
+        raise InputError(
+            f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}"
+        )
+    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(
+        MAX_ANSWER_CELLS, tasks.cells.size
+    ):
+        raise InputError(
+            f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states"
+        )
     if options.time_limit is not None and not options.time_limit >= 0:
         raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
     if options.jobs == 0:
         raise InputError("jobs must be a number of cores, or -1 for all")
-    if options.method.endswith("max-product") and (options.top > 1 or constraints.rows or constraints.automata):
+    if options.method.endswith("max-product") and (
+        options.top > 1 or constraints.rows or constraints.automata
+    ):
         raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
 
 
@@ -112,4 +134,6 @@ def _collect(network: Network, tasks: Tasks, method: str, results: Results) -> A
     log_bound = np.where(status == 2, math.nan, np.fmax(results.log_value[task, 0], log_rest))
     log_conditional = np.minimum(log_value - results.log_evidence[task], 0.0)
     columns = _STATUSES[status], results.states[listed], log_value, log_bound, log_conditional
-    return Answers(task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE)
+    return Answers(
+        task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE
+    )

@@ -91,7 +91,9 @@ def check_constraints(network: Network, tasks: Tasks, constraints: Constraints) 
     if constraints.variables:
         for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
             name = network.names[constraints.variables[at]]
-            raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
+            raise InputError(
+                f"a constraint mentions {name}, which is summed out; maximise it or give its state"
+            )
 
 
 def _names(names: Iterable[str]) -> Iterable[str]:

@@ -68,6 +68,11 @@ def larger(a: Wide, b: Wide) -> Wide:
 
 
 @inlined
+def smaller(a: Wide, b: Wide) -> Wide:
+    return a if less(a, b) else b
+
+
+@inlined
 def ratio(a: Wide, b: Wide) -> float:
     """Return `a / b` as a plain number, for a positive `b`. Beyond 2^±400 it may saturate to 0 or 2^800."""
     steps = a.imag - b.imag

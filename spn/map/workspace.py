@@ -1,5 +1,6 @@
 """Everything that the search changes as it runs, allocated once for a batch."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,13 @@ ROW = 2
 STOP_THROUGH = 3  # Rows up to this one end with what they have.
 LOG_VALUE = 4  # The current row's best answer
 LOG_BOUND = 5  # and its bound.
+FIRST_ROUND = 6  # The work for each edge that the search does before it tries other ways.
+BLOCK_CELLS = 7  # The most that the bound's blocks may hold.
+
+FIRST_ROUND_WORK = 150.0
+MAX_BLOCK_CELLS = (
+    1 << 24
+)  # Past this, the widest nodes do without. A long chain would need its length squared.
 
 FRAME = np.dtype([("bound", "c16"), ("mark", "i8"), ("slot", "i8"), ("held", "i8")])
 
@@ -38,7 +46,7 @@ def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
     # Rewriting exclusive sums can add a node for each edge. Pages that are never touched cost nothing.
     nodes = len(graph.nodes) + len(graph.child)
     return Workspace(
-        np.zeros(6),
+        np.array([0.0, math.inf, 0.0, -1.0, -math.inf, math.inf, FIRST_ROUND_WORK, MAX_BLOCK_CELLS]),
         np.empty(len(graph.nodes), FOLDED),
         np.empty(nodes, np.complex128),
         np.empty(nodes, np.complex128),
@@ -47,7 +55,11 @@ def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
         np.empty(slots + 1, FRAME),
         np.empty(variables, np.int64),
         Shares(
-            np.empty(variables, np.int64), np.empty(slots, np.bool_), np.empty(slots), np.empty(slots), np.zeros(slots)
+            np.empty(variables, np.int64),
+            np.empty(slots, np.bool_),
+            np.empty(slots),
+            np.empty(slots),
+            np.zeros(slots),
         ),
     )
 

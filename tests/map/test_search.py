@@ -6,6 +6,7 @@ import random
 import pytest
 
 import spn
+from spn.map import workspace
 from tests import naive
 
 EXACT = ["search", "maxsearch-mc", "maxsearch-fc"]
@@ -18,12 +19,21 @@ def random_task(seed, **shape):
     return nodes, sizes, naive.random_row(rng, sizes)
 
 
+@pytest.fixture(params=["plain", "resisting", "few blocks", "resisting without blocks"])
+def strategy(request, monkeypatch):
+    """Small tasks take the paths of hard and of huge ones if the budgets are small enough."""
+    if "resisting" in request.param:
+        monkeypatch.setattr(workspace, "FIRST_ROUND_WORK", 1e-3)
+    if "blocks" in request.param:
+        monkeypatch.setattr(workspace, "MAX_BLOCK_CELLS", 30 * ("few" in request.param))
+
+
 def close(log_value, value):
     return log_value == pytest.approx(math.log(value), abs=1e-9, rel=0)
 
 
 @pytest.mark.parametrize("method", EXACT)
-def test_exact_methods_match_enumeration(method):
+def test_exact_methods_match_enumeration(method, strategy):
     infeasible = 0
     for seed in range(400):
         nodes, sizes, row = random_task(seed)
@@ -42,7 +52,7 @@ def test_exact_methods_match_enumeration(method):
 
 
 @pytest.mark.parametrize("method", EXACT)
-def test_top_lists_the_best_distinct_answers_in_order(method):
+def test_top_lists_the_best_distinct_answers_in_order(method, strategy):
     for seed in range(200):
         nodes, sizes, row = random_task(seed)
         truth, top = naive.answers(nodes, sizes, row), random.Random(seed).choice([2, 5, 40])
@@ -53,6 +63,18 @@ def test_top_lists_the_best_distinct_answers_in_order(method):
             for answer, key, value in zip(answers, found, sorted(truth.values(), reverse=True), strict=False):
                 assert answer.status == "optimal" and close(answer.log_value, value), seed
                 assert close(answer.log_value, truth[key]), seed
+
+
+def test_every_strategy_agrees_with_maxsearch_on_larger_networks(strategy):
+    for seed in range(250):
+        nodes, sizes, row = random_task(seed, variables=14, states=2 + seed % 2, sharing=seed % 3 * 0.4)
+        network, top = naive.to_network(nodes), 1 + seed % 2 * 3
+        found = spn.best_answers(network, top, **naive.arguments(row))
+        truth = spn.best_answers(network, top, **naive.arguments(row), method="maxsearch-fc")
+        assert [answer.status for answer in found] == [answer.status for answer in truth], seed
+        assert [answer.log_value for answer in found] == pytest.approx(
+            [a.log_value for a in truth], abs=1e-9
+        ), seed
 
 
 @pytest.mark.parametrize("method", ["max-product", "argmax-product"])
@@ -80,7 +102,11 @@ def test_evidence_may_allow_a_set_of_states():
     for seed in range(150):
         nodes, sizes, row = random_task(seed, states=4)
         rng = random.Random(seed)
-        sets = {i: rng.sample(range(sizes[i]), rng.randint(1, 2)) for i, field in enumerate(row) if field in ("?", "*")}
+        sets = {
+            i: rng.sample(range(sizes[i]), rng.randint(1, 2))
+            for i, field in enumerate(row)
+            if field in ("?", "*")
+        }
         truth = naive.answers(nodes, sizes, row, lambda world: all(world[i] in sets[i] for i in sets))  # noqa: B023
         arguments = naive.arguments(row)
         arguments["evidence"] |= {f"x{i}": set(states) for i, states in sets.items()}

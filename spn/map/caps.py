@@ -1,0 +1,53 @@
+"""Caps: proven bounds on inner sums, found by searching each one alone."""
+
+import numpy as np
+
+from padd.jit import pasted
+from spn.arrays import Bools
+from spn.circuit import SUM
+from spn.map.condition import condition
+from spn.map.domains import Domains, undo
+from spn.map.graph import Graph, find_lowest
+from spn.map.heuristics import climb
+from spn.map.passes import list_scope
+from spn.map.ranking import Ranking, ceiling, clear
+from spn.map.rules import Rules
+from spn.map.search import BLOCKS, explore
+from spn.map.wide import ONE, larger, smaller
+from spn.map.workspace import Workspace, must_stop
+
+
+@pasted
+def cap_sums(
+    graph: Graph,
+    is_exact: Bools,
+    budget: float,
+    domains: Domains,
+    rules: Rules | None,
+    alone: Ranking,
+    work: Workspace,
+) -> None:
+    """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains.
+
+    `rules` must be switched off: they only give the search its type, so that it is compiled once.
+    """
+    size, sums = len(graph.nodes), 0
+    lowest, whole = np.empty(size, np.int32), np.empty(len(work.scope), np.int64)
+    find_lowest(graph, lowest)
+    for n in range(size - 1):
+        sums += graph.nodes[n].kind == SUM and not is_exact[n]
+    unscaled = Graph(graph.nodes, graph.child, graph.weight, graph.table, graph.cap, ONE)
+    for n in range(size - 1):
+        if graph.nodes[n].kind != SUM or is_exact[n] or must_stop(work.meter):
+            continue
+        part = condition(unscaled, np.int64(lowest[n]), n, domains, work.folded)
+        scope = whole[: list_scope(part, work.upper, work.shares.position, whole)]
+        clear(alone)
+        climb(part, scope, domains, rules, alone, scope, work)
+        mark = domains.trail[0]
+        left = explore(part, BLOCKS, budget / sums, domains, rules, alone, scope, work)
+        undo(domains, mark)
+        graph.cap[n] = smaller(graph.cap[n], larger(larger(left, ceiling(alone)), alone.values[0]))
+        if alone.values[0].real > 0:
+            for variable in scope:
+                domains.states[variable] = alone.states[0, variable]

@@ -1,0 +1,63 @@
+"""The exact method as a whole: search; and while the task resists, try frontiers, cap its sums, and search again."""
+
+import numpy as np
+
+from padd.jit import pasted
+from spn.arrays import Longs
+from spn.map.caps import cap_sums
+from spn.map.condition import condition
+from spn.map.domains import Domains
+from spn.map.frontiers import solve_by_frontiers
+from spn.map.graph import Graph
+from spn.map.heuristics import climb
+from spn.map.passes import list_scope
+from spn.map.ranking import Ranking, clear
+from spn.map.rules import Rules, switched_off
+from spn.map.search import LINEAR, explore
+from spn.map.wide import HUGE, ZERO, Wide, smaller
+from spn.map.workspace import FIRST_ROUND, Workspace, must_stop
+
+_GROWTH = 6  # Each round may work so many times longer than the last, so that starting again wastes little.
+
+
+@pasted
+def prove(
+    graph: Graph,
+    checking: int,
+    domains: Domains,
+    rules: Rules | None,
+    ranking: Ranking,
+    whole: Longs,
+    work: Workspace,
+) -> Wide:
+    """Rank the best assignments. Return a bound on what is left unsearched, which is ZERO unless it was stopped."""
+    meter, left, rounds = work.meter, HUGE, 0
+    budget = meter[FIRST_ROUND] * (len(graph.child) + 1000) if checking == LINEAR else np.inf
+    while True:
+        left = smaller(left, explore(graph, checking, budget, domains, rules, ranking, whole, work))
+        if left.real == 0 or must_stop(meter):
+            return left
+        graph = condition(graph, 0, len(graph.nodes) - 1, domains, work.folded)
+        size, known, budget, rounds = len(graph.nodes), graph.cap, budget * _GROWTH, rounds + 1
+        if size == 0:
+            continue
+        cap, is_exact = np.empty(size, np.complex128), np.empty(size, np.bool_)
+        graph = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
+        alone = Ranking(
+            np.empty(2, np.complex128), np.empty(1, np.int64), np.empty((1, len(whole)), np.int32)
+        )
+        alone.order[0] = 0
+        clear(alone)
+        # Frontiers know nothing of rules, so under rules they only give caps.
+        is_solved = solve_by_frontiers(
+            graph, budget / 2, ranking if rules is None else alone, domains.states, whole, meter
+        )
+        if is_solved and rules is None:
+            return ZERO
+        for n in range(size):
+            is_exact[n] = cap[n] != HUGE
+            cap[n] = known[n] if len(known) and not is_exact[n] else cap[n]
+        if rounds > 1 and not must_stop(meter):
+            cap_sums(graph, is_exact, budget / 2, domains, switched_off(rules), alone, work)
+            scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
+            climb(graph, scope, domains, rules, ranking, whole, work)
