@@ -1,1 +1,102 @@
 """`spn info`, `spn convert` and `spn draw`."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spn.cli.group import main
+from spn.cli.options import PATH
+from spn.cli.terminal import notice, print_table
+
+_VARIABLES_SHOWN = 20
+
+_model = click.argument("model", type=PATH)
+_base = click.option("--base", type=click.IntRange(0, 1), help="What a USP file counts from, if not obvious.")
+
+
+@main.command()
+@_model
+@_base
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every variable.")
+def info(model: Path, base: int | None, as_json: bool) -> None:
+    """Check MODEL, and describe it."""
+    from spn.formats import load
+    from spn.summary import summarize
+
+    network = load(model, base=base)
+    facts = summarize(network)
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    shape = "{shared:,} with several parents" if facts["shared"] else "a tree"
+    lines = {
+        "variables": "{variables:,}" + ", of which {continuous:,} continuous" * bool(facts["continuous"]),
+        "nodes": "{nodes:,}: {sums:,} sums, {products:,} products, {leaves:,} leaves; " + shape,
+        "edges": "{edges:,}",
+        "depth": "{depth:,}",
+        "log Z": "none: the network is 0 everywhere"
+        if facts["log_z"] is None
+        else f"{round(facts['log_z'], 9) + 0.0:.9g}",
+    }
+    print_table((), [(name, line.format(**facts)) for name, line in lines.items()])
+    click.echo()
+    print_table(("MILP", "columns", ""), _formulations(facts["milp"]))
+    click.echo()
+    rows = [(v.name, v.listed() or "continuous") for v in network.variables[:_VARIABLES_SHOWN]]
+    more = len(network.variables) - len(rows)
+    print_table(
+        ("variable", "states"), rows + [("...", f"and {more:,} more, which --json lists")] * (more > 0)
+    )
+
+
+def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
+    rows = []
+    for name, size in sizes["formulations"].items():
+        remarks = {
+            "only bounds the optimum": size["fits"] and not size["exact"],
+            "default for map --method milp": name == sizes["auto"],
+            "default for export": name == sizes["export"],
+        }
+        columns = f"about {size['columns']:,}" if size["fits"] else "over the limit"
+        rows.append((name, columns, "; ".join(remark for remark, applies in remarks.items() if applies)))
+    return rows
+
+
+@main.command()
+@_model
+@_base
+@click.option("-o", "--output", type=PATH, required=True, help="A .json, .spn (USP text) or .maxspn file.")
+@click.option(
+    "--format",
+    type=click.Choice(["json", "usp", "maxspn"], case_sensitive=False),
+    help="What to write, whatever the suffix.",
+)
+def convert(model: Path, base: int | None, output: Path, format: str | None) -> None:
+    """Write MODEL in another format. Only JSON keeps names and continuous leaves."""
+    from spn.formats import LossWarning, load, save
+
+    network = load(model, base=base)
+    with warnings.catch_warnings(record=True, action="always", category=LossWarning) as losses:
+        save(network, output, format)
+    for loss in losses or ():
+        notice(str(loss.message))
+
+
+@main.command()
+@_model
+@_base
+@click.option("-o", "--output", type=PATH, required=True, help="A .svg, .png, .pdf or .dot file.")
+@click.option("--max-edges", type=click.IntRange(0), metavar="N", help="Draw only the top N edges (1,000).")
+def draw(model: Path, base: int | None, output: Path, max_edges: int | None) -> None:
+    """Draw MODEL, with Graphviz."""
+    from spn import drawing
+    from spn.formats import load
+
+    network = load(model, base=base)
+    limit = drawing.MAX_EDGES if max_edges is None else max_edges
+    drawing.draw(network, output, max_edges=limit)
+    if len(network.circuit.child) > limit:
+        notice(f"Drew the top {limit:,} of {len(network.circuit.child):,} edges; --max-edges changes that.")

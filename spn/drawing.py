@@ -1,0 +1,105 @@
+"""Pictures of networks, through Graphviz."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import graphviz
+
+from padd.files import replacing
+from spn.circuit import PRODUCT, SUM
+from spn.errors import InputError
+from spn.network import GAUSSIAN, HISTOGRAM, Network
+from spn.variables import Variable
+
+MAX_EDGES = 1_000  # Graphviz lays out this many in seconds, and ten times as many in hours.
+
+_SOURCE_SUFFIXES = ("dot", "gv")
+_STATES_SHOWN = 4
+
+
+def draw(network: Network, path: str | os.PathLike[str] | None = None, *, max_edges: int = MAX_EDGES) -> Any:
+    """Return a `graphviz.Digraph` of the network, which a notebook shows, and write it to `path` if given.
+
+    The suffix chooses the format: `.svg`, `.png`, `.pdf` and so on need the Graphviz program, and `.dot` does not.
+    Of a network with more than `max_edges`, the top is drawn, and dashed outlines mark where it goes on.
+
+    Raises:
+        InputError: the suffix is unknown, or Graphviz is needed and missing.
+    """
+    if max_edges < 0:
+        raise InputError(f"the number of edges to draw cannot be {max_edges}")
+    graph = graphviz.Digraph(
+        graph_attr={"ordering": "out", "nslimit": "5", "mclimit": "0.5"},
+        node_attr={"fontname": "Helvetica", "fontsize": "11", "style": "filled"},
+        edge_attr={"fontname": "Helvetica", "fontsize": "9", "arrowsize": "0.6"},
+    )
+    kind, _, start, child = network.circuit
+    queue, room = [len(kind) - 1], max_edges
+    seen = set(queue)
+    for node in queue:  # Breadth first.
+        edges = range(start[node], start[node + 1])
+        graph.node(str(node), **_look(network, node), style="filled" + ",dashed" * (len(edges) > room))
+        for edge in edges[:room]:
+            weight = f" {network.parameters.weight[edge]:.3g}" if kind[node] == SUM else None
+            graph.edge(str(node), str(child[edge]), label=weight)
+            if child[edge] not in seen:
+                seen.add(child[edge])
+                queue.append(child[edge])
+        room = max(room - len(edges), 0)
+    if len(child) > max_edges:
+        graph.attr(label=f"The top {max_edges:,} of {len(child):,} edges", fontname="Helvetica")
+    if path is not None:
+        _write(graph, Path(path))
+    return graph
+
+
+def _look(network: Network, node: int) -> dict[str, str]:
+    kind, (_, table_start, table) = network.circuit.kind[node], network.parameters
+    if kind in (SUM, PRODUCT):
+        label, colour = ("+", "#fde9c8") if kind == SUM else ("\u00d7", "#d6e6f8")
+        return {"label": label, "shape": "circle", "fillcolor": colour, "width": "0.35", "fixedsize": "true"}
+    variable = network.variables[network.circuit.variable[node]]
+    lines = _describe(kind, variable, table[table_start[node] : table_start[node + 1]].tolist())
+    return {
+        "label": graphviz.nohtml(r"\n".join(map(_literal, lines))),
+        "shape": "box",
+        "fillcolor": "#e6f2e0",
+    }
+
+
+def _describe(kind: int, variable: Variable, numbers: list[float]) -> list[str]:
+    if kind == GAUSSIAN:
+        return [variable.name, f"mean {numbers[0]:.3g}, sd {numbers[1]:.3g}"]
+    if kind == HISTOGRAM:
+        bins = len(numbers) // 2
+        return [variable.name, f"{bins} bins, {numbers[0]:.3g} to {numbers[bins]:.3g}"]
+    likeliest = sorted((state for state, p in enumerate(numbers) if p), key=lambda state: -numbers[state])
+    if [numbers[state] for state in likeliest] == [1.0]:
+        return [f"{variable.name} = {variable.states[likeliest[0]]}"]
+    shown = [f"{variable.states[state]}: {numbers[state]:.3g}" for state in sorted(likeliest[:_STATES_SHOWN])]
+    return [variable.name, *shown, *["..."] * (len(likeliest) > _STATES_SHOWN)]
+
+
+def _literal(text: str) -> str:
+    """Keep Graphviz from reading a user's text as escapes or entities."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:200])
+    return shown.replace("\\", "\\\\").replace("&", "&amp;")
+
+
+def _write(graph: Any, path: Path) -> None:
+    suffix = path.suffix.lower()[1:]
+    if suffix not in graphviz.FORMATS:
+        raise InputError(f"{path}: cannot tell what to draw; use a suffix such as .svg, .png, .pdf or .dot")
+    try:
+        picture = graph.source.encode() if suffix in _SOURCE_SUFFIXES else graph.pipe(suffix, quiet=True)
+    except graphviz.ExecutableNotFound:
+        raise InputError(
+            f"{path}: this needs the Graphviz program `dot`; install it, or write a .dot file"
+        ) from None
+    except graphviz.CalledProcessError as error:
+        raise InputError(
+            f"{path}: Graphviz failed: {error.stderr.decode(errors='replace').strip()}"
+        ) from None
+    with replacing(path) as scratch:
+        scratch.write_bytes(picture)
