@@ -88,7 +88,7 @@ class SPNDensity(DensityMixin, _Learner):  # type: ignore[misc]
     """A density estimator for tables with discrete and continuous columns, and missing cells."""
 
     def score_samples(self, X: TableLike) -> Floats:
-        """Return each row's log-likelihood. It is minus infinity for a row with a state that `fit` never saw."""
+        """Return each row's log-likelihood. It is minus infinity if `fit` never saw one of its states."""
         _, table = self._checked(X)
         cells, faults = encode(self.network_.variables, table, self.columns_)
         scores = Evaluator(self.network_).log_values(cells)

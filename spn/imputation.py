@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from spn.arrays import Bools, Floats
 from spn.constraints.model import Constraints
 from spn.errors import InputError
+from spn.inference.joint import prove_easy_rows
 from spn.inference.passes import Evaluator, Report
-from spn.map.solve import Options, solve
-from spn.map.task import MAXIMIZE, from_cells
+from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.network import Network
 from spn.tables.columns import Table, TableLike, as_table, is_frame
 from spn.tables.encoding import Sources, encode, match, warn_of_rows
@@ -21,6 +21,7 @@ from spn.tables.frames import with_fills
 RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
 
+_SLOTS_AT_ONCE = 2**19
 _CAUSES = {
     "infeasible": "the known cells have probability 0",
     "unknown": "time ran out before any answer",
@@ -110,8 +111,7 @@ def fill_table(
 
     fills = Fills(np.full(cells.shape, np.nan), status, np.full(table.rows, np.nan))
     wanted = np.array([source is not None for source in sources])
-    for whole, part in zip(fills, fill(network, cells[chosen], wanted, method, report), strict=True):
-        whole[chosen] = part
+    _write(fills, chosen, fill(network, cells[chosen], wanted, method, report))
     causes = dict(_CAUSES)
     if method.constraints.variables:
         causes["infeasible"] = (
@@ -144,21 +144,27 @@ def fill(
         np.where(gaps.any(axis=1), "filled", "complete").astype(object),
         np.ones(len(cells)),
     )
-    is_asked = discrete_gaps.any(axis=1) | is_constrained
+    is_asked = np.asarray(discrete_gaps.any(axis=1) | is_constrained)
     others = np.flatnonzero(~is_asked)
     fills.status[others[~np.isfinite(evaluator.log_values(cells[others]))]] = "infeasible"
+    if not is_constrained and rule != "max-product":
+        asked = np.flatnonzero(is_asked)
+        step = max(1, _SLOTS_AT_ONCE // (network.slot_start[-1] + len(network.sizes)))
+        for first in range(0, len(asked), step):
+            rows = asked[first : first + step]
+            _write(
+                fills, rows, (_each if rule == "each" else _easy)(evaluator, cells[rows], discrete_gaps[rows])
+            )
+            if report:
+                report((first + len(rows)) / len(asked), "")
+        is_asked = fills.status == "unknown"
     if is_asked.any():
-        asked = cells[is_asked], discrete_gaps[is_asked]
-        found = _each(evaluator, *asked) if rule == "each" else _joint(network, *asked, method, report)
-        for whole, part in zip(fills, found, strict=True):
-            whole[is_asked] = part
+        _write(fills, is_asked, _search(network, cells[is_asked], discrete_gaps[is_asked], method, report))
     has_failed = (fills.status == "infeasible") | (fills.status == "unknown")
     fills.probability[has_failed] = np.nan
 
     continuous_gaps = gaps & ~discrete_gaps & ~has_failed[:, np.newaxis]
     if (rows := continuous_gaps.any(axis=1)).any():
-        from spn.inference.posterior import means
-
         # Constraints may force unlikely states, and then the numbers must go with those.
         given = np.fmax(cells[rows], fills.cells[rows]) if is_constrained else cells[rows]
         expected = means(evaluator, given, np.zeros(network.slot_start[-1]))
@@ -166,7 +172,19 @@ def fill(
     return fills
 
 
-def _joint(network: Network, cells: Floats, gaps: Bools, method: Method, report: Report | None) -> Fills:
+def _write(fills: Fills, rows: NDArray[Any], part: Fills) -> None:
+    fills.cells[rows], fills.status[rows], fills.probability[rows] = part
+
+
+def _easy(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Fills:
+    states, log_conditional, is_proven = prove_easy_rows(evaluator, cells, gaps)
+    return Fills(states, np.where(is_proven, "optimal", "unknown"), np.exp(log_conditional))
+
+
+def _search(network: Network, cells: Floats, gaps: Bools, method: Method, report: Report | None) -> Fills:
+    from spn.map.solve import Options, solve
+    from spn.map.task import MAXIMIZE, from_cells
+
     options = Options("auto" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
     tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
     answers = solve(network, tasks, method.constraints, options, report)
@@ -178,10 +196,9 @@ def _joint(network: Network, cells: Floats, gaps: Bools, method: Method, report:
 
 
 def _each(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Fills:
-    from spn.inference.posterior import modes
-
-    states = np.where(gaps, modes(evaluator, cells), np.nan)
-    evidence = evaluator.log_values(cells)
+    probabilities, evidence = state_probabilities(evaluator, cells)
     is_possible = np.isfinite(evidence)
+    modes, _, _ = leading_states(evaluator.network, probabilities)
+    states = np.where(gaps & is_possible[:, np.newaxis], modes, np.nan)
     ratio = evaluator.log_values(np.fmax(cells, states)) - np.where(is_possible, evidence, np.nan)
     return Fills(states, np.where(is_possible, "filled", "infeasible"), np.exp(np.minimum(ratio, 0.0)))

@@ -67,17 +67,16 @@ def table_options(command: Command) -> Command:
         encoding: str,
         **options: Any,
     ) -> None:
-        from spn.tables.columns import MISSING
-        from spn.tables.encoding import TableWarning
+        from spn.tables.columns import MISSING, TableWarning
         from spn.tables.reading import Format, read_sheet
 
         separator = separator and _SEPARATOR_NAMES.get(separator, separator)
         if separator and (len(separator) > 1 or separator in '"\r\n'):
             raise InputError(f"--separator takes one character, tab or space, not {separator}")
         marks = {"", *map(str.strip, missing)} if missing else MISSING
-        sheet = read_sheet(table, Format(not no_header, separator, decimal, marks, encoding))
         with warnings.catch_warnings(action="always", category=TableWarning):
             warnings.showwarning = _show_warning
+            sheet = read_sheet(table, Format(not no_header, separator, decimal, marks, encoding))
             command(sheet=sheet, **options)
 
     return _with(_TABLE_OPTIONS, run)
@@ -95,7 +94,7 @@ def learning_options(command: Command) -> Command:
 def learn_table(
     table: "Table", types: tuple[str, ...], **options: Any
 ) -> tuple["Network", list[int], dict[int, str]]:
-    """Say what type each column has, and learn. Also return the modelled columns, and the rows with faults."""
+    """Say what type each column has, and learn. Also return the modelled columns, and any faults."""
     from spn.learning.fitting import modelled
     from spn.learning.training import train
     from spn.tables.kinds import classify

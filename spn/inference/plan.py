@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bytes, Floats, Ints, Longs, offsets
+from spn.arrays import Bytes, Floats, Ints, Longs, offsets, spans
 from spn.circuit import LEAF, PRODUCT, Circuit
 from spn.network import TABLE, Network
 
@@ -77,3 +77,12 @@ def take_logs(network: Network, plan: Plan) -> tuple[Leaves, Floats]:
         return Leaves(kind, variable, table_start, table, np.log(table), np.log(mass)), np.log(
             weight[plan.edges]
         )
+
+
+def table_entries(network: Network) -> tuple[Longs, Longs, Longs]:
+    """List the numbers of all discrete leaves: where each is in `table`, its slot, and its leaf."""
+    nodes = np.flatnonzero(network.circuit.kind == TABLE)
+    variables = network.circuit.variable[nodes]
+    sizes = network.sizes[variables]
+    entries = spans(network.parameters.table_start[nodes], sizes)
+    return entries, spans(network.slot_start[variables], sizes), np.repeat(nodes, sizes)

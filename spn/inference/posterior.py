@@ -1,86 +1,93 @@
 """Conditional marginals and means of all variables, from one pass up and one pass down."""
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy.sparse import csr_array
 
-from spn.arrays import Floats, offsets, spans
-from spn.inference.passes import Block, Evaluator
+from padd.jit import kernel
+from spn.arrays import Floats, Longs, offsets, spans
+from spn.inference.passes import Evaluator
+from spn.inference.plan import table_entries
 from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network
 
 
-def state_probabilities(evaluator: Evaluator, cells: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Yield blocks of rows with P(state | known cells) by slot and row, which is NaN in an impossible row."""
-    network, members = evaluator.network, evaluator.plan.members
+def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Floats]:
+    """Return P(state | known cells) by slot and row, and the log value of each row.
+
+    The slots of a known cell, and all slots of an impossible row, mean nothing.
+    """
+    network, (_, _, member_start, members) = evaluator.network, evaluator.plan
     kind, variable, table_start, table, _, log_mass = evaluator.leaves
     lengths = np.where(kind[members] == TABLE, np.diff(table_start)[members], 0)
     mass = np.repeat(np.exp(log_mass[members]), lengths)
     shares = table[spans(table_start[members], lengths)] / np.where(mass > 0, mass, 1.0)
     slots = spans(network.slot_start[variable[members]], lengths)
-    shape = len(evaluator.plan.member_start) - 1, network.slot_start[-1]
-    by_bundle = csr_array((shares, slots, offsets(lengths)[evaluator.plan.member_start]), shape=shape)
-    owner = np.repeat(np.arange(len(network.sizes)), network.sizes)
-    state = (np.arange(len(owner)) - network.slot_start[owner])[:, np.newaxis]
-    for block, expected in _expectations(evaluator, cells, by_bundle):
-        given = block.cells[owner]
-        yield block.rows, _unless_impossible(block, np.where(np.isnan(given), expected, given == state))
+    return _expectations(
+        evaluator, cells, offsets(lengths)[member_start], slots, shares, network.slot_start[-1]
+    )
 
 
 def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
-    """Return E[variable | known cells] for the unknown cells, by row and variable, with a value for each slot.
+    """Return E[variable | known cells] by row and variable, given a value for each slot.
 
     Known cells and impossible rows get NaN.
     """
     network, (_, _, member_start, members) = evaluator.network, evaluator.plan
-    entries = _leaf_means(network, state_values)[members], network.circuit.variable[members], member_start
-    by_bundle = csr_array(entries, shape=(len(member_start) - 1, len(network.sizes)))
-    result = np.empty(cells.shape)
-    for block, expected in _expectations(evaluator, cells, by_bundle):
-        result[block.rows] = _unless_impossible(block, np.where(np.isnan(block.cells), expected, np.nan)).T
-    return result
+    variables = network.circuit.variable[members].astype(np.int64)
+    amounts = _leaf_means(network, state_values)[members]
+    expected, log_values = _expectations(evaluator, cells, member_start, variables, amounts, cells.shape[1])
+    return np.where(np.isnan(cells) & np.isfinite(log_values)[:, np.newaxis], expected.T, np.nan)
 
 
-def modes(evaluator: Evaluator, cells: Floats) -> Floats:
-    """Return each discrete variable's most probable state given the known cells, and NaN where there is none."""
-    network = evaluator.network
-    result = np.full(cells.shape, np.nan)
-    discrete = np.flatnonzero(network.sizes)
-    groups = [(discrete[network.sizes[discrete] == size], size) for size in set(network.sizes[discrete])]
-    for rows, probabilities in state_probabilities(evaluator, cells):
-        for variables, size in groups:
-            table = probabilities[network.slot_start[variables][:, np.newaxis] + np.arange(size)]
-            result[rows, variables] = np.where(np.isnan(table[:, 0]), np.nan, table.argmax(axis=1)).T
-    return result
+def leading_states(network: Network, probabilities: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return by row and variable the likeliest state, its probability, and that of the next likeliest."""
+    results = np.zeros((3, len(network.sizes), probabilities.shape[1]))
+    _rank(network.slot_start, probabilities, *results)
+    return results[0].T, results[1].T, results[2].T
+
+
+@kernel
+def _rank(slot_start: Longs, probabilities: Floats, modes: Floats, first: Floats, second: Floats) -> None:
+    for variable in range(len(modes)):
+        for slot in range(slot_start[variable], slot_start[variable + 1]):
+            for row in range(modes.shape[1]):
+                share, leader = probabilities[slot, row], first[variable, row]
+                second[variable, row] = max(second[variable, row], min(share, leader))
+                if share > leader:
+                    modes[variable, row], first[variable, row] = slot - slot_start[variable], share
 
 
 def _expectations(
-    evaluator: Evaluator, cells: Floats, by_bundle: csr_array
-) -> Iterator[tuple[Block, Floats]]:
-    """Average what each bundle says of its variables, by the probability that a row uses that bundle."""
-    by_output = by_bundle.T.tocsr()
+    evaluator: Evaluator, cells: Floats, start: Longs, outputs: Longs, amounts: Floats, size: int
+) -> tuple[Floats, Floats]:
+    """Average the amounts that each bundle gives to its outputs, by the chance that a row uses the bundle."""
+    result, log_values = np.empty((size, len(cells))), np.empty(len(cells))
     for block in evaluator.upward(cells):
         flow, _ = evaluator.downward(block)
-        yield block, by_output @ flow[: by_bundle.shape[0]]
+        totals = np.zeros((size, flow.shape[1]))
+        _spread(start, outputs, amounts, flow, totals)
+        result[:, block.rows], log_values[block.rows] = totals, block.values[-1]
+    return result, log_values
 
 
-def _unless_impossible(block: Block, results: Floats) -> Floats:
-    results[:, ~np.isfinite(block.values[-1])] = np.nan
-    return results
+@kernel
+def _spread(start: Longs, outputs: Longs, amounts: Floats, flow: Floats, totals: Floats) -> None:
+    for bundle in range(len(start) - 1):
+        shares = flow[bundle]
+        for entry in range(start[bundle], start[bundle + 1]):
+            out, amount = totals[outputs[entry]], amounts[entry]
+            for row in range(len(out)):
+                out[row] += amount * shares[row]
 
 
 def _leaf_means(network: Network, state_values: Floats) -> Floats:
-    kind, variable, _, _ = network.circuit
+    kind = network.circuit.kind
     _, table_start, table = network.parameters
     result = np.zeros(len(kind))
     result[kind == GAUSSIAN] = table[table_start[:-1][kind == GAUSSIAN]]
 
-    tables = np.flatnonzero(kind == TABLE)
-    lengths = network.sizes[variable[tables]]
-    owner, shares = np.repeat(tables, lengths), table[spans(table_start[tables], lengths)]
-    values = state_values[spans(network.slot_start[variable[tables]], lengths)]
-    mass = np.bincount(owner, shares, len(kind))
-    np.divide(np.bincount(owner, shares * values, len(kind)), mass, out=result, where=mass > 0)
+    entries, slots, owner = table_entries(network)
+    mass = np.bincount(owner, table[entries], len(kind))
+    moment = np.bincount(owner, table[entries] * state_values[slots], len(kind))
+    np.divide(moment, mass, out=result, where=mass > 0)
 
     for node in np.flatnonzero(kind == HISTOGRAM):
         numbers = table[table_start[node] : table_start[node + 1]]

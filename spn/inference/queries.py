@@ -13,6 +13,8 @@ import numpy as np
 from spn.arrays import Floats
 from spn.errors import InputError
 from spn.inference.passes import Evaluator, Report
+from spn.inference.posterior import means, state_probabilities
+from spn.inference.sampling import draw
 from spn.network import Network
 from spn.tables.columns import TableLike, is_frame
 from spn.tables.encoding import cells_of
@@ -57,6 +59,8 @@ def log_probability(
     if log_mass == -math.inf:
         raise InputError("the network is 0 everywhere, so it gives no probabilities")
     result = evaluator.log_values(cells, report) - log_mass
+    if not raw:
+        result[np.isnan(cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
     if unseen == "impossible":
         result[list(faults)] = -math.inf
     return result
@@ -68,18 +72,17 @@ def marginals(network: Network, table: TableLike) -> dict[str, Any]:
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
     columns. A known cell has probability 1, and a row of probability 0 gets NaN.
     """
-    from spn.inference.posterior import state_probabilities
-
     cells = encode(network, table)
-    by_slot = np.empty((network.slot_start[-1], len(cells)))
-    for rows, probabilities in state_probabilities(Evaluator(network), cells):
-        by_slot[:, rows] = probabilities
-    parts = zip(network.variables, np.split(by_slot, network.slot_start[1:-1]), strict=True)
-    return {
-        variable.name: _like(table, part.T, list(variable.states))
-        for variable, part in parts
-        if variable.states
-    }
+    by_slot, log_values = state_probabilities(Evaluator(network), cells)
+    results = {}
+    for variable, given, part in zip(
+        network.variables, cells.T, np.split(by_slot, network.slot_start[1:-1]), strict=True
+    ):
+        if variable.states:
+            shares = np.where(np.isnan(given), part, given == np.arange(len(part))[:, np.newaxis])
+            shares[:, ~np.isfinite(log_values)] = np.nan
+            results[variable.name] = _like(table, shares.T, list(variable.states))
+    return results
 
 
 def conditional_means(network: Network, table: TableLike) -> Any:
@@ -88,8 +91,6 @@ def conditional_means(network: Network, table: TableLike) -> Any:
     A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
     unknown cells of a row of probability 0.
     """
-    from spn.inference.posterior import means
-
     cells = encode(network, table)
     values = np.zeros(network.slot_start[-1])
     for variable, first in zip(network.variables, network.slot_start, strict=False):
@@ -116,8 +117,6 @@ def sample(
     Raises:
         InputError: the evidence names an unknown variable or state, or has probability 0.
     """
-    from spn.inference.sampling import draw
-
     is_table = evidence is not None and not isinstance(evidence, Mapping)
     cells = encode(network, evidence) if is_table else given_cells(network, evidence or {})
     if not 0 <= count * cells.size <= MAX_SAMPLED_CELLS:

@@ -11,18 +11,17 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from spn.arrays import Floats, Longs, offsets
 from spn.builder import Builder
 from spn.errors import InputError
-from spn.learning.dependence import g_statistics, make_sketch, some_of
+from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch, some_of
 from spn.learning.prior import Prior
 from spn.network import Network
 from spn.variables import Variable
 
 MAX_EDGES = 20_000_000
-_TESTED_ROWS = 20_000
 
 
 def _strongest_tree(cells: Floats, sizes: Longs, random: np.random.Generator) -> tuple[Longs, Longs]:
-    """Return the columns, parents first, and the parent of each in the tree of greatest mutual information."""
-    rows = some_of(np.arange(len(cells)), _TESTED_ROWS, random)
+    """Return the columns, parents first, and their parents in the tree of greatest mutual information."""
+    rows = some_of(np.arange(len(cells)), MOST_TESTED_ROWS, random)
     statistic, _ = g_statistics(*make_sketch(cells, sizes).levels_of(rows, np.arange(len(sizes))))
     tree = minimum_spanning_tree(statistic.max() + 1 - statistic)  # To SciPy, a cost of 0 is no edge.
     order, parent = breadth_first_order(tree, 0, directed=False)

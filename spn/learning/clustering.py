@@ -1,88 +1,102 @@
 """Dividing rows in two, by EM on a mixture of two fully factorised distributions.
 
-Unlike k-means, it takes states and numbers together, and leaves unknown cells out.
+Unlike k-means, it takes states and numbers together, and leaves unknown cells out. A row's log-likelihood
+is linear in its features: a line for each level of each discrete column, and then, for the continuous
+columns, lines for whether the cell is known, for its standard score z, and for z squared.
 """
+
+import math
 
 import numpy as np
 
+from padd.jit import kernel
 from spn.arrays import Bools, Floats, Longs
-from spn.learning.dependence import Singles, Sketch, one_hot
+from spn.learning.dependence import Singles, Sketch, one_hot, some_of
 
+_FITTED_ROWS = 2000
+_ROWS_AT_ONCE = 4096
 _STEPS = 12
 _SETTLED = 0.004  # The mean change in a row's membership at which to stop.
 _LEAST_VARIANCE = 1e-3  # Of the slice's own.
-_ROWS_AT_ONCE = 4096
 
 
-class TwoClasses:
-    """The mixture, fitted to some rows of a slice. Its log odds are linear in a row's features."""
+def two_classes(
+    sketch: Sketch, rows: Longs, columns: Longs, random: np.random.Generator
+) -> tuple[Bools, float]:
+    """Return each row's class, and by how many nats two classes beat one on the rows that were fitted."""
+    discrete, continuous = columns[sketch.widths[columns] > 0], columns[sketch.widths[columns] == 0]
+    fitted = some_of(rows, _FITTED_ROWS, random)
+    scales = _scales(sketch.cells[fitted].T[continuous]) if len(continuous) else None
 
-    def __init__(self, sketch: Sketch, rows: Longs, columns: Longs, random: np.random.Generator) -> None:
-        self._sketch = sketch
-        self._discrete = columns[sketch.widths[columns] > 0]
-        self._continuous = columns[sketch.widths[columns] == 0]
-        self._owner = np.repeat(np.arange(len(self._discrete)), sketch.widths[self._discrete])
-        values = sketch.cells[np.ix_(rows, self._continuous)].T
-        known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
-        self._centre = np.nansum(values, axis=1, keepdims=True) / known
-        scale = np.sqrt(np.nansum((values - self._centre) ** 2, axis=1, keepdims=True) / known)
-        self._scale = np.where(scale > 0, scale, 1.0)
-
-        features = self._features(rows)
-        totals = features.sum(axis=1, dtype=np.float64)
-        membership = self._first_guess(features, random)
-        for _ in range(_STEPS):
-            inside = features @ membership
-            logs = self._log_parameters(np.stack((inside, totals - inside)))
-            size = float(membership.sum())
-            self._slope = (logs[0] - logs[1]).astype(np.float32)
-            self._bias = np.float32(np.log((size + 1) / (len(rows) - size + 1)))
-            odds = self._slope @ features + self._bias
-            previous, membership = membership, 0.5 + 0.5 * np.tanh(0.5 * odds)
-            if np.abs(membership - previous).sum() < _SETTLED * len(rows):
-                break
-        mixed = logs[1] @ totals + (np.logaddexp(odds, 0) - np.logaddexp(self._bias, 0)).sum()
-        self.gain = float(mixed - self._log_parameters(totals[np.newaxis])[0] @ totals)
-        """How much likelier the rows are than under one class, in nats."""
-        self.fitted: Bools = odds > 0
-
-    def classify(self, rows: Longs) -> Bools:
-        parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([self._slope @ self._features(part) + self._bias > 0 for part in parts])
-
-    def _features(self, rows: Longs) -> Singles:
-        """Return a line for each level, and then for each continuous column: is it known, z, and z squared."""
-        lines = one_hot(*self._sketch.levels_of(rows, self._discrete))
-        if not len(self._continuous):
-            return lines
-        z = (self._sketch.cells[rows].T[self._continuous] - self._centre) / self._scale
+    def features_of(some: Longs) -> tuple[Singles, Longs]:
+        lines, starts = one_hot(*sketch.levels_of(some, discrete))
+        if scales is None:
+            return lines, starts
+        z = (sketch.cells[some].T[continuous] - scales[0]) / scales[1]
         known = ~np.isnan(z)
         z = np.where(known, z, 0.0).clip(-1e6, 1e6)
-        return np.concatenate((lines, known, z, z * z), dtype=np.float32)
+        return np.concatenate((lines, known, z, z * z), dtype=np.float32), starts
 
-    def _first_guess(self, features: Singles, random: np.random.Generator) -> Singles:
-        """Cut across the direction in which the rows differ most, as a few power iterations find it."""
-        levels, width = len(self._owner), len(self._continuous)
-        matters = np.ones(len(features), dtype=np.float32)
-        matters[levels : levels + width] = matters[levels + 2 * width :] = 0
-        matters[levels + width : levels + 2 * width] = 0.5
-        side = random.standard_normal(features.shape[1], dtype=np.float32)
-        for _ in range(3):
-            side = (features @ (side - side.mean()) * matters) @ features
-            side /= np.abs(side).max() + np.float32(1e-30)
-        return (side > side.mean()).astype(np.float32)
+    features, starts = features_of(fitted)
+    slope, bias, gain = _fit(features, starts, _first_guess(features, starts[-1], random))
+    if len(fitted) == len(rows):
+        return slope @ features > -bias, gain
+    parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    return np.concatenate([slope @ features_of(part)[0] > -bias for part in parts]), gain
 
-    def _log_parameters(self, sums: Floats) -> Floats:
-        """From the sums of features in each class, return the weights that give a row's log-likelihood."""
-        levels = len(self._owner)
-        counts = np.maximum(sums[:, :levels], 0.0) + 0.1
-        totals = np.stack([np.bincount(self._owner, line) for line in counts])
-        tables = np.log(counts / totals[:, self._owner])
-        if not len(self._continuous):
-            return tables
-        known, linear, square = np.split(sums[:, levels:], 3, axis=1)
-        known = np.maximum(known, 0.0) + 0.5  # Half an imaginary row, spread as the slice is.
-        mean = linear / known
-        precision = 1 / np.maximum((square + 0.5) / known - mean**2, _LEAST_VARIANCE)
-        constant = 0.5 * (np.log(precision) - mean**2 * precision)
-        return np.concatenate((tables, constant, mean * precision, -0.5 * precision), axis=1)
+
+def _scales(values: Floats) -> tuple[Floats, Floats]:
+    known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
+    centre = np.nansum(values, axis=1, keepdims=True) / known
+    spread = np.sqrt(np.nansum((values - centre) ** 2, axis=1, keepdims=True) / known)
+    return centre, np.where(spread > 0, spread, 1.0)
+
+
+def _first_guess(features: Singles, levels: int, random: np.random.Generator) -> Singles:
+    """Cut across the direction in which the rows differ most, as a few power iterations find it."""
+    width, rows = (len(features) - levels) // 3, features.shape[1]
+    matters = np.repeat(np.array([1, 0, 0.5, 0], dtype=np.float32) / rows, (levels, width, width, width))
+    side: Singles = random.standard_normal(rows, dtype=np.float32)
+    for _ in range(3):
+        side = (features @ (side - side.sum() / rows) * matters) @ features
+    return np.asarray(side > side.sum() / rows, dtype=np.float32)
+
+
+def _fit(features: Singles, starts: Longs, membership: Singles) -> tuple[Singles, float, float]:
+    """Return the slope and bias of the log odds of the first class, and the gain over one class."""
+    rows = features.shape[1]
+    sums, logs = np.empty((3, len(features))), np.empty((3, len(features)))  # Each class, and both as one.
+    sums[2] = features.sum(axis=1)
+    for _ in range(_STEPS):
+        sums[0] = features @ membership
+        sums[1] = sums[2] - sums[0]
+        _log_parameters(sums, starts, logs)
+        size = float(membership.sum())
+        slope, bias = (logs[0] - logs[1]).astype(np.float32), math.log((size + 1) / (rows - size + 1))
+        odds = slope @ features + bias
+        previous, membership = membership, 0.5 + 0.5 * np.tanh(0.5 * odds)
+        if np.abs(membership - previous).sum() < _SETTLED * rows:
+            break
+    mixing = np.logaddexp(odds, 0).sum(dtype=np.float64) - rows * math.log1p(math.exp(bias))
+    return slope, bias, float((logs[1] - logs[2]) @ sums[2] + mixing)
+
+
+@kernel
+def _log_parameters(sums: Floats, starts: Longs, logs: Floats) -> None:
+    """From the sums of the features in each class, find the weights that give a row's log-likelihood."""
+    width = (sums.shape[1] - starts[-1]) // 3
+    for group in range(len(sums)):
+        seen, out = sums[group], logs[group]
+        for column in range(len(starts) - 1):
+            total = 0.0
+            for level in range(starts[column], starts[column + 1]):
+                out[level] = max(seen[level], 0.0) + 0.1
+                total += out[level]
+            for level in range(starts[column], starts[column + 1]):
+                out[level] = math.log(out[level] / total)
+        for line in range(starts[-1], starts[-1] + width):
+            known = max(seen[line], 0.0) + 0.5  # Half an imaginary row, spread as the slice is.
+            mean = seen[line + width] / known
+            precision = 1 / max((seen[line + 2 * width] + 0.5) / known - mean * mean, _LEAST_VARIANCE)
+            out[line] = 0.5 * (math.log(precision) - mean * mean * precision)
+            out[line + width], out[line + 2 * width] = mean * precision, -0.5 * precision

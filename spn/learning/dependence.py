@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.arrays import Floats, Longs, offsets
+from padd.jit import kernel
+from spn.arrays import Floats, Longs
 
 Levels = NDArray[np.int16]
 Singles = NDArray[np.float32]
 
 _LEVELS_IN_ALL = 1024  # Or 8 a column, if that is more.
+MOST_TESTED_ROWS = 20_000
+_TIMES_LOG = np.arange(MOST_TESTED_ROWS + 1) * np.log(np.arange(MOST_TESTED_ROWS + 1).clip(1))
 _QUANTILES = 4
 _PAIRS_AT_ONCE = 2**22
 
@@ -23,18 +26,18 @@ class Sketch(NamedTuple):
     widths: Longs  # The number of levels of each column, and 0 for a continuous one.
 
     def levels_of(self, rows: Longs, columns: Longs) -> tuple[Levels, Longs]:
-        """Return levels by column and row, and their numbers. Continuous columns are cut at their quantiles."""
-        levels, widths = self.levels[rows].T[columns], self.widths[columns]
-        continuous = widths == 0
-        if continuous.any():
-            values = self.cells[rows].T[columns[continuous]]
-            known = ~np.isnan(values)
-            ranks = known.sum(axis=1, keepdims=True) * np.arange(1, _QUANTILES) // _QUANTILES
-            cuts = np.take_along_axis(np.sort(values, axis=1), ranks, axis=1)
-            # Counting both ways gives a value that fills several quantiles a level of its own.
-            passed = sum((values > cut[:, None]) * 1 + (values >= cut[:, None]) for cut in cuts.T)
-            levels[continuous] = np.where(known, passed // 2, -1)
-        return levels, np.where(continuous, _QUANTILES, widths)
+        """Return levels by column and row, and their numbers. Continuous columns are cut at quantiles."""
+        levels, widths = np.ascontiguousarray(self.levels[rows].T[columns]), self.widths[columns]
+        if widths.all():
+            return levels, widths
+        values = self.cells[rows].T[columns[widths == 0]]
+        known = ~np.isnan(values)
+        ranks = known.sum(axis=1, keepdims=True) * np.arange(1, _QUANTILES) // _QUANTILES
+        cuts = np.take_along_axis(np.sort(values, axis=1), ranks, axis=1)
+        # Counting both ways gives a value that fills several quantiles a level of its own.
+        passed = sum((values > cut[:, None]) * 1 + (values >= cut[:, None]) for cut in cuts.T)
+        levels[widths == 0] = np.where(known, passed // 2, -1)
+        return levels, np.where(widths == 0, _QUANTILES, widths)
 
 
 def make_sketch(cells: Floats, sizes: Longs) -> Sketch:
@@ -56,37 +59,70 @@ def some_of(rows: Longs, count: int, random: np.random.Generator) -> Longs:
     return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
 
 
-def one_hot(levels: Levels, widths: Longs) -> Singles:
-    """Return a line of zeros and ones for each level of each column."""
-    owner = np.repeat(np.arange(len(widths)), widths)
-    level = (np.arange(len(owner)) - offsets(widths)[owner]).astype(np.int16)
-    return np.asarray(levels[owner] == level[:, np.newaxis], dtype=np.float32)
+def one_hot(levels: Levels, widths: Longs) -> tuple[Singles, Longs]:
+    """Return a line of zeros and ones for each level of each column, and where each column's lines start."""
+    lines = np.empty((widths.sum(), levels.shape[1]), dtype=np.float32)
+    starts = np.zeros(len(widths) + 1, dtype=np.int64)
+    _mark_levels(levels, widths, lines, starts)
+    return lines, starts
+
+
+@kernel
+def _mark_levels(levels: Levels, widths: Longs, lines: Singles, starts: Longs) -> None:
+    for column in range(len(widths)):
+        starts[column + 1] = starts[column] + widths[column]
+        for level in range(widths[column]):
+            line, given = lines[starts[column] + level], levels[column]
+            for row in range(len(line)):
+                line[row] = given[row] == level
 
 
 def g_statistics(levels: Levels, widths: Longs) -> tuple[Floats, Longs]:
-    """Return the G statistic of each pair of columns, and its degrees of freedom.
+    """Return the G statistic of each pair of different columns, and its degrees of freedom.
 
     G is twice the number of rows times the mutual information.
     """
-    lines = one_hot(levels, widths)
-    starts = offsets(widths)
-    is_seen = lines.any(axis=1)
-    freedom = np.maximum(np.add.reduceat(is_seen, starts[:-1], dtype=np.int64) - 1, 0)
-    is_seen[starts[:-1]] = True  # Every column keeps a line.
-    lines, starts = lines[is_seen], offsets(is_seen)[starts]
-    statistic = np.empty((len(widths), len(widths)))
+    assert levels.shape[1] <= MOST_TESTED_ROWS
+    lines, starts = one_hot(levels, widths)
+    statistic = np.zeros((len(widths), len(widths)))
+    freedom = np.zeros(statistic.shape, dtype=np.int64)
     step = max(1, _PAIRS_AT_ONCE // (len(lines) * int(widths.max())))
     for first in range(0, len(widths), step):
-        mine = starts[first : first + step + 1]
-        pairs = (lines[mine[0] : mine[-1]] @ lines.T).astype(np.float64)
-        mine, others = mine[:-1] - mine[0], starts[:-1]
-        by_other = np.add.reduceat(pairs, mine)
-        by_mine = np.add.reduceat(pairs, others, axis=1)
-        within = np.add.reduceat(_times_log(pairs), mine) - _times_log(by_other)
-        across = _times_log(np.add.reduceat(by_mine, mine)) - np.add.reduceat(_times_log(by_mine), mine)
-        statistic[first : first + step] = 2 * (np.add.reduceat(within, others, axis=1) + across)
-    return statistic, np.outer(freedom, freedom)
+        end = min(first + step, len(widths))
+        pairs = lines[starts[first] : starts[end]] @ lines[: starts[end]].T
+        _test_pairs(pairs, starts, first, end, _TIMES_LOG, np.empty(len(lines), np.int64), statistic, freedom)
+    return statistic, freedom
 
 
-def _times_log(counts: Floats) -> Floats:
-    return np.asarray(counts * np.log(np.maximum(counts, 1.0)))
+@kernel
+def _test_pairs(
+    pairs: Singles,
+    starts: Longs,
+    first: int,
+    end: int,
+    times_log: Floats,
+    margin: Longs,
+    statistic: Floats,
+    freedom: Longs,
+) -> None:
+    """Test each column from `first` to `end` against those before it. Levels without rows add no freedom."""
+    for one in range(first, end):
+        for other in range(one):
+            half, total, ours, theirs = 0.0, 0, 0, 0
+            for b in range(starts[other], starts[other + 1]):
+                margin[b] = 0
+            for a in range(starts[one] - starts[first], starts[one + 1] - starts[first]):
+                across = 0
+                for b in range(starts[other], starts[other + 1]):
+                    count = int(pairs[a, b])
+                    half += times_log[count]
+                    margin[b] += count
+                    across += count
+                half -= times_log[across]
+                total += across
+                ours += across > 0
+            for b in range(starts[other], starts[other + 1]):
+                half -= times_log[margin[b]]
+                theirs += margin[b] > 0
+            statistic[one, other] = statistic[other, one] = 2 * (half + times_log[total])
+            freedom[one, other] = freedom[other, one] = max(ours - 1, 0) * max(theirs - 1, 0)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.jit import kernel
-from spn.arrays import Floats, Longs, spans
+from spn.arrays import Floats, Longs
 from spn.circuit import SUM
 from spn.inference.passes import Evaluator, Report
-from spn.inference.plan import Leaves, make_plan
+from spn.inference.plan import Leaves, make_plan, table_entries
 from spn.learning.prior import Prior, normalized
 from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network, Parameters
 
@@ -163,12 +163,9 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
         counts.edges[edges] + _EDGE_SHARE * prior.smoothing, parent[edges], weight[edges]
     )
 
-    nodes = np.flatnonzero(kind == TABLE)
-    sizes = network.sizes[variable[nodes]]
-    entries, slots = spans(table_start[nodes], sizes), spans(network.slot_start[variable[nodes]], sizes)
+    entries, slots, owner = table_entries(network)
     free = table[entries] > 0
-    entries, slots, owner = entries[free], slots[free], np.repeat(nodes, sizes)[free]
-    table[entries] = prior.probabilities(counts.table[entries], slots, owner)
+    table[entries[free]] = prior.probabilities(counts.table[entries[free]], slots[free], owner[free])
 
     nodes = np.flatnonzero(kind == GAUSSIAN)
     at = table_start[nodes]

@@ -14,8 +14,8 @@ from spn.learning.prior import make_prior
 from spn.learning.settings import Settings
 from spn.learning.training import hold_out, silent, train
 from spn.network import Network
-from spn.tables.columns import Table, TableLike, as_table
-from spn.tables.encoding import Encoded, TableWarning, cells_of, encode, warn_of_rows
+from spn.tables.columns import Table, TableLike, TableWarning, as_table
+from spn.tables.encoding import Encoded, cells_of, encode, warn_of_rows
 from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Kind, Types, classify
 from spn.variables import Variable
 
@@ -26,7 +26,8 @@ def learn(table: TableLike, *, types: Types = None, report: Report = silent, **s
     The same table and settings give the same network. A `TableWarning` names each column that is left out.
 
     Args:
-        types: `discrete`, `continuous` or `ignore`, by column name or for all. `column_types` shows the guesses.
+        types: `discrete`, `continuous`, `ignore` or a list of states, by column name or for all columns.
+            `column_types` shows the guesses that this overrides.
         report: is told the share of the work that is done, and a remark.
         settings: `structure` (`learnspn`, `hclt` or `chow-liu`), `seed`, `smoothing`, `min_rows`, `trees`,
             `hidden_states` and `em_steps`.

@@ -1,4 +1,4 @@
-"""LearnSPN (Gens and Domingos, 2013): G-tests split the columns, and mixtures of two classes split the rows."""
+"""LearnSPN (Gens and Domingos, 2013): G-tests split the columns, and two-class mixtures the rows."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,9 +8,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
-from spn.arrays import Floats, Longs, offsets, spans
+from spn.arrays import Bools, Floats, Longs, offsets
 from spn.builder import Builder
-from spn.learning.clustering import TwoClasses
+from spn.inference.plan import table_entries
+from spn.learning.clustering import two_classes
 from spn.learning.dependence import Sketch, g_statistics, make_sketch, some_of
 from spn.learning.prior import Prior
 from spn.learning.recursive import by_label, grow
@@ -18,7 +19,6 @@ from spn.network import Network
 from spn.variables import Variable
 
 _TESTED_ROWS = 2000
-_CLUSTERED_ROWS = 2000
 _FALSE_LINKS = 0.002  # The chance that a column which depends on no other is linked to one.
 _NATS_PER_COLUMN = 1.5  # What a second class must gain.
 
@@ -43,32 +43,47 @@ def learn_tree(
         mixture=lambda children, counts: builder.sum(children, np.divide(counts, sum(counts))),
         report=report,
     )
-    return builder.build()
+    network = builder.build()
+    table = network.parameters.table
+    entries, slots, owner = table_entries(network)
+    table[entries] = prior.probabilities(table[entries], slots, owner)
+    return network
 
 
 def _split(
     sketch: Sketch, min_rows: int, random: np.random.Generator, rows: Longs, columns: Longs
 ) -> list[Longs]:
     if len(rows) < min_rows:
-        return [columns]
+        return []
     statistic, freedom = g_statistics(*sketch.levels_of(some_of(rows, _TESTED_ROWS, random), columns))
-    degrees = np.flatnonzero(np.bincount(freedom.ravel()))
+    degrees = np.bincount(freedom.ravel()).nonzero()[0]
     critical = np.empty(degrees[-1] + 1)
     critical[degrees] = chdtri(np.maximum(degrees, 1), _FALSE_LINKS / len(columns))
     is_linked = statistic > critical[freedom]
-    if is_linked.sum(axis=1).max() == len(columns):
+    links = is_linked.sum(axis=1)
+    if links.max() == len(columns) - 1:
         return [columns]
-    _, labels = connected_components(csr_array(is_linked), directed=False)
+    labels = _components(is_linked) if links.any() else np.arange(len(columns))
 
     # Many weak links, none significant alone, may tie a group to the rest as firmly as it is tied within.
     is_across = labels[:, np.newaxis] != labels
     excess = statistic - freedom
-    np.fill_diagonal(excess, 0.0)
-    across = np.bincount(labels, excess.sum(axis=1, where=is_across))
+    across = np.bincount(labels, (excess * is_across).sum(axis=1))
     within = np.bincount(labels, excess.sum(axis=1)) - across
-    noise = np.sqrt(2 * np.bincount(labels, freedom.sum(axis=1, where=is_across)))
+    noise = np.sqrt(2 * np.bincount(labels, (freedom * is_across).sum(axis=1)))
     is_tied = across > np.maximum(noise, within / 2) + 1e-6
+    if not (links.any() or is_tied.any()) and sketch.widths[columns].all():
+        return []
     return by_label(columns, np.where(is_tied[labels], np.bincount(labels).argmax(), labels))
+
+
+def _components(is_linked: Bools) -> Longs:
+    # Given in this form, and as a directed graph, it spares SciPy conversions that cost more than the search.
+    ends = np.nonzero(is_linked)[1].astype(np.int32)
+    graph = csr_array(
+        (np.ones(len(ends)), ends, offsets(is_linked.sum(axis=1)).astype(np.int32)), is_linked.shape
+    )
+    return np.asarray(connected_components(graph, connection="strong")[1])
 
 
 def _cluster(
@@ -76,32 +91,26 @@ def _cluster(
 ) -> list[Longs]:
     if len(rows) < min_rows or (len(columns) == 1 and sketch.widths[columns[0]]):
         return [rows]
-    some = some_of(rows, _CLUSTERED_ROWS, random)
-    classes = TwoClasses(sketch, some, columns, random)
-    if classes.gain < _NATS_PER_COLUMN * len(columns) + 2:
-        return [rows]
-    inside = classes.fitted if len(some) == len(rows) else classes.classify(rows)
-    return [rows[inside], rows[~inside]]
+    inside, gain = two_classes(sketch, rows, columns, random)
+    return [rows[inside], rows[~inside]] if gain > _NATS_PER_COLUMN * len(columns) + 2 else [rows]
 
 
 def _factorized(
     builder: Builder, cells: Floats, sizes: Longs, prior: Prior, rows: Longs, columns: Longs
 ) -> int:
-    """Fit a leaf to each column, and return their product."""
+    """Fit a leaf to each column, and return their product. Discrete leaves hold counts, not yet smoothed."""
     leaves = []
-    if len(discrete := columns[sizes[columns] > 0]):
-        starts = offsets(sizes[discrete])
-        entries = cells[rows[:, np.newaxis], discrete] + starts[:-1]
-        counts = np.bincount(entries[~np.isnan(entries)].astype(np.int64), minlength=starts[-1])
-        slots = spans(offsets(sizes)[discrete], sizes[discrete])
-        owner = np.repeat(np.arange(len(discrete)), sizes[discrete])
-        table = prior.probabilities(counts.astype(np.float64), slots, owner).tolist()
-        for variable, first, end in zip(
-            discrete.tolist(), starts.tolist(), starts[1:].tolist(), strict=False
-        ):
-            leaves.append(builder.categorical(variable, table[first:end]))
-    if len(continuous := columns[sizes[columns] == 0]):
-        values = cells[rows[:, np.newaxis], continuous]
+    block, widths = cells[rows[:, np.newaxis], columns], sizes[columns]
+    if widths.any():
+        ends = widths.cumsum()
+        entries = (block + (ends - widths))[:, widths > 0]
+        counts = np.bincount(entries[entries >= 0].astype(np.int64), minlength=ends[-1]).tolist()
+        parts = zip(columns.tolist(), widths.tolist(), ends.tolist(), strict=True)
+        leaves += [
+            builder.categorical(column, counts[end - size : end]) for column, size, end in parts if size
+        ]
+    if not widths.all():
+        values, continuous = block[:, widths == 0], columns[widths == 0]
         known = (~np.isnan(values)).sum(axis=0, dtype=np.float64)
         origin = np.where(
             known > 0, np.nansum(values, axis=0) / np.maximum(known, 1), prior.centre[continuous]

@@ -1,4 +1,4 @@
-"""The recursion behind LearnSPN and LearnSPF: products over independent columns, and sums over similar rows."""
+"""The recursion behind LearnSPN and LearnSPF: products of independent columns, sums of similar rows."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -38,7 +38,8 @@ def grow(
     The first three take a slice of the table, as an array of row numbers and one of column numbers.
 
     Args:
-        split: partitions two or more columns into independent groups. One group means that there are none.
+        split: partitions two or more columns into independent groups. One group means that there are none,
+            and no group means to fit the slice as a leaf at once.
         cluster: partitions the rows of a slice that did not split. One group means to stop there.
         leaf: fits a slice that was divided neither way, which may have several columns.
         product: joins children over disjoint columns.
@@ -59,10 +60,11 @@ def grow(
             continue
         rows, columns, under_sum = step
         may_split = len(columns) > 1 and under_sum is not False  # A product's children are split already.
-        if may_split and len(groups := _filled(split(rows, columns))) > 1:
+        groups = _filled(split(rows, columns)) if may_split else [columns]
+        if len(groups) > 1:
             todo.append(_Join(False, len(nodes), len(rows)))
             todo += [_Slice(rows, group, False) for group in reversed(groups)]
-        elif len(groups := _filled(cluster(rows, columns))) > 1:
+        elif groups and len(groups := _filled(cluster(rows, columns))) > 1:
             if not under_sum:
                 todo.append(_Join(True, len(nodes), len(rows)))
             todo += [_Slice(group, columns, True) for group in reversed(groups)]

@@ -1,4 +1,4 @@
-"""The choices that a user may make in learning. The command line reads this before it loads anything heavy."""
+"""The choices that a user may make in learning. This is light enough for `spn --help` to load."""
 
 import math
 from dataclasses import dataclass

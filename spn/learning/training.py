@@ -22,7 +22,6 @@ MAX_COLUMNS = 5_000  # Every pair of columns is tested.
 SMOOTHING = {LEARNSPN: 1.0, HCLT: 0.1, CHOW_LIU: 1.0}
 _SCHEDULES = {LEARNSPN: Schedule(20, 2e-4, 2), HCLT: Schedule(100, 3e-4, 4), CHOW_LIU: Schedule(30, 1e-4, 1)}
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 2000
-_ROWS_PER_COLUMN = 200  # With fewer, one tree is so much a matter of chance that a second is worth its time.
 _WARM_UP_ROWS = 2000
 
 
@@ -39,13 +38,19 @@ def train(
     cells = cells[~np.isnan(cells).all(axis=1)]
     smoothing = SMOOTHING[settings.structure] if settings.smoothing is None else settings.smoothing
     prior, random = make_prior(variables, cells, smoothing), np.random.default_rng(settings.seed)
-    is_scarce = settings.structure == LEARNSPN and len(cells) < _ROWS_PER_COLUMN * len(variables)
-    trees = settings.trees or (2 if is_scarce else 1)
+    trees = settings.trees or (_count_trees(*cells.shape) if settings.structure == LEARNSPN else 1)
     networks = [
         _train_one(variables, cells, prior, settings, random, _part(report, tree / trees, 1 / trees))
         for tree in range(trees)
     ]
     return networks[0] if trees == 1 else _average(networks)
+
+
+def _count_trees(rows: int, columns: int) -> int:
+    """The fewer rows there are for each column, the more one tree is a matter of chance."""
+    if not 10 * _LEAST_HELD_OUT <= rows < 200 * columns:  # With no rows held out, the trees would be alike.
+        return 1
+    return 5 if rows * columns <= 20_000 else 2
 
 
 def hold_out(cells: Floats, prior: Prior, random: np.random.Generator) -> tuple[Floats, Rows]:
@@ -102,7 +107,7 @@ def _average(networks: Sequence[Network]) -> Network:
             firsts, (n.circuit for n in networks), (n.parameters for n in networks), strict=False
         )
     ]
-    root = [SUM], [-1], [len(networks)], firsts[1:] - 1, np.full(len(networks), 1 / len(networks)), [0], []
+    root = [SUM], [-1], [len(networks)], firsts[1:] - 1, [1 / len(networks)] * len(networks), [0], np.empty(0)
     kind, variable, degree, child, weight, lengths, table = map(
         np.concatenate, zip(*parts, root, strict=True)
     )

@@ -21,6 +21,10 @@ TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Tab
 MISSING = frozenset(("", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "#N/A", "<NA>"))
 
 
+class TableWarning(UserWarning):
+    """Part of a table was left out or left as it was. The message names the part and the cause."""
+
+
 class Column(NamedTuple):
     """Row `r` holds `entries[codes[r]]`, so that a text is read once however often it occurs."""
 
@@ -29,6 +33,7 @@ class Column(NamedTuple):
     entries: NDArray[Any]  # As the user gave them.
     known: Bools  # By entry.
     numbers: Floats  # By entry, and NaN unless it is a finite number.
+    is_categorical: bool = False  # Then each known entry is a state, even one that no row holds.
 
     def merged(self) -> "Column":
         """Return the column with no entry twice."""
@@ -113,21 +118,27 @@ def as_table(table: TableLike) -> Table:
         return table
     if is_frame(table):
         has_names = list(table.columns) != list(range(table.shape[1]))
-        arrays = [_series_cells(series) for _, series in table.items()]
+        columns = [
+            _of_series(str(name) if has_names else f"x{name}", series) for name, series in table.items()
+        ]
     else:
-        has_names, arrays = False, list(np.asfortranarray(as_array(table)).T)
-    if not arrays:
+        has_names, array = False, np.asfortranarray(as_array(table))
+        columns = [_of_array(f"x{position}", cells) for position, cells in enumerate(array.T)]
+    if not columns:
         raise InputError("the table has no columns")
-    names = [str(name) for name in table.columns] if has_names else [f"x{i}" for i in range(len(arrays))]
-    in_order = np.arange(len(arrays[0]))
-    columns = [
-        _of_objects(name, cells) if cells.dtype == object else of_numbers(name, cells, in_order)
-        for name, cells in zip(names, arrays, strict=True)
-    ]
     return Table(columns, has_names)
 
 
-def _series_cells(series: Any) -> NDArray[Any]:
+def _of_array(name: str, cells: NDArray[Any]) -> Column:
+    return (
+        _of_objects(name, cells) if cells.dtype == object else of_numbers(name, cells, np.arange(len(cells)))
+    )
+
+
+def _of_series(name: str, series: Any) -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return np.asarray(series)
-    return np.where(series.isna(), None, series.astype(object))
+        return _of_array(name, np.asarray(series))
+    if series.dtype.name == "category":  # A missing cell has the code -1.
+        column = _of_objects(name, np.append(series.cat.categories.to_numpy(dtype=object), None))
+        return column._replace(codes=column.codes[series.cat.codes], is_categorical=True)
+    return _of_objects(name, series.astype(object).where(series.notna(), None).to_numpy())

@@ -11,7 +11,7 @@ import numpy as np
 from spn.arrays import Bools, Floats
 from spn.errors import InputError
 from spn.network import Network
-from spn.tables.columns import Column, Table, TableLike, as_array, as_table, is_frame
+from spn.tables.columns import Column, Table, TableLike, TableWarning, as_array, as_table, is_frame
 from spn.tables.kinds import kind_of
 from spn.variables import Variable
 
@@ -19,10 +19,6 @@ Sources = Sequence[int | None]  # For each variable, its column.
 
 _ROWS_LISTED = 100
 _NUMBERED = re.compile(r"[xV](\d{1,9})")  # What variables are called when their file gives no names.
-
-
-class TableWarning(UserWarning):
-    """Part of a table was left out or left as it was. The message names the part and the cause."""
 
 
 class Encoded(NamedTuple):
@@ -103,12 +99,16 @@ def _by_name(names: Sequence[str], table: Table) -> Sources:
     for position, column in enumerate(table.columns):
         exact.setdefault(column.name, []).append(position)
         if column.name not in taken:
-            loose.setdefault(column.name.strip().casefold(), []).append(position)
-    found = [exact.get(name) or loose.pop(name.strip().casefold(), []) for name in names]
+            loose.setdefault(_loosen(column.name), []).append(position)
+    found = [exact.get(name) or loose.pop(_loosen(name), []) for name in names]
     for name, positions in zip(names, found, strict=True):
         if len(positions) > 1:
             raise InputError(f"{table.source} has {len(positions)} columns named {name}")
     return [positions[0] if positions else None for positions in found]
+
+
+def _loosen(name: str) -> str:
+    return re.sub(r"[\s_]", "", name).casefold()
 
 
 def _some(names: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ def _labels(variable: Variable, values: Floats, column: Column | None = None) ->
 
 def with_fills(original: TableLike, table: Table, network: Network, sources: Sources, fills: Floats) -> Any:
     """Return a copy of an array or DataFrame, in which the cells of `fills` that are not NaN are written."""
-    result = original.copy() if is_frame(original) else as_array(original).copy()
+    result: Any = original.copy() if is_frame(original) else as_array(original).copy()
     for variable, source, values in zip(network.variables, sources, fills.T, strict=True):
         rows = np.flatnonzero(~np.isnan(values))
         if source is None or not len(rows):

@@ -1,7 +1,7 @@
 """Deciding what each column of a table is: discrete, continuous, or not for modelling."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from spn.tables.columns import Column, Table
 from spn.variables import State, Variable
 
 DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
-Types = Mapping[str, str] | str | None
+Type = str | Sequence[State]  # One of TYPES, or the states themselves.
+Types = Mapping[str, Type] | Type | None
 
 # Why a column is not modelled.
 ASKED = "asked"
@@ -55,22 +56,26 @@ def classify(table: Table, types: Types = None) -> list[Kind]:
         InputError: `types` names an unknown column or type, or a column cannot have its type.
     """
     names = [column.name for column in table.columns]
-    wanted = dict.fromkeys(names, types) if isinstance(types, str) else {}
+    wanted: dict[str, Type] = dict.fromkeys(names, types) if isinstance(types, Sequence) else {}
     for name, kind in types.items() if isinstance(types, Mapping) else ():
         matches = [known for known in names if known.casefold() == str(name).strip().casefold()]
         if str(name) not in names and len(matches) != 1:
             raise InputError(f"{table.source} has no column {name}")
         wanted[str(name) if str(name) in names else matches[0]] = kind
-    for kind in set(wanted.values()) - set(TYPES):
-        raise InputError(f"a column's type is one of {', '.join(TYPES)}, not {kind}")
     return [kind_of(column, wanted.get(column.name)) for column in table.columns]
 
 
-def kind_of(column: Column, wanted: str | None = None) -> Kind:
+def kind_of(column: Column, wanted: Type | None = None) -> Kind:
     name = column.name
+    if wanted is not None and not isinstance(wanted, str):
+        return Kind(name, Variable(name, [s.item() if isinstance(s, np.generic) else s for s in wanted]))
+    if wanted is not None and wanted not in TYPES:
+        raise InputError(f"a column's type is one of {', '.join(TYPES)}, not {wanted}")
+    if wanted is None and column.is_categorical and len(column.entries) <= _MOST_CATEGORIES:
+        wanted = DISCRETE
     if wanted == IGNORE:
         return Kind(name, None, ASKED)
-    if not column.known.any():
+    if not column.counts().any():
         return Kind(name, None, EMPTY)
     column = column.merged()
     is_coded = column.entries.dtype == object and any(
@@ -130,7 +135,7 @@ def _states(column: Column, is_coded: bool) -> tuple[list[State], str]:
     """Return the sorted states. Spellings that differ in letter case alone become the commonest of them."""
     numbers: set[int | float] = set()
     words: dict[str, int] = {}
-    counts = column.counts()
+    counts = column.counts() + (column.known & column.is_categorical)
     for position in np.flatnonzero(counts):
         entry, number = column.entries[position], float(column.numbers[position])
         if np.isnan(number) or (is_coded and isinstance(entry, str)):

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import warnings
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -15,10 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.errors import InputError
-from spn.tables.columns import MISSING, Table, of_texts
+from spn.tables.columns import MISSING, Table, TableWarning, of_texts
 from spn.tables.numbers import decimal_mark, parse
 
 _SEPARATORS = "\t;|,"  # If two fit equally well, the comma is a decimal one.
+_TOTALS = ("total", "totals", "grand total")
 _SAMPLE = 200  # The records that decide the layout, and the cells of a column that decide the decimal mark.
 
 
@@ -69,8 +71,9 @@ def read_sheet(path: Path, given: Format) -> Sheet:
         _check_header(path, header, sample[1:])
     top = sample[0].cells
     entries: list[dict[str, int]] = [defaultdict(count().__next__) for _ in top]
+    rows = _rows(path, chain(sample[bool(header) :], records), sample[0], bool(header))
     codes, spans = array("i"), array("q")
-    for cells, first, end in _rows(path, chain(sample[bool(header) :], records), sample[0], bool(header)):
+    for cells, first, end in _without_totals(path, rows):
         codes.extend(map(getitem, entries, cells))
         spans.extend((first, end))
     decimal = given.decimal or _find_decimal(path, entries, separator)
@@ -133,7 +136,7 @@ def _find_separator(path: Path, lines: list[str]) -> str:
 
 
 def _count_titles(records: list[Record], has_header: bool) -> int:
-    """A title fills at most half of the columns in use, or is narrower than the table and set apart from it."""
+    """A title fills at most half of the columns in use, or has another width and is set apart."""
     if not records:
         return 0
     filled = [[at for at, cell in enumerate(record.cells) if cell.strip()] for record in records]
@@ -152,7 +155,7 @@ def _count_titles(records: list[Record], has_header: bool) -> int:
 
 
 def _check_header(path: Path, header: Record, below: list[Record]) -> None:
-    """Refuse to lose a row of numbers as a header, unless they can only be names, such as 0, 1, 2 or years."""
+    """Refuse to lose a row of numbers as a header, unless they are names such as 0, 1, 2 or years."""
     names = [cell.strip() for cell in header.cells]
     numbers = [parse(name, ".") for name in names if name not in MISSING]
     if not numbers or any(map(math.isnan, numbers)):
@@ -184,6 +187,22 @@ def _rows(path: Path, records: Iterator[Record], top: Record, has_header: bool) 
         if note:
             raise _ragged(path, note, top, has_header)
         yield record
+
+
+def _without_totals(path: Path, rows: Iterator[Record]) -> Iterator[Record]:
+    """Leave out a last row that starts with the word Total, if no other row does."""
+    last, labelled = None, 0
+    for record in rows:
+        if last:
+            yield last
+        last = record
+        labelled += record.cells[0].strip(" :").casefold() in _TOTALS
+    if last and labelled == 1 and len(last.cells) > 1 and last.cells[0].strip(" :").casefold() in _TOTALS:
+        warnings.warn(
+            f"{path}:{last.first + 1}: this line of totals is not a row", TableWarning, stacklevel=2
+        )
+    elif last:
+        yield last
 
 
 def _ragged(path: Path, record: Record, top: Record, has_header: bool) -> InputError:

@@ -46,7 +46,7 @@ def new_rows(network: Network, blocks: Iterable[Floats], header: bool) -> Iterat
 def filled_lines(
     sheet: Sheet, network: Network, sources: Sources, fills: Floats, extra: dict[str, Sequence[str]]
 ) -> list[str]:
-    """Return the sheet's text with the cells of `fills` that are not NaN written in, and any extra columns."""
+    """Return the sheet's text, with the cells of `fills` that are not NaN and any extra columns."""
     lines, separator, width = sheet.lines.copy(), sheet.separator, len(sheet.table.columns)
 
     def rewrite(first: int, end: int, changes: Iterable[tuple[int, str]], added: Iterable[str]) -> None:
@@ -63,7 +63,7 @@ def filled_lines(
 
     is_filled = ~np.isnan(fills)
     texts = np.empty(fills.shape, dtype=object)
-    for position in np.flatnonzero(is_filled.any(axis=0)):
+    for position in np.flatnonzero(is_filled.any(axis=0)).tolist():
         rows, column = is_filled[:, position], sheet.table.columns[sources[position] or 0]
         texts[rows, position] = _texts(sheet, network.variables[position], column, fills[rows, position])
     changes = zip(
