@@ -1,10 +1,12 @@
 from . import graphs as graphs
 from . import semirings as semirings
 from .builder import Builder as Builder
+from .constraints import var as var
 from .drawing import draw as draw
 from .errors import InputError as InputError
 from .estimators import SPNDensity as SPNDensity
 from .estimators import SPNImputer as SPNImputer
+from .formats import LossWarning as LossWarning
 from .formats import load as load
 from .formats import save as save
 from .imputation import impute as impute

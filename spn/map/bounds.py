@@ -14,11 +14,12 @@ import numpy as np
 from padd.jit import allocating, inlined, inner
 from spn.arrays import Bools, Floats, Ints, Longs
 from spn.circuit import LEAF, PRODUCT
-from spn.map.graph import MAX, Graph, Records
+from spn.map.graph import MAX, Graph, Records, span
 from spn.map.passes import UPPER, best_edge, node_value
 from spn.map.wide import ZERO, Wides, larger, ratio, scaled, smaller, times
 
 FLOOR = 1e-100  # Shares are rounded up to this, so that underflow cannot lower a bound.
+_NEGLIGIBLE = 1e-8  # Losses in a part this small are left out, which only loosens the bound.
 ROUNDING = 1e-11  # What a share found as 1 minus a loss may be off by.
 
 LAYOUT = np.dtype(
@@ -81,7 +82,7 @@ def _place(graph: Graph, shares: Shares, layout: Records, max_cells: float) -> t
             own.high = own.low + own.width
             continue
         low, high, width = len(shares.share), 0, 0
-        for edge in range(node.first, node.end):
+        for edge in span(node):
             below = layout[graph.child[edge]]
             low, high = min(low, below.low), max(high, below.high)
             width = width + below.width if node.kind == PRODUCT else below.width
@@ -117,7 +118,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
             upper[n] = smaller(graph.cap[n], value) if len(graph.cap) else value
             continue
         listed = own.block if own.high - own.low > own.width else -1
-        for edge in range(node.first, node.end):
+        for edge in span(node):
             below = graph.child[edge]
             weight = 1.0 if node.kind == PRODUCT else ratio(times(graph.weight[edge], upper[below]), value)
             part = graph.nodes[below]
@@ -191,10 +192,10 @@ def spread(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides, flow: Flo
         flow[n] = n == len(graph.nodes) - 1
     for n in range(len(graph.nodes) - 1, -1, -1):
         node, part = graph.nodes[n], flow[n]
-        if part < FLOOR:
+        if part < _NEGLIGIBLE:
             continue
         if node.kind >= LEAF:
-            for at in range(node.first, node.end):
+            for at in span(node):
                 loss = part * (1.0 - ratio(graph.table[at], upper[n]))
                 position = shares.position[node.variable] + at - node.first
                 shares.share[position] -= loss * (1.0 - ROUNDING)
@@ -206,19 +207,19 @@ def spread(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides, flow: Flo
                 shares.share[position] -= part * max(1.0 - cell / own.tight, 0.0) * (1.0 - ROUNDING)
                 shares.promise[position] -= part * (1.0 - cell)
         elif node.kind == PRODUCT:
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 flow[graph.child[edge]] += part
         elif len(graph.cap) and graph.cap[n] == upper[n]:
             continue  # Its cap says nothing about states.
         elif node.kind == MAX:
             # Only the best child's losses count, and only down to the runner-up: the chord bounds that.
             best, runner_up = best_edge(graph, n, upper), ZERO
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 if edge != best:
                     runner_up = larger(runner_up, times(graph.weight[edge], upper[graph.child[edge]]))
             flow[graph.child[best]] += part * (1.0 - ratio(runner_up, upper[n]))
         else:
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 below = graph.child[edge]
                 flow[below] += part * ratio(times(graph.weight[edge], upper[below]), upper[n])
     for position in range(positions):

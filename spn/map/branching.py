@@ -5,7 +5,7 @@ from spn.arrays import Bools, Longs
 from spn.circuit import LEAF
 from spn.map.bounds import Shares
 from spn.map.domains import Domains, choose, remove
-from spn.map.graph import Graph
+from spn.map.graph import Graph, span
 from spn.map.ranking import Ranking, give_up
 from spn.map.wide import ZERO, Wide, larger, less, scaled
 
@@ -56,7 +56,7 @@ def fix_dominant(graph: Graph, scope: Longs, is_bound: Bools, domains: Domains, 
             best = graph.table[node.first]
             for at in range(node.first + 1, node.end):
                 best = larger(best, graph.table[at])
-            for at in range(node.first, node.end):
+            for at in span(node):
                 shares.total[shares.position[node.variable] + at - node.first] += less(graph.table[at], best)
     for variable in scope:
         shift = shares.position[variable] - domains.slot_start[variable]

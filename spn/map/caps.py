@@ -8,7 +8,7 @@ from spn.circuit import SUM
 from spn.map.condition import condition
 from spn.map.domains import Domains, undo
 from spn.map.graph import Graph, find_lowest
-from spn.map.heuristics import climb
+from spn.map.heuristics import FEW_FLIPS, climb
 from spn.map.passes import list_scope
 from spn.map.ranking import Ranking, ceiling, clear
 from spn.map.rules import Rules
@@ -40,10 +40,10 @@ def cap_sums(
     for n in range(size - 1):
         if graph.nodes[n].kind != SUM or is_exact[n] or must_stop(work.meter):
             continue
-        part = condition(unscaled, np.int64(lowest[n]), n, domains, work.folded)
+        part = condition(unscaled, np.int64(lowest[n]), n, domains, work.folding)
         scope = whole[: list_scope(part, work.upper, work.shares.position, whole)]
         clear(alone)
-        climb(part, scope, domains, rules, alone, scope, work)
+        climb(part, scope, FEW_FLIPS, domains, rules, alone, scope, work)
         mark = domains.trail[0]
         left = explore(part, BLOCKS, budget / sums, domains, rules, alone, scope, work)
         undo(domains, mark)

@@ -9,6 +9,8 @@ from spn.arrays import Bools, Floats, Longs
 from spn.map.task import MAXIMIZE
 from spn.network import Network
 
+FREE, SCAN = -1, -2
+
 
 class Domains(NamedTuple):
     slot_start: Longs
@@ -16,6 +18,7 @@ class Domains(NamedTuple):
     numbers: Floats  # The network's own leaf tables, which continuous leaves are read from.
     cells: Floats  # By variable, as in a task; one with a single state left holds that state.
     states: Longs  # By variable: its only state or, while it is free, the state of the latest candidate.
+    picks: Longs  # By variable: its only state; FREE if all are allowed and maximised; else its leaves need a SCAN.
     left: Longs  # By variable, how many states are allowed.
     allowed: Bools  # By slot.
     trail: Longs  # The number of removed slots, and then those slots.
@@ -28,8 +31,7 @@ def for_network(network: Network) -> Domains:
         np.repeat(np.arange(variables), network.sizes),
         network.parameters.table,
         np.empty(variables),
-        np.empty(variables, dtype=np.int64),
-        np.empty(variables, dtype=np.int64),
+        *np.empty((3, variables), dtype=np.int64),
         np.empty(slots, dtype=np.bool_),
         np.empty(slots + 1, dtype=np.int64),
     )
@@ -47,8 +49,7 @@ def reset(domains: Domains, cells: Floats, allowed: Bools) -> None:
             if domains.allowed[slot] and not np.isnan(cell):
                 domains.states[variable] = slot - first
                 domains.left[variable] += 1
-        if domains.left[variable] == 1:
-            domains.cells[variable] = domains.states[variable]
+        _settle(domains, variable)
 
 
 @inner
@@ -61,11 +62,7 @@ def remove(domains: Domains, slot: int) -> bool:
     domains.trail[0] += 1
     domains.trail[domains.trail[0]] = slot
     domains.left[variable] -= 1
-    if domains.left[variable] == 1:
-        state = 0
-        while not domains.allowed[domains.slot_start[variable] + state]:
-            state += 1
-        domains.cells[variable] = domains.states[variable] = state
+    _settle(domains, variable)
     return True
 
 
@@ -86,4 +83,20 @@ def undo(domains: Domains, mark: int) -> None:
         domains.trail[0] -= 1
         domains.allowed[slot] = True
         domains.left[domains.owner[slot]] += 1
-        domains.cells[domains.owner[slot]] = MAXIMIZE
+        _settle(domains, domains.owner[slot])
+
+
+@inner
+def _settle(domains: Domains, variable: int) -> None:
+    """Bring what follows from a variable's allowed states up to date."""
+    first, left = domains.slot_start[variable], domains.left[variable]
+    domains.picks[variable] = SCAN
+    if left == 1:
+        state = 0
+        while not domains.allowed[first + state]:
+            state += 1
+        domains.cells[variable] = domains.states[variable] = domains.picks[variable] = state
+    elif left > 1:
+        domains.cells[variable] = MAXIMIZE
+        if left == domains.slot_start[variable + 1] - first:
+            domains.picks[variable] = FREE

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from padd.jit import allocating, inlined, inner
 from spn.arrays import Ints, Longs
 from spn.circuit import LEAF, PRODUCT, SUM
-from spn.map.graph import MAX, NODE, Graph
+from spn.map.graph import MAX, NODE, Graph, span
 from spn.map.wide import HUGE, ONE
 
 # Past these, some exclusions go unseen, which loosens the bound and nothing else.
@@ -37,7 +37,7 @@ def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
         return graph
     new = Graph(
         np.empty(size + extra, NODE),
-        np.empty(edges + extra, np.int32),
+        np.empty(edges + extra, np.uint32),
         np.empty(edges + extra, np.complex128),
         graph.table,
         np.empty(size + extra if len(graph.cap) else 0, np.complex128),
@@ -50,6 +50,11 @@ def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
 @inner
 def _number_bits(graph: Graph, bit_of: Longs, limit: int) -> int:
     """Give bits to the variables that some leaf restricts: one for two states, else one for each."""
+    zeros = 0
+    for at in range(len(graph.table)):
+        zeros += graph.table[at].real == 0
+    if zeros == 0:
+        return 0
     for node in graph.nodes:
         if node.kind >= LEAF:
             bit_of[node.variable] = -1
@@ -57,7 +62,7 @@ def _number_bits(graph: Graph, bit_of: Longs, limit: int) -> int:
     for node in graph.nodes:
         if node.kind >= LEAF and bit_of[node.variable] < 0:
             states, positive = node.end - node.first, 0
-            for at in range(node.first, node.end):
+            for at in span(node):
                 positive += graph.table[at].real > 0
             needed = states if states > 2 else 1
             if positive == 1 and bits + needed <= limit:
@@ -77,7 +82,7 @@ def _label(graph: Graph, bit_of: Longs, supports: Supports, labels: Ints) -> int
         if node.kind >= LEAF:
             _mark_leaf(graph, n, bit_of[node.variable], supports)
             continue
-        for edge in range(node.first, node.end):
+        for edge in span(node):
             below = graph.child[edge]
             for word in range(supports.shape[1]):
                 if node.kind == PRODUCT:
@@ -96,7 +101,7 @@ def _mark_leaf(graph: Graph, n: int, bit: int, supports: Supports) -> None:
     if bit < 0:
         return
     node, positive = graph.nodes[n], 0
-    for at in range(node.first, node.end):
+    for at in span(node):
         positive += graph.table[at].real > 0
     for at in range(node.first + (node.end - node.first == 2), node.end):
         if graph.table[at].real == 0 or positive == 1:
@@ -118,14 +123,14 @@ def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
     node, group, clique, blocked = graph.nodes[n], labels[0], labels[1], labels[2]
     if node.end - node.first > _MAX_CHILDREN:
         return 0
-    for edge in range(node.first, node.end):
+    for edge in span(node):
         group[edge], clique[edge], blocked[edge] = edge, edge, -1
         for other in range(node.first, edge):
             low, high = min(group[edge], group[other]), max(group[edge], group[other])
             if low != high and not _exclusive(supports, graph.child[edge], graph.child[other]):
                 for member in range(high, edge + 1):
                     group[member] = low if group[member] == high else group[member]
-    for edge in range(node.first, node.end):
+    for edge in span(node):
         for other in range(group[edge], edge):
             if not _exclusive(supports, graph.child[edge], graph.child[other]):
                 blocked[clique[other]] = edge
@@ -135,7 +140,7 @@ def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
                 break
     # Every clique of several edges and every group of several cliques takes a node; the sum is one of them.
     needed, groups = 0, 0
-    for edge in range(node.first, node.end):
+    for edge in span(node):
         blocked[edge] = 0
         groups += group[edge] == edge
         head, flag = (clique[edge], 1) if clique[edge] != edge else (group[edge], 2)
@@ -158,12 +163,12 @@ def _rewrite(graph: Graph, labels: Ints, place: Ints, weight: NDArray[np.complex
             new.nodes[count] = node
             count += 1
         else:
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 target[edge], weight[edge] = place[graph.child[edge]], graph.weight[edge]
             is_labelled = node.kind == SUM and node.end - node.first <= _MAX_CHILDREN
             for stage in range(0 if is_labelled else 2, 3):
                 kind = node.kind if not is_labelled else SUM if stage == 1 else MAX
-                for head in range(node.first, node.end):
+                for head in span(node):
                     if target[head] < 0:
                         continue
                     end = edges + 1

@@ -225,8 +225,7 @@ def _thin(points: Wides, keep: int, kept: Longs, limit: float, meter: Floats) ->
     """List in `kept` the points that fewer than `keep` others match or beat. Return how many, or 0 if out of time."""
     count, beaten = 0, kept[len(points) :]
     for point in range(len(points)):
-        beaten[point] = at = 0
-        meter[WORK] += 8 * count
+        beaten[point] = at = steps = 0
         if meter[WORK] > limit or must_stop(meter):
             return 0
         while at < count and beaten[point] < keep:
@@ -235,6 +234,7 @@ def _thin(points: Wides, keep: int, kept: Longs, limit: float, meter: Floats) ->
                 is_above |= less(points[other, axis], points[point, axis])
                 is_below |= less(points[point, axis], points[other, axis])
                 axis += 1
+            steps += axis
             beaten[point] += not is_above
             beaten[other] += is_above and not is_below
             if beaten[other] < keep:
@@ -242,6 +242,7 @@ def _thin(points: Wides, keep: int, kept: Longs, limit: float, meter: Floats) ->
             else:
                 count -= 1
                 kept[at] = kept[count]
+        meter[WORK] += 3 * steps + 10 * at
         if beaten[point] < keep:
             kept[count] = point
             count += 1

@@ -6,13 +6,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.jit import inner
-from spn.arrays import Ints
-from spn.circuit import LEAF
+from padd.jit import inlined, inner
+from spn.arrays import Ints, offsets
+from spn.circuit import LEAF, SUM
 from spn.map.wide import ONE, Wide, Wides, widen
-from spn.network import Network
+from spn.network import TABLE, Network
 
 Records = NDArray[Any]
+Indices = NDArray[
+    np.uint32
+]  # Numba checks a signed index for being negative, which slows the tightest loops.
 
 MAX = -1  # The kind of a sum whose children exclude each other, so that it equals their weighted maximum.
 
@@ -24,9 +27,9 @@ class Graph(NamedTuple):
     """`scale` times the last node. Without nodes it is the constant `scale`."""
 
     nodes: Records
-    child: Ints
+    child: Indices
     weight: Wides  # Unset under a product.
-    table: Wides
+    table: Wides  # No leaf is all zero. The last entry is ONE, and belongs to no leaf.
     cap: Wides  # By node, a proven bound on a sum's value, or HUGE. Empty until some are known.
     scale: Wide
 
@@ -48,7 +51,24 @@ def _convert(network: Network) -> Graph:
     nodes["kind"], nodes["variable"] = kind, variable
     nodes["first"] = np.where(kind >= LEAF, table_start[:-1], start[:-1])
     nodes["end"] = np.where(kind >= LEAF, table_start[1:], start[1:])
-    return Graph(nodes, child, widen(weight), widen(table), np.empty(0, dtype=np.complex128), ONE)
+    leaves = np.flatnonzero(kind == TABLE)
+    positives = offsets(table > 0)
+    nothing = leaves[positives[table_start[leaves + 1]] == positives[table_start[leaves]]]
+    nodes[nothing] = SUM, -1, 0, 0
+    return Graph(
+        nodes,
+        child.view(np.uint32),
+        widen(weight),
+        widen(np.append(table, 1.0)),
+        np.empty(0, dtype=np.complex128),
+        ONE,
+    )
+
+
+@inlined
+def span(node: Any) -> range:
+    """Return the positions of a node's edges, or of a leaf's table."""
+    return range(np.uint32(node.first), np.uint32(node.end))
 
 
 @inner
@@ -58,5 +78,5 @@ def find_lowest(graph: Graph, lowest: Ints) -> None:
         node = graph.nodes[n]
         lowest[n] = n
         if node.kind < LEAF:
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 lowest[n] = min(lowest[n], lowest[graph.child[edge]])

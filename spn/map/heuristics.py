@@ -13,6 +13,8 @@ from spn.map.rules import Rules, obeys
 from spn.map.wide import ZERO, less
 from spn.map.workspace import WORK, Workspace, must_stop
 
+FEW_FLIPS, ANY_FLIPS = 8, 1 << 62  # Each flip costs a pass, which within the search is soon better spent.
+
 
 @inner
 def max_product(graph: Graph, domains: Domains, work: Workspace) -> int:
@@ -58,25 +60,26 @@ def try_candidate(
 def climb(
     graph: Graph,
     scope: Longs,
+    flips: int,
     domains: Domains,
     rules: Rules | None,
     ranking: Ranking,
     whole: Longs,
     work: Workspace,
 ) -> None:
-    """Change the candidate's best single variable while that gains, offering it and its neighbours.
+    """Change the candidate's best single variable while that gains, up to `flips` times, offering it and its neighbours.
 
     This overwrites `work.upper`.
     """
     states, flipped = domains.states, work.flipped
-    while True:
-        work.meter[WORK] += 8 * len(graph.child)
+    for flip in range(flips + 1):
+        work.meter[WORK] += 12 * len(graph.child)
         best = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
         if rules is None or obeys(rules, domains, False):
             offer(ranking, best, states, whole)
         else:
             best = ZERO
-        if must_stop(work.meter):
+        if flip == flips or must_stop(work.meter):
             return
         flip_values(graph, work.values, work.upper, domains.slot_start, flipped)
         best_slot = -1

@@ -1,9 +1,11 @@
 """The linear passes over a conditioned graph: values going up, a best tree and derivatives going down."""
 
+import numpy as np
+
 from padd.jit import inlined, inner
 from spn.arrays import Longs
 from spn.circuit import LEAF, PRODUCT
-from spn.map.graph import MAX, Graph
+from spn.map.graph import MAX, Graph, span
 from spn.map.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, smaller, times
 
 # What an upward pass computes.
@@ -18,18 +20,18 @@ def node_value(graph: Graph, n: int, rule: int, states: Longs, values: Wides) ->
     node = graph.nodes[n]
     if node.kind >= LEAF:
         if rule == AT_STATES:
-            return complex(graph.table[node.first + states[node.variable]])
+            return complex(graph.table[np.uint32(node.first + states[np.uint32(node.variable)])])
         value: Wide = graph.table[node.first]
-        for at in range(node.first + 1, node.end):
+        for at in range(np.uint32(node.first + 1), np.uint32(node.end)):
             value = plus(value, graph.table[at]) if rule == MARGINAL else larger(value, graph.table[at])
     elif node.kind == PRODUCT:
         value = ONE
-        for edge in range(node.first, node.end):
+        for edge in span(node):
             value = times(value, values[graph.child[edge]])
     else:
         takes_best = rule == MAX_PRODUCT or (rule == UPPER and node.kind == MAX)
         value = times(graph.weight[node.first], values[graph.child[node.first]])
-        for edge in range(node.first + 1, node.end):
+        for edge in range(np.uint32(node.first + 1), np.uint32(node.end)):
             term = times(graph.weight[edge], values[graph.child[edge]])
             value = larger(value, term) if takes_best else plus(value, term)
     return value
@@ -39,7 +41,7 @@ def node_value(graph: Graph, n: int, rule: int, states: Longs, values: Wides) ->
 def upward(graph: Graph, first: int, root: int, rule: int, states: Longs, values: Wides) -> Wide:
     """Fill `values` from `first` to `root`, and return the last, times the graph's scale."""
     is_capped = rule == UPPER and len(graph.cap) > 0
-    for n in range(first, root + 1):
+    for n in range(np.uint32(first), np.uint32(root + 1)):
         value = node_value(graph, n, rule, states, values)
         values[n] = smaller(graph.cap[n], value) if is_capped else value
     return times(graph.scale, values[root]) if root >= 0 else graph.scale
@@ -104,17 +106,17 @@ def flip_values(graph: Graph, values: Wides, slopes: Wides, slot_start: Longs, f
         if slope.real == 0:
             continue
         if node.kind >= LEAF:
-            for at in range(node.first, node.end):
+            for at in span(node):
                 slot = slot_start[node.variable] + at - node.first
                 flipped[slot] = plus(flipped[slot], times(slope, graph.table[at]))
             continue
         zeros = 0
         if node.kind == PRODUCT:
-            for edge in range(node.first, node.end):
+            for edge in span(node):
                 value = values[graph.child[edge]]
                 zeros += value.real == 0
                 slope = times(slope, value) if value.real > 0 else slope
-        for edge in range(node.first, node.end):
+        for edge in span(node):
             below = graph.child[edge]
             if node.kind != PRODUCT:
                 slopes[below] = plus(slopes[below], times(slope, graph.weight[edge]))

@@ -15,7 +15,7 @@ from spn.map.condition import condition
 from spn.map.domains import Domains, reset
 from spn.map.exclusive import split_exclusive
 from spn.map.graph import MAX, Graph, from_network
-from spn.map.heuristics import climb, max_product
+from spn.map.heuristics import ANY_FLIPS, climb, max_product
 from spn.map.passes import MARGINAL, UPPER, upward
 from spn.map.problem import Problem
 from spn.map.ranking import Ranking, clear, of_size
@@ -100,12 +100,12 @@ def _condition_and_bound(
     source: Graph, cells: Floats, allowed: Bools, scope: Domains, ranking: Ranking, work: Workspace
 ) -> tuple[Graph, float]:
     reset(scope, cells, allowed)
-    graph = condition(source, 0, len(source.nodes) - 1, scope, work.folded)
+    graph = condition(source, 0, len(source.nodes) - 1, scope, work.folding)
     log_evidence = log(upward(graph, 0, len(graph.nodes) - 1, MARGINAL, scope.states, work.values))
     if len(graph.nodes):
         clear(ranking)
         free = work.scope[: max_product(graph, scope, work)]
-        climb(graph, free, scope, None, ranking, free, work)
+        climb(graph, free, ANY_FLIPS, scope, None, ranking, free, work)
         graph = split_exclusive(graph, work.shares.position)
         upward(graph, 0, len(graph.nodes) - 1, UPPER, scope.states, work.upper)
         number_states(free, scope.slot_start, work.shares)

@@ -1,4 +1,4 @@
-"""The exact method as a whole: search; and while the task resists, try frontiers, cap its sums, and search again."""
+"""The exact method as a whole: search; while the task resists, try frontiers, cap its sums, and search again."""
 
 import numpy as np
 
@@ -9,15 +9,13 @@ from spn.map.condition import condition
 from spn.map.domains import Domains
 from spn.map.frontiers import solve_by_frontiers
 from spn.map.graph import Graph
-from spn.map.heuristics import climb
+from spn.map.heuristics import FEW_FLIPS, climb
 from spn.map.passes import list_scope
 from spn.map.ranking import Ranking, clear
 from spn.map.rules import Rules, switched_off
 from spn.map.search import LINEAR, explore
 from spn.map.wide import HUGE, ZERO, Wide, smaller
 from spn.map.workspace import FIRST_ROUND, Workspace, must_stop
-
-_GROWTH = 6  # Each round may work so many times longer than the last, so that starting again wastes little.
 
 
 @pasted
@@ -30,15 +28,19 @@ def prove(
     whole: Longs,
     work: Workspace,
 ) -> Wide:
-    """Rank the best assignments. Return a bound on what is left unsearched, which is ZERO unless it was stopped."""
-    meter, left, rounds = work.meter, HUGE, 0
+    """Rank the best assignments. Return a bound on what is left, which is ZERO unless it was stopped.
+
+    No one way suits every network, so they take turns, on budgets that grow fast enough that starting
+    again wastes little. Frontiers get an early turn, because where they work at all they work at once.
+    """
+    meter, left, is_early = work.meter, HUGE, True
     budget = meter[FIRST_ROUND] * (len(graph.child) + 1000) if checking == LINEAR else np.inf
     while True:
         left = smaller(left, explore(graph, checking, budget, domains, rules, ranking, whole, work))
         if left.real == 0 or must_stop(meter):
             return left
-        graph = condition(graph, 0, len(graph.nodes) - 1, domains, work.folded)
-        size, known, budget, rounds = len(graph.nodes), graph.cap, budget * _GROWTH, rounds + 1
+        graph = condition(graph, 0, len(graph.nodes) - 1, domains, work.folding)
+        size, known = len(graph.nodes), graph.cap
         if size == 0:
             continue
         cap, is_exact = np.empty(size, np.complex128), np.empty(size, np.bool_)
@@ -48,16 +50,18 @@ def prove(
         )
         alone.order[0] = 0
         clear(alone)
+        turn = 4 * meter[FIRST_ROUND] * (len(graph.child) + 1000) if is_early else budget / 2
         # Frontiers know nothing of rules, so under rules they only give caps.
         is_solved = solve_by_frontiers(
-            graph, budget / 2, ranking if rules is None else alone, domains.states, whole, meter
+            graph, turn, ranking if rules is None else alone, domains.states, whole, meter
         )
         if is_solved and rules is None:
             return ZERO
         for n in range(size):
             is_exact[n] = cap[n] != HUGE
             cap[n] = known[n] if len(known) and not is_exact[n] else cap[n]
-        if rounds > 1 and not must_stop(meter):
-            cap_sums(graph, is_exact, budget / 2, domains, switched_off(rules), alone, work)
+        if not is_early and not must_stop(meter):
+            cap_sums(graph, is_exact, budget, domains, switched_off(rules), alone, work)
             scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
-            climb(graph, scope, domains, rules, ranking, whole, work)
+            climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
+        budget, is_early = budget * (30 if is_early else 6), False

@@ -7,10 +7,10 @@ import numpy as np
 from padd.jit import inner, kernel
 from spn.arrays import Floats, Ints, Longs
 from spn.map.condition import condition, fold
-from spn.map.domains import Domains, reset
+from spn.map.domains import SCAN, Domains, reset
 from spn.map.exclusive import split_exclusive
 from spn.map.graph import Graph
-from spn.map.heuristics import argmax_product, climb, max_product, try_candidate
+from spn.map.heuristics import ANY_FLIPS, argmax_product, climb, max_product, try_candidate
 from spn.map.passes import MARGINAL, UPPER, upward
 from spn.map.prove import prove
 from spn.map.ranking import Ranking, beats, ceiling, clear
@@ -58,7 +58,7 @@ def solve_rows(
         meter[WORK] += 12 * len(network.child) + 500
         reset(domains, tasks.cells[row], tasks.allowed)
         clear(ranking)
-        graph = condition(network, 0, root, domains, work.folded)
+        graph = condition(network, 0, root, domains, work.folding)
         top = len(graph.nodes) - 1
         results.log_evidence[row] = log(upward(graph, 0, top, MARGINAL, domains.states, work.values))
         left = ZERO
@@ -69,7 +69,7 @@ def solve_rows(
                 argmax_product(graph, domains, work)
                 try_candidate(graph, domains, rules, ranking, whole, work)
             if local_search:
-                climb(graph, scope, domains, rules, ranking, whole, work)
+                climb(graph, scope, ANY_FLIPS, domains, rules, ranking, whole, work)
         if method >= MAX_PRODUCT and top >= 0:
             shaped = split_exclusive(graph, work.shares.position)
             left = upward(shaped, 0, len(shaped.nodes) - 1, UPPER, domains.states, work.upper)
@@ -78,7 +78,7 @@ def solve_rows(
                 LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
             )
             left = prove(graph, checking, domains, rules, ranking, whole, work)
-        _record(network, tasks, row, left, domains, ranking, work, results)
+        _record(network, row, left, domains, ranking, work, results)
         results.work[row] = meter[WORK] - before
         if left.real > 0 and meter[WORK] > meter[WORK_LIMIT]:
             return row
@@ -88,7 +88,6 @@ def solve_rows(
 @inner
 def _record(
     network: Graph,
-    tasks: Tasks,
     row: int,
     left: Wide,
     domains: Domains,
@@ -103,6 +102,6 @@ def _record(
             return
         for variable in range(len(domains.cells)):
             state = results.states[row, rank, variable] = ranking.states[ranking.order[rank], variable]
-            domains.cells[variable] = state if state >= 0 else tasks.cells[row, variable]
-        results.log_value[row, rank] = log(fold(network, 0, len(network.nodes) - 1, domains, work.folded))
+            domains.picks[variable] = state if state >= 0 else SCAN
+        results.log_value[row, rank] = log(fold(network, 0, len(network.nodes) - 1, domains, work.folding)[0])
         results.proven[row] += not beats(left, ranking.values[rank])

@@ -10,7 +10,7 @@ from spn.map.condition import condition
 from spn.map.domains import Domains, choose, remove, undo
 from spn.map.exclusive import split_exclusive
 from spn.map.graph import Graph
-from spn.map.heuristics import climb, try_candidate
+from spn.map.heuristics import FEW_FLIPS, climb, try_candidate
 from spn.map.passes import MARGINAL, UPPER, list_scope, upward
 from spn.map.ranking import Ranking, give_up, offer
 from spn.map.rules import Rules, obeys, propagate, row_holds
@@ -47,14 +47,14 @@ def explore(
     if rules is not None:
         is_bound, is_blamed = rules.is_bound, rules.is_blamed
     sources = [graph]
-    bound, depth, conditioned_at, has_climbed = HUGE, 0, domains.trail[0], False
+    bound, depth, conditioned_at, has_improved = HUGE, 0, domains.trail[0], False
     frames[0].bound, frames[0].held = ZERO, 0
     while True:
         is_open = rules is None or propagate(rules, domains)
         if is_open and conditioned_at != domains.trail[0]:
             meter[WORK] += 12 * len(graph.child) + 500
             graph, conditioned_at = (
-                condition(graph, 0, len(graph.nodes) - 1, domains, work.folded),
+                condition(graph, 0, len(graph.nodes) - 1, domains, work.folding),
                 domains.trail[0],
             )
         if is_open and not len(graph.nodes):
@@ -70,7 +70,7 @@ def explore(
         if is_open:
             scope = work.scope[: list_scope(shaped, upper, domains.states, work.scope)]
             if checking == LINEAR:
-                try_candidate(graph, domains, rules, ranking, whole, work)
+                has_improved |= try_candidate(graph, domains, rules, ranking, whole, work)
                 is_open = not give_up(ranking, unit)
         if is_open:
             positions = number_states(scope, domains.slot_start, shares)
@@ -84,11 +84,8 @@ def explore(
                     shaped, shares, blocks if checking == BLOCKS else no_blocks, upper, work.flow, positions
                 )
             bound = smaller(unit, bound)
-            should_climb = checking == BLOCKS and not has_climbed
             if checking >= LINEAR and (suggest(scope, domains, shares) or checking == BLOCKS):
-                should_climb |= (
-                    try_candidate(graph, domains, rules, ranking, whole, work) and checking == BLOCKS
-                )
+                has_improved |= try_candidate(graph, domains, rules, ranking, whole, work)
             if rules is not None:
                 for variable in scope:
                     is_blamed[variable] = False
@@ -97,15 +94,15 @@ def explore(
                         by_totals, cost = bound_by_totals(shaped, scope, rules, row, domains, upper, shares)
                         meter[WORK] += cost
                         bound = smaller(by_totals, bound)
-                        try_candidate(graph, domains, rules, ranking, whole, work)
+                        has_improved |= try_candidate(graph, domains, rules, ranking, whole, work)
                 obeys(rules, domains, True)
-            if should_climb:
-                has_climbed = True
-                climb(graph, scope, domains, rules, ranking, whole, work)
+            if has_improved and checking == BLOCKS and not give_up(ranking, bound):
+                has_improved = False
+                climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
             mark = domains.trail[0]
             is_open = not give_up(ranking, bound) and drop_hopeless(scope, unit, domains, shares, ranking)
         if is_open:
-            if checking >= LINEAR and len(ranking.order) == 1:
+            if checking == BLOCKS and len(ranking.order) == 1:
                 fix_dominant(graph, scope, is_bound, domains, shares)
             dropped = domains.trail[0] - mark
             if checking == LINEAR:

@@ -8,7 +8,7 @@ import numpy as np
 from padd.jit import inlined
 from spn.arrays import Floats, Longs
 from spn.map.bounds import Shares
-from spn.map.condition import FOLDED
+from spn.map.condition import Folding, folding_for
 from spn.map.graph import Graph, Records
 from spn.map.wide import Wides
 
@@ -32,8 +32,8 @@ FRAME = np.dtype([("bound", "c16"), ("mark", "i8"), ("slot", "i8"), ("held", "i8
 
 class Workspace(NamedTuple):
     meter: Floats
-    folded: Records  # These four are by node,
-    upper: Wides
+    folding: Folding
+    upper: Wides  # These three are by node,
     values: Wides
     flow: Floats
     flipped: Wides  # these two by slot,
@@ -47,7 +47,7 @@ def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
     nodes = len(graph.nodes) + len(graph.child)
     return Workspace(
         np.array([0.0, math.inf, 0.0, -1.0, -math.inf, math.inf, FIRST_ROUND_WORK, MAX_BLOCK_CELLS]),
-        np.empty(len(graph.nodes), FOLDED),
+        folding_for(graph),
         np.empty(nodes, np.complex128),
         np.empty(nodes, np.complex128),
         np.empty(nodes),

@@ -6,7 +6,6 @@ import random
 import pytest
 
 import spn
-from spn.map import workspace
 from tests import naive
 
 EXACT = ["search", "maxsearch-mc", "maxsearch-fc"]
@@ -17,15 +16,6 @@ def random_task(seed, **shape):
     shape = {"variables": rng.randint(1, 7), "zeros": rng.choice([0, 0.1, 0.25]), **shape}
     nodes, sizes = naive.random_model(rng, smallest=rng.choice([0.3, 1e-3, 1e-12]), **shape)
     return nodes, sizes, naive.random_row(rng, sizes)
-
-
-@pytest.fixture(params=["plain", "resisting", "few blocks", "resisting without blocks"])
-def strategy(request, monkeypatch):
-    """Small tasks take the paths of hard and of huge ones if the budgets are small enough."""
-    if "resisting" in request.param:
-        monkeypatch.setattr(workspace, "FIRST_ROUND_WORK", 1e-3)
-    if "blocks" in request.param:
-        monkeypatch.setattr(workspace, "MAX_BLOCK_CELLS", 30 * ("few" in request.param))
 
 
 def close(log_value, value):
