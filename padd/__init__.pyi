@@ -1,5 +1,6 @@
-from .boolean import bdd_arrays, bdd_manager, from_bdd, to_bdd
+from .boolean import bdd_arrays, bdd_manager, condition, from_bdd, to_bdd
 from .diagram import Diagram
+from .drawing import draw
 from .errors import LimitError, NotMultilinearError
 from .evaluation import evaluate, evaluate_many
 from .expression import Expression, Leaf, terms
@@ -23,7 +24,11 @@ from .operations import (
     substitute,
     sum,
 )
+from .ordering import find_order, transfer
 from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
+from .ranges import bounds
+from .storage import load, save
+from .symbols import from_sympy, to_sympy
 from .tables import from_table, reduce, to_table
 
 __all__ = [
@@ -39,18 +44,24 @@ __all__ = [
     "argmin",
     "bdd_arrays",
     "bdd_manager",
+    "bounds",
     "compose",
+    "condition",
     "contract",
     "count",
     "derivative",
+    "draw",
     "equal",
     "evaluate",
     "evaluate_many",
+    "find_order",
     "from_arrays",
     "from_bdd",
+    "from_sympy",
     "from_table",
     "ite",
     "leaves",
+    "load",
     "map_leaves",
     "marginalize",
     "max_out",
@@ -64,6 +75,7 @@ __all__ = [
     "rename",
     "restrict",
     "round",
+    "save",
     "size",
     "substitute",
     "sum",
@@ -71,5 +83,7 @@ __all__ = [
     "terms",
     "to_arrays",
     "to_bdd",
+    "to_sympy",
     "to_table",
+    "transfer",
 ]

@@ -1,5 +1,6 @@
 """Conditions to and from the BDDs of `dd`. No other module imports it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,16 +8,23 @@ import numpy as np
 
 from padd.core.names import listed
 from padd.diagram import Diagram
+from padd.errors import LimitError
 from padd.graph import Arrays, from_arrays, to_arrays
 from padd.manager import Manager
 from padd.operations import equal
+
+_KEYWORDS = {"ite", "True", "TRUE", "False", "FALSE"}
 
 
 def bdd_manager(names: str | Iterable[str] = ()) -> Any:
     """Return a `dd` manager with `names` declared in order and reordering off: CUDD's if `dd` has it."""
     import dd
 
-    bdd = dd.BDD()
+    if dd.BDD.__module__ == "dd.cudd":
+        bdd = dd.BDD(memory_estimate=2**24, initial_cache_size=2**10)  # Starts 50 times sooner, and can grow.
+        bdd.configure(loose_up_to=2**22)
+    else:
+        bdd = dd.BDD()
     bdd.configure(reordering=False)
     bdd.declare(*listed(names))
     return bdd
@@ -48,6 +56,27 @@ def from_bdd(manager: Manager, u: Any) -> Diagram:
     arrays = bdd_arrays(u)
     manager.declare(*arrays.names)
     return from_arrays(manager, arrays)
+
+
+def condition(manager: Manager, text: str) -> Diagram:
+    """Return the 0/1 diagram of a formula on declared variables, such as `"x & ~y => (z <=> w)"`.
+
+    The syntax is that of `dd`'s `add_expr`, without references to nodes.
+    """
+    if stray := re.search(r"@|=(?!>)", text):  # CUDD would take @123 for an address.
+        raise ValueError(
+            f"cannot read the condition: unexpected {stray[0]!r} at character {stray.start() + 1}"
+        )
+    names = set(re.findall(r"(?<![\w'\\])[A-Za-z_][A-Za-z0-9_']*", text)) - _KEYWORDS
+    bdd = bdd_manager(sorted(sorted(names), key=manager.level))
+    try:
+        u = bdd.add_expr(" ".join(text.split()))
+    except RecursionError:
+        raise LimitError("the condition is too deep for dd without CUDD; build it with &, | and ~") from None
+    except Exception as error:  # dd has no error type of its own, and trips over a formula that stops short.
+        cause = "it ends too soon" if isinstance(error, AttributeError) else str(error).partition("\n")[0]
+        raise ValueError(f"cannot read the condition: {cause}") from None
+    return from_bdd(manager, u)
 
 
 def to_bdd(f: Diagram, bdd: Any = None) -> Any:

@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from padd.core import rules
-from padd.core.nodes import FRACTION, LEAF, NOT_BOOLEAN, SYMBOLIC
-from padd.expression import NUMBERS, Expression, Leaf, power, show
+from padd.core.nodes import LEAF, NOT_BOOLEAN, SYMBOLIC
+from padd.expression import NUMBERS, Expression, Leaf, power
 
 if TYPE_CHECKING:
     from padd.manager import Manager
-
-_SHOWN_NODES, _SHOWN_NAMES, _SHOWN_TERMS = 9, 6, 32
 
 
 class Diagram:
@@ -22,7 +20,7 @@ class Diagram:
     """
 
     __slots__ = ("__weakref__", "_manager", "_node")
-    __array_priority__ = 2  # NumPy scalars leave mixed arithmetic to us.
+    __array_priority__ = 1  # NumPy scalars leave mixed arithmetic to us.
     _manager: Manager
     _node: int
 
@@ -159,7 +157,8 @@ class Diagram:
             self._manager._node(other)  # Refuses another manager's diagram.
             return self is other  # A node has one handle.
         if isinstance(other, OPERANDS):
-            return self.is_constant and bool(self.value == other)
+            comparable = self.is_constant and (self.is_numeric or isinstance(other, Expression))
+            return comparable and bool(self.value == other)
         return NotImplemented
 
     def __hash__(self) -> int:
@@ -185,25 +184,9 @@ class Diagram:
         return unpack, (self._manager, pack(self))
 
     def __repr__(self) -> str:
-        store = self._manager._store
-        with store.lock:
-            rows = store.table.walk(self._node, LEAF)
-            if len(rows) <= _SHOWN_NODES:
-                texts: list[str] = []
-                for level, _, node, low, high, _ in rows.tolist():
-                    if level < LEAF:
-                        texts.append(f"ite({store.names.variables[level]!r}, {texts[high]}, {texts[low]})")
-                    elif level < FRACTION and store.codec.count_terms(node) > _SHOWN_TERMS:
-                        texts.append(f"<more than {_SHOWN_TERMS} terms>")
-                    else:
-                        texts.append(show(store.codec.decode(node)))
-                return f"<Diagram {texts[-1]}>"
-        decisions = rows["level"][rows["level"] < LEAF]
-        levels = sorted(set(decisions.tolist()))
-        names = ", ".join(repr(store.names.variables[level]) for level in levels[:_SHOWN_NAMES])
-        more = f" and {len(levels) - _SHOWN_NAMES:,} more" if len(levels) > _SHOWN_NAMES else ""
-        kind = "numeric" if self.is_numeric else "symbolic"
-        return f"<Diagram of {len(rows):,} nodes, {len(rows) - len(decisions):,} {kind} leaves, on {names}{more}>"
+        from padd.drawing import summary
+
+        return summary(self)
 
     def _repr_svg_(self) -> str | None:
         from padd.drawing import inline_svg

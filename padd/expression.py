@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -36,6 +36,11 @@ def as_number(value: Any) -> Number:
     return value  # type: ignore[no-any-return]
 
 
+def check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a name must be a string, not {type(name).__name__}")
+
+
 def as_bit(name: str, value: Any) -> int:
     """Return the value of a variable or a binary parameter as 0 or 1."""
     if not isinstance(value, NUMBERS) or value not in (0, 1):
@@ -54,7 +59,6 @@ class Expression:
     """
 
     __slots__ = ("_binary", "_hash", "_terms")
-    __array_priority__ = 1  # NumPy scalars leave mixed arithmetic to us.
     _terms: Terms
     _binary: frozenset[str]
     _hash: int | None
@@ -69,8 +73,8 @@ class Expression:
         sums: dict[Monomial, Number] = {}
         for names, coefficient in terms.items() if isinstance(terms, Mapping) else terms:
             factors = (names,) if isinstance(names, str) else tuple(names)
-            if not all(isinstance(name, str) for name in factors):
-                raise TypeError(f"a monomial is a tuple of names, not {names!r}")
+            for name in factors:
+                check_name(name)
             monomial = _monomial(factors, idempotent)
             sums[monomial] = sums.get(monomial, 0) + as_number(coefficient)
         self._terms, self._binary = _canonical(sums, idempotent)
@@ -79,8 +83,7 @@ class Expression:
     @staticmethod
     def parameter(name: str, binary: bool = False) -> Expression:
         """Return one parameter. A binary one is only ever 0 or 1, so it is its own square."""
-        if not isinstance(name, str):
-            raise TypeError(f"a name must be a string, not {type(name).__name__}")
+        check_name(name)
         return from_canonical((((name,), 1),), frozenset([name]) if binary else _NONE)
 
     @property
@@ -119,7 +122,7 @@ class Expression:
                         value = as_bit(name, value) if name in self._binary else as_number(value)
                     part = part * value if part != 0 and value != 0 else 0
             parts.append(part)
-        return _sum(parts)
+        return add_up(parts)
 
     def derivative(self, name: str) -> Leaf:
         """Return the partial derivative by the parameter `name`."""
@@ -131,7 +134,7 @@ class Expression:
         return _leaf(sums, self._binary)
 
     def __add__(self, other: Leaf) -> Leaf:
-        return _sum((self, other)) if isinstance(other, _OPERANDS) else NotImplemented
+        return add_up((self, other)) if isinstance(other, _OPERANDS) else NotImplemented
 
     __radd__ = __add__
 
@@ -198,7 +201,7 @@ class Expression:
         for monomial, coefficient in sorted(self._terms, key=lambda term: len(term[0])):
             factors = [name if name.isidentifier() else repr(name) for name in monomial]
             if abs(coefficient) != 1 or not monomial:
-                factors.insert(0, show(abs(coefficient)))
+                factors.insert(0, show(max(coefficient, -coefficient)))
             pieces += [" - " if coefficient < 0 else " + ", "*".join(factors)]
         return ("-" if pieces[0] == " - " else "") + "".join(pieces[1:]) if pieces else "0"
 
@@ -271,7 +274,8 @@ def _binary_of(leaves: Iterable[Leaf]) -> frozenset[str]:
     return binary
 
 
-def _sum(leaves: tuple[Leaf, ...] | list[Leaf]) -> Leaf:
+def add_up(leaves: Sequence[Leaf]) -> Leaf:
+    """Return the sum of any number of leaves, in time linear in their terms."""
     sums: dict[Monomial, Number] = {}
     for leaf in leaves:
         for monomial, coefficient in terms(leaf):

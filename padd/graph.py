@@ -30,7 +30,7 @@ class Arrays(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """A diagram with its leaves unexpanded. In `arrays`, a parameter's node means `low + parameter * high`."""
+    """A diagram whose leaves are only numbers: a parameter's node means `low + parameter * high`."""
 
     arrays: Arrays
     parameters: dict[str, bool]  # Whether each is binary, in the order of declaration.
@@ -91,6 +91,8 @@ def unpack(manager: Manager, packed: Packed) -> Diagram:
 def check_arrays(arrays: Arrays) -> None:
     """Refuse arrays that refer to a name or a node that is not there, as kernels check no bounds."""
     first, count = len(arrays.leaves), len(arrays.variable)
+    if not first:
+        raise ValueError("a diagram needs at least one leaf")
     if first > count or not 0 <= arrays.root < count:
         raise ValueError(f"the root {arrays.root} and {first} leaves do not fit in {count} nodes")
     own = np.arange(first, count)
@@ -112,8 +114,8 @@ def _from_arrays(manager: Manager, arrays: Arrays, levels: list[int]) -> Diagram
     first, count = len(arrays.leaves), len(arrays.variable)
     rows = np.empty(count, NODE)
     level, low, high = rows["level"], rows["low"], rows["high"]
-    level[:first], level[first:] = NUMBER, np.array(levels, np.int32)[arrays.variable[first:]]
-    low[:], high[:] = arrays.low, arrays.high
+    level[:first], level[first:] = NUMBER, np.array(levels, np.int32)[np.asarray(arrays.variable)[first:]]
+    low[first:], high[first:] = arrays.low[first:], arrays.high[first:]
     ordered = bool((level[first:] < np.minimum(level[low[first:]], level[high[first:]])).all())
     return assemble(manager, rows, level == NUMBER, arrays.leaves, ordered=ordered, root=arrays.root)
 

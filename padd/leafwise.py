@@ -13,19 +13,15 @@ from padd import operations
 from padd.core import rules
 from padd.core.nodes import LEAF
 from padd.diagram import Diagram, Operand, manager_of
-from padd.expression import Expression, Leaf
+from padd.expression import Expression
 from padd.graph import assemble
 
-_NATIVE: dict[object, Callable[[Diagram, Operand], Diagram]] = {
-    **{
-        native: native
-        for native in (operator.add, operator.sub, operator.mul, operator.truediv)
-        + (operator.lt, operator.le, operator.gt, operator.ge)
-    },
-    operator.eq: operations.equal,
-    min: operations.minimum,
-    max: operations.maximum,
-}
+_NATIVE: list[tuple[object, Callable[[Any, Any], Diagram]]] = [
+    *[(getattr(operator, name),) * 2 for name in ("add", "sub", "mul", "truediv", "lt", "le", "gt", "ge")],
+    (operator.eq, operations.equal),
+    (min, operations.minimum),
+    (max, operations.maximum),
+]
 
 
 def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Diagram:
@@ -36,7 +32,7 @@ def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Di
     engine instead.
     """
     manager = manager_of(f, g)
-    for known, native in _NATIVE.items():
+    for known, native in _NATIVE:
         if function is known:
             return native(manager.constant(f), g)
     store = manager._store
@@ -60,9 +56,9 @@ def map_leaves(function: Callable[[Any], Operand], f: Diagram) -> Diagram:
 def round(f: Diagram, digits: int = 0) -> Diagram:
     """Round every number and coefficient to `digits` decimal places, merging leaves that become equal."""
 
-    def rounded(leaf: Leaf) -> Leaf:
+    def rounded(leaf: Any) -> Any:
         if isinstance(leaf, Expression):
-            terms = [(monomial, builtins.round(value, digits)) for monomial, value in leaf.terms]
+            terms: Any = [(monomial, builtins.round(value, digits)) for monomial, value in leaf.terms]
             return Expression(terms, leaf.binary)
         return builtins.round(leaf, digits)
 

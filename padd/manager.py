@@ -69,8 +69,8 @@ class Manager:
 
     def variable(self, name: str) -> Diagram:
         """Return a variable as a 0/1 diagram, declaring it if it is new."""
-        store = self._store
-        return self._diagram(lambda: store.table.make(store.names.declare_variable(name), ZERO, ONE))
+        self.declare(name)
+        return self[name]
 
     def variables(self, *names: str) -> tuple[Diagram, ...]:
         return tuple(map(self.variable, names))
@@ -80,10 +80,9 @@ class Manager:
 
         A binary parameter is only ever 0 or 1, so it is its own square. Squaring any other one raises.
         """
-        store = self._store
-        return self._diagram(
-            lambda: store.table.make(store.names.declare_parameter(name, bool(binary)), ZERO, ONE)
-        )
+        with self._store.lock:
+            self._store.names.declare_parameter(name, bool(binary))
+        return self[name]
 
     def parameters(self, *names: str, binary: bool = False) -> tuple[Diagram, ...]:
         return tuple(self.parameter(name, binary) for name in names)
@@ -91,6 +90,13 @@ class Manager:
     def constant(self, value: Operand) -> Diagram:
         """Return a number or an expression as a diagram, declaring any new parameters."""
         return self._diagram(self._node, value)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._store.names.levels
+
+    def __getitem__(self, name: str) -> Diagram:
+        """Return a variable or a parameter that is already declared."""
+        return self._diagram(self._store.table.make, self._store.names.level(name), ZERO, ONE)
 
     def __len__(self) -> int:
         """The number of nodes held, including garbage that awaits collection."""
@@ -124,7 +130,7 @@ class Manager:
         with store.lock:
             node = store.attempt(work, *arguments)
             reference = store.handles.get(node)
-            diagram: Diagram | None = reference and reference()
+            diagram: Diagram | None = None if reference is None else reference()
             if diagram is None:
                 diagram = object.__new__(Diagram)
                 diagram._manager, diagram._node = self, node

@@ -10,11 +10,11 @@ from padd.core import phases, rules
 from padd.core.codec import Codec
 from padd.core.nodes import NUMBER, ZERO, Records
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
-from padd.core.table import Table
+from padd.core.table import MODEST, Table, enlarged
 from padd.errors import NotMultilinearError
 
-SMALLEST = 1 << 9
-ALWAYS_KEPT, NEVER_KEPT = 1 << 16, 1 << 22  # Between these, the cache holds twice the largest operation.
+SMALLEST = 1 << 12
+ALWAYS_KEPT, NEVER_KEPT = 1 << 16, 2 * MODEST  # Between these, the cache holds twice its largest operation.
 
 Entries = tuple[tuple[int, int], ...]
 
@@ -41,9 +41,9 @@ def _mapping(entries: Iterable[tuple[int, int]]) -> Records:
 class Cache:
     """The tasks of the operation under way and of recent ones, with the mappings that they refer to."""
 
-    def __init__(self, capacity: int = SMALLEST) -> None:
+    def __init__(self) -> None:
         state = np.array([0, 0, 0, NOBODY], np.int32)
-        self.arrays = (*self._allocate(capacity), state)
+        self.arrays = (*self._allocate(SMALLEST), state)
         self.state = state.data
         self.mappings: dict[Entries, tuple[int, Records]] = {}
         self.allowance = ALWAYS_KEPT
@@ -55,16 +55,22 @@ class Cache:
 
     def grow(self) -> None:
         old_tasks, _, old_stack, state = self.arrays
-        tasks, seen, stack = self._allocate(2 * len(old_tasks))
+        tasks, seen, stack = self._allocate(enlarged(len(old_tasks)))
         tasks.view(np.int32)[: old_tasks.view(np.int32).size] = old_tasks.view(np.int32)
         stack[: state[DEPTH]] = old_stack[: state[DEPTH]]
         phases.index_tasks(tasks, seen, self.state[COUNT])
         self.arrays = (tasks, seen, stack, state)
 
-    def emptied(self) -> "Cache":
-        """Return an empty cache with room for as much work as this one saw."""
-        count = self.state[COUNT]
-        return Cache(max(SMALLEST, 1 << count.bit_length()) if count < NEVER_KEPT else SMALLEST)
+    def clear(self) -> None:
+        """Forget every task. The arrays stay, unless they are huge or were hardly used."""
+        tasks, seen, _, state = self.arrays
+        state[DEPTH] = 1  # If this is interrupted, the next operation starts it again.
+        if len(tasks) // 16 < state[COUNT] < NEVER_KEPT:
+            seen.fill(0)
+        else:
+            self.arrays = (*self._allocate(SMALLEST), state)
+        self.mappings, self.allowance = {}, ALWAYS_KEPT
+        state[:] = (0, 0, 0, NOBODY)
 
 
 class Engine:
@@ -79,7 +85,7 @@ class Engine:
         """Return the node of a call. `entries` are the `(level, node)` rows of its mapping, in order."""
         table, cache = self.table, self.cache
         if cache.state[DEPTH] or cache.state[COUNT] > cache.allowance:  # Cut short by an error, or stale.
-            cache = self.cache = cache.emptied()
+            cache.clear()
         mapping = self._no_mapping
         if entries:
             if entries not in cache.mappings:
@@ -101,13 +107,13 @@ class Engine:
         if (work := cache.state[COUNT] - start) > ALWAYS_KEPT // 2:
             cache.allowance = max(cache.allowance, 2 * work)
             if cache.state[COUNT] >= NEVER_KEPT:
-                self.cache = cache.emptied()
+                cache.clear()
         return node
 
     def _settle_leaves(self) -> None:
         """Work out the tasks on fractions, and raise for those that have no answer."""
         tasks, state = self.cache.arrays[0], self.cache.state
-        cells, width = tasks.view(np.int32).data, len(TASK)
+        cells, width = tasks.view(np.int32).data, TASK.itemsize // 4
         number, encode = self.codec.number, self.codec.encode_number
         while state[WAITING] != NOBODY:
             task = cells[width * state[WAITING] : width * (state[WAITING] + 1)]

@@ -3,11 +3,7 @@
 from collections.abc import Iterable
 
 from padd.core.nodes import LEAF, PAIR
-
-
-def check_name(name: object) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"a name must be a string, not {type(name).__name__}")
+from padd.expression import check_name
 
 
 def listed(names: str | Iterable[str]) -> list[str]:
@@ -27,17 +23,17 @@ class Names:
         self.variables: list[str] = []
 
     def declare_variable(self, name: str) -> int:
+        check_name(name)
         if name not in self.levels:
-            check_name(name)
             level = len(self.variables)
             self.by_level[level], self.levels[name] = name, level
             self.variables += (name,)  # Python handles no signal between these two lines.
         return self.variable(name)
 
     def declare_parameter(self, name: str, binary: bool) -> int:
+        check_name(name)
         level = self.levels.get(name)
         if level is None:
-            check_name(name)
             level = PAIR - 3 - 2 * (len(self.levels) - len(self.variables)) + binary
             self.by_level[level], self.levels[name] = name, level
         elif self.parameter(name) & 1 != binary:

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from padd.core.prefetch import AHEAD, prefetch
 from padd.jit import inlined, kernel
 
 Records = NDArray[Any]
@@ -39,7 +40,7 @@ FLAG_BITS = 2
 NODE = np.dtype(
     {
         "names": ["level", "flags", "node", "low", "high", "value"],
-        "formats": ["i4", "i4", "i4", "i4", "i4", "f8"],
+        "formats": ["i4", "i4", "i4", "u4", "u4", "f8"],
         "offsets": [0, 4, 4, 8, 12, 8],
     }
 )
@@ -56,27 +57,46 @@ def scramble(x: int, y: int, z: int) -> int:
 
 
 @inlined
+def natural(index: int) -> int:
+    """Tell the compiler that an index is not negative, so that it spends nothing on counting from the end."""
+    return wide(index) & 0x7FFFFFFF  # type: ignore[no-any-return]
+
+
+@inlined
+def float_halves(value: float) -> tuple[int, int]:
+    """Return the `low` and `high` of a number's node."""
+    bits: Any = np.float64(value).view(np.int64)
+    return bits & 0xFFFFFFFF, bits >> 32 & 0xFFFFFFFF
+
+
+@inlined
+def expect(slots: Ints, level: int, low: int, high: int) -> None:
+    """Announce a call to `make`."""
+    prefetch(slots, scramble(level, low, high) & (len(slots) - 1))
+
+
+@inlined
 def make(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high: int) -> int:
     """Return the one node with this meaning, adding it if it is new. The caller has checked for room."""
     if level < PAIR and high == (low if level < LEAF else ZERO):
         return low
     code = scramble(level, low, high)
-    mask = len(slots) - 1
+    mask = natural(len(slots) - 1)
     slot, tag = code & mask, code & ~mask
     while slots[slot]:
-        index = (slots[slot] ^ tag) - 1
+        index = natural((slots[slot] ^ tag) - 1)
         if index < mask:
             node = nodes[index]
             if node.level == level and node.low == low and node.high == high:
                 return int(index)
         slot = (slot + 1) & mask
-    index = fill[USED]
+    index = natural(fill[USED])
     fill[USED] = index + 1
     slots[slot] = tag | (index + 1)
     node = nodes[index]
     node.level, node.low, node.high = level, low, high
     if level < LEAF:
-        node.flags = nodes[low].flags | nodes[high].flags
+        node.flags = nodes[natural(low)].flags | nodes[natural(high)].flags
     elif level < PAIR:
         node.flags = NOT_BOOLEAN | SYMBOLIC
     else:
@@ -93,15 +113,21 @@ def make_one(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high
 @kernel
 def build(nodes: Records, slots: Ints, fill: Ints, rows: Records, made: Ints, start: int) -> int:
     """Replace each `WANTED` in `made` by its row's node. Returns the row at which room ran out."""
-    for index in range(start, len(made)):
-        if made[index] == WANTED:
-            if fill[USED] >= fill[ROOM]:
-                return index
-            row = rows[index]
-            low, high = row.low, row.high
-            if row.level < FRACTION:
-                low, high = made[low], made[high]
-            made[index] = make(nodes, slots, fill, wide(row.level), wide(low), wide(high))
+    for first in range(start, len(made), 2 * AHEAD):
+        for making in range(2):  # Each batch is announced first.
+            for index in range(first, min(first + 2 * AHEAD, len(made))):
+                if made[index] != WANTED:
+                    continue
+                row = rows[index]
+                low, high = row.low, row.high
+                if row.level < FRACTION:
+                    low, high = made[low], made[high]
+                if not making:
+                    expect(slots, wide(row.level), wide(low), wide(high))
+                elif fill[USED] < fill[ROOM]:
+                    made[index] = make(nodes, slots, fill, wide(row.level), wide(low), wide(high))
+                else:
+                    return index
     return len(made)
 
 

@@ -5,11 +5,9 @@ A call is a tuple `(op, a, b, c, d)`. Operands are nodes, and unused ones are `Z
 For them `c` is the mapping's serial number, and `d` the first of its rows that is still ahead.
 """
 
-from typing import Any
-
 import numpy as np
 
-from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Records, wide
+from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, float_halves, make, wide
 from padd.jit import inlined
 
 Call = tuple[int, int, int, int, int]
@@ -50,6 +48,13 @@ def halves(nodes: Records, index: int, level: int) -> tuple[int, int]:
     if node.level == level:
         return wide(node.low), wide(node.high)
     return index, index
+
+
+@inlined
+def top(nodes: Records, call: Call) -> int:
+    """Return the highest level among four operands."""
+    _, a, b, c, d = call
+    return int(wide(min(min(nodes[a].level, nodes[b].level), min(nodes[c].level, nodes[d].level))))
 
 
 @inlined
@@ -100,9 +105,10 @@ def simplify(nodes: Records, mapping: Records, call: Call) -> tuple[Call, int]:
             a, b, c, d = c, d, a, b
         if c == ZERO and b <= ONE:
             op = KNOWN
-        first, second, third, fourth = nodes[a].level, nodes[b].level, nodes[c].level, nodes[d].level
-        level = min(min(first, second), min(third, fourth))
-        if LEAF <= level < FRACTION and (max(first, second) == level or max(third, fourth) == level):
+        level = top(nodes, (op, a, b, c, d))
+        if LEAF <= level < FRACTION and (
+            nodes[a].level == nodes[b].level == level or nodes[c].level == nodes[d].level == level
+        ):
             op = SQUARE if c == ZERO else SQUARES
     return (op, a, b, c, d), wide(level)
 
@@ -111,9 +117,11 @@ def simplify(nodes: Records, mapping: Records, call: Call) -> tuple[Call, int]:
 def calculate(nodes: Records, call: Call, exact: bool) -> float:
     """Return the result of a call on floats, or NaN if Python must work it out or refuse it."""
     op, a, b, c, d = call
+    if op >= ZIP or op == ITE:
+        return np.nan
     x, y = nodes[a].value, nodes[b].value
     if op == DOT:
-        x, y = x * y, nodes[c].value * nodes[d].value
+        x, y = x * y, nodes[c].value * nodes[d].value  # 0 times infinity goes on to `simplify`, as NaN.
         return np.nan if exact and abs(x) + abs(y) > 2.0**EXACT_BITS else float(x + y + 0.0)
     if op == DIVIDE:
         return np.nan if exact or y == 0 else float(x / y + 0.0)
@@ -123,19 +131,19 @@ def calculate(nodes: Records, call: Call, exact: bool) -> float:
 
 
 @inlined
-def summed(nodes: Records, mapping: Records, task: Any) -> int:
+def summed(nodes: Records, mapping: Records, call: Call, level: int) -> int:
     """Return how many variables a `SUM_OUT` disposes of: its own, or a run that neither operand tests."""
-    if mapping[task.d].level != task.level:
+    _, a, b, _, d = call
+    if mapping[d].level != level:
         return 0
-    top = min(nodes[task.a].level, nodes[task.b].level)
-    return int(max(1, min(seek(mapping, wide(task.d), wide(top)) - task.d, EXACT_BITS)))
+    tested = wide(min(nodes[a].level, nodes[b].level))
+    return max(1, min(seek(mapping, d, tested) - d, EXACT_BITS))
 
 
 @inlined
-def split(nodes: Records, mapping: Records, task: Any) -> tuple[Call, Call]:
-    """Return the calls for the low and the high half of a task."""
-    op, level = wide(task.op), wide(task.level)
-    a, b, c, d = wide(task.a), wide(task.b), wide(task.c), wide(task.d)
+def split(nodes: Records, mapping: Records, call: Call, level: int) -> tuple[Call, Call]:
+    """Return the calls for the low and the high half of a call."""
+    op, a, b, c, d = call
     if op < 0:  # A call that is not simplified yet: both halves are the call itself.
         return (-op, a, b, c, d), (-op, a, b, c, d)
     if op == SQUARES:
@@ -145,7 +153,7 @@ def split(nodes: Records, mapping: Records, task: Any) -> tuple[Call, Call]:
     if op == SQUARE:  # As p * p = p, (a0 + p * a1) * b = a0 * b + p * (a1 * b0 + a1 * b1).
         return (DOT, a0, b, ZERO, ZERO), (DOT, a1, b0, a1, b1)
     if op >= SUM_OUT:
-        d += summed(nodes, mapping, task) if op == SUM_OUT else 0
+        d += summed(nodes, mapping, call, level) if op == SUM_OUT else 0
         return (op, a0, b0, c, d), (op, a1, b1, c, d)
     c0, c1 = halves(nodes, c, level)
     d0, d1 = halves(nodes, d, level)
@@ -155,3 +163,29 @@ def split(nodes: Records, mapping: Records, task: Any) -> tuple[Call, Call]:
         if c0 == c and d0 == d:
             c1 = ZERO
     return (op, a0, b0, c0, d0), (op, a1, b1, c1, d1)
+
+
+@inlined
+def join(
+    nodes: Records, slots: Ints, fill: Ints, mapping: Records, call: Call, level: int, low: int, high: int
+) -> Call:
+    """Return the call that combines finished halves, or `KNOWN` if they are simply a node's children."""
+    op, d = call[0], call[4]
+    if op == SQUARES:
+        return DOT, low, ONE, high, ONE
+    mapped = op != SQUARE and mapping[d].level == level
+    if MIN_OUT <= op <= MAX_OUT and mapped:
+        return MINIMUM if op == MIN_OUT else MAXIMUM, low, high, ZERO, ZERO
+    if not mapped and level < min(nodes[low].level, nodes[high].level):
+        return KNOWN, ZERO, ZERO, ZERO, ZERO
+    if op == SUM_OUT:
+        weight, skipped = ONE, summed(nodes, mapping, call, level) - 1
+        if skipped:
+            first, second = float_halves(float(1 << skipped))
+            weight = make(nodes, slots, fill, NUMBER, first, second)
+        return DOT, low, weight, high, weight
+    # The level's variable or parameter is replaced, or now belongs further down.
+    selector = wide(mapping[d].node) if mapped else make(nodes, slots, fill, level, ZERO, ONE)
+    if level < LEAF:
+        return ITE, selector, high, low, ZERO
+    return DOT, low, ONE, high, selector

@@ -1,5 +1,6 @@
 """Everything that a manager owns, and the one door through which nodes become diagrams."""
 
+import itertools
 import threading
 import weakref
 from collections.abc import Callable
@@ -9,11 +10,10 @@ from padd.core.codec import Codec
 from padd.core.engine import Engine
 from padd.core.names import Names
 from padd.core.nodes import USED
-from padd.core.table import Table
+from padd.core.table import MODEST, Table
 from padd.errors import LimitError
 
-LEAST_COLLECTED = 1 << 16
-LARGE = 1 << 20
+LEAST_COLLECTED = 100_000
 
 
 class Store:
@@ -48,19 +48,18 @@ class Store:
         """Move the nodes that handles reach to a new block, and drop the rest."""
         live = [handle for reference in self.handles.values() if (handle := reference()) is not None]
         roots = [handle._node for handle in live]
-        growth = 4 if len(self.table) < 4 * LARGE else 1
-        block, moved = self.table.compacted(roots, growth)
-        nodes = moved[roots].tolist()
-        count = block.fill[USED]
-        changes = [
-            *zip(live, ["_node"] * len(live), nodes, strict=True),
-            (self, "handles", dict(zip(nodes, map(weakref.ref, live), strict=True))),
-            (self, "collect_at", max(LEAST_COLLECTED, count + max(count // 2, min(2 * count, LARGE)))),
-            (self.table, "block", block),
-            (self.engine, "cache", self.engine.cache.emptied()),
-            (self.codec, "decoded", {}),
-            (self.codec, "encoded", {}),
-        ]
-        list(map(setattr, *zip(*changes, strict=True)))  # One call into C, which Ctrl-C cannot cut in two.
+        self.engine.cache.clear()
+        self.codec.decoded, self.codec.encoded = {}, {}
+        block, moved = self.table.compacted(roots)
+        nodes, count = moved[roots].tolist(), block.fill[USED]
+        handles = dict(zip(nodes, map(weakref.ref, live), strict=True))
+        # The work until the next collection pays for this one, in which a handle costs as much as many nodes.
+        pause = max(count // 2, min(2 * count + 16 * len(live), MODEST))
+        self.collect_at = max(LEAST_COLLECTED, count + pause)
+        owners = [self, self.table, *live]
+        fields = itertools.chain(["handles", "block"], itertools.repeat("_node"))
+        list(
+            map(setattr, owners, fields, [handles, block, *nodes])
+        )  # One call, which Ctrl-C cannot cut in two.
         if self.codec.fractions:
             self.codec.forget_fractions()

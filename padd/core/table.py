@@ -8,19 +8,25 @@ from padd.core import nodes as kernels
 from padd.core.nodes import NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
 from padd.errors import LimitError
 
-SMALLEST = 1 << 10
+SMALLEST = 1 << 12
+MODEST = 1 << 21  # Up to this many nodes or tasks, memory is spent freely for speed.
 ROWS_PER_SLICE = 1 << 21  # Ctrl-C arrives between slices.
-_FLOAT, _HALVES = struct.Struct("d"), struct.Struct("ii")
+_FLOAT, _HALVES = struct.Struct("d"), struct.Struct("II")
+
+
+def enlarged(capacity: int) -> int:
+    return capacity * (4 if capacity < MODEST // 8 else 2)
 
 
 class Block:
     """The arrays of a table at one capacity, with views that Python reads quickly."""
 
-    def __init__(self, least: int, limit: int) -> None:
+    def __init__(self, least: int) -> None:
         self.capacity = max(SMALLEST, 1 << (least - 1).bit_length())
         self.nodes = np.empty(self.capacity, NODE)
-        fill = np.array([0, min(self.capacity, limit)], np.int32)
-        self.arrays = (self.nodes, np.zeros(2 * self.capacity, np.int32), fill)
+        self.slots = np.zeros(2 * self.capacity, np.int32)
+        fill = np.array([0, self.capacity], np.int32)
+        self.arrays = (self.nodes, self.slots, fill)
         self.fill = fill.data
         self.level, self.flags = self.nodes["level"].data, self.nodes["flags"].data
         self.low, self.high = self.nodes["low"].data, self.nodes["high"].data
@@ -40,8 +46,9 @@ class Table:
     """Nodes in flat arrays. A new block replaces the old in one step, so an interrupt leaves no half."""
 
     def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.block = Block(SMALLEST, limit)
+        self.block = Block(SMALLEST)
+        self._spare: Block | None = None
+        self.set_limit(limit)
         self.number(0.0)
         self.number(1.0)
 
@@ -78,22 +85,33 @@ class Table:
 
     def grow(self, expected: int = 0) -> None:
         """Move to a larger block, in which every node keeps its index."""
-        old = self.block
-        if old.capacity >= self.limit:
+        if self.block.capacity >= self.limit:
             raise self.overflow()
-        new = Block(min(max(2 * old.capacity, len(self) + expected // 2), self.limit), self.limit)
-        new.build(old.nodes, np.full(len(self), WANTED, np.int32))
-        self.block = new
+        least = max(enlarged(self.block.capacity), len(self) + expected // 2)
+        self.block = self._copied(np.full(len(self), WANTED, np.int32), min(least, self.limit))
 
-    def compacted(self, roots: list[int], growth: int) -> tuple[Block, Ints]:
-        """Return a block of what `roots` reach, with room for `growth` times that, and each node's index."""
+    def compacted(self, roots: list[int]) -> tuple[Block, Ints]:
+        """Return a block of only what `roots` reach, and the new index of each such node."""
         made = np.full(len(self), UNWANTED, np.int32)
         made[: ONE + 1] = made[roots] = WANTED
         kernels.mark(self.block.nodes, made)
         live = int(np.count_nonzero(made == WANTED))
-        new = Block(max(live, min(max(growth * live, len(self) // 2), self.limit)), max(live, self.limit))
-        new.build(self.block.nodes, made)
-        return new, made
+        least = max(live + min(3 * live, MODEST), len(self) // 2)
+        return self._copied(made, max(live, min(least, self.limit))), made
+
+    def _copied(self, made: Ints, least: int) -> Block:
+        old, new = self.block, self._spare
+        self._spare = None
+        if new is not None and new is not old and least <= new.capacity <= 8 * least:
+            new.slots.fill(0)  # Much quicker than fresh memory, which faults on every page.
+            new.fill[USED], new.fill[ROOM] = 0, new.capacity
+        else:
+            new = Block(least)
+        new.build(old.nodes, made)
+        new.fill[ROOM] = min(new.capacity, self.limit)
+        if old.capacity <= 2 * MODEST:
+            self._spare = old
+        return new
 
     def overflow(self) -> LimitError:
         return LimitError(

@@ -13,7 +13,7 @@ def trials(request, monkeypatch):
     monkeypatch.setattr(table, "ROWS_PER_SLICE", 50)
     monkeypatch.setattr(engine, "SMALLEST", 4)
     monkeypatch.setattr(store, "LEAST_COLLECTED", 0)
-    monkeypatch.setattr(store, "LARGE", 0)
+    monkeypatch.setattr(store, "MODEST", 0)
 
     def generate():
         for seed in range(40):

@@ -1,0 +1,128 @@
+"""Rudell's sifting, on a private copy of some diagrams that changes in place.
+
+A node keeps its index and its meaning while variables trade places, so no parent needs updating.
+"""
+
+import numpy as np
+
+from padd.core.nodes import Ints, Records, scramble, wide
+from padd.jit import inner, kernel
+
+# The nodes of a variable form a list through `next`, and so do the free nodes.
+LINKED = np.dtype([(field, "i4") for field in ("variable", "low", "high", "parents", "next")])
+END = -1
+FREE, SIZE = 0, 1  # The cells of `state`.
+GROWTH = 1.2  # A variable turns back once the size has grown by this factor.
+
+
+@inner
+def _adopt(nodes: Records, heads: Ints, variable: int, index: int) -> None:
+    nodes[index].variable, nodes[index].next = variable, heads[variable]
+    heads[variable] = index
+
+
+@inner
+def _slot(nodes: Records, slots: Ints, mask: int, low: int, high: int) -> int:
+    slot = scramble(0, low, high) & mask
+    while slots[slot] != END and (nodes[slots[slot]].low != low or nodes[slots[slot]].high != high):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inner
+def _child(nodes: Records, index: int, variable: int, side: int) -> int:
+    node = nodes[index]
+    if node.variable == variable:
+        return int(wide(node.high)) if side else int(wide(node.low))
+    return index
+
+
+@inner
+def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, lower: int) -> None:
+    """Move the variable `upper` beneath `lower`, which is now just beneath it."""
+    width, index = 0, heads[upper]
+    while index != END:
+        width, index = width + 1, nodes[index].next
+    mask = 1
+    while mask < 3 * width:
+        mask = 2 * mask + 1
+    for slot in range(mask + 1):
+        slots[slot] = END
+
+    index, moving = wide(heads[upper]), END
+    heads[upper] = END
+    while index != END:
+        node = nodes[index]
+        following = wide(node.next)
+        if nodes[node.low].variable == lower or nodes[node.high].variable == lower:
+            node.next, moving = moving, index
+        else:
+            slots[_slot(nodes, slots, mask, wide(node.low), wide(node.high))] = index
+            _adopt(nodes, heads, upper, index)
+        index = following
+
+    while moving != END:
+        node = nodes[moving]
+        old_low, old_high, following = wide(node.low), wide(node.high), wide(node.next)
+        nodes[old_low].parents -= 1
+        nodes[old_high].parents -= 1
+        for side in range(2):
+            low, high = _child(nodes, old_low, lower, side), _child(nodes, old_high, lower, side)
+            child = low
+            if low != high:
+                slot = _slot(nodes, slots, mask, low, high)
+                if slots[slot] == END:
+                    fresh = nodes[state[FREE]]
+                    slots[slot], state[FREE] = state[FREE], fresh.next
+                    fresh.low, fresh.high, fresh.parents = low, high, 0
+                    nodes[low].parents += 1
+                    nodes[high].parents += 1
+                    _adopt(nodes, heads, upper, wide(slots[slot]))
+                    state[SIZE] += 1
+                child = wide(slots[slot])
+            nodes[child].parents += 1
+            node.low, node.high = node.high, child
+        _adopt(nodes, heads, lower, moving)
+        moving = following
+
+    index = wide(heads[lower])
+    heads[lower] = END
+    while index != END:  # Only these can have lost their last parent.
+        node = nodes[index]
+        following = wide(node.next)
+        if node.parents:
+            _adopt(nodes, heads, lower, index)
+        else:
+            nodes[node.low].parents -= 1
+            nodes[node.high].parents -= 1
+            node.next, state[FREE] = state[FREE], index
+            state[SIZE] -= 1
+        index = following
+
+
+@kernel
+def sift(
+    nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, place: int, patience: int
+) -> None:
+    """Move the variable at `place` down, then up, and then to where the size was least.
+
+    It turns back when it is `patience` places beyond the best one.
+    """
+    start, best, least = place, place, state[SIZE]
+    for leg in range(3):
+        while True:
+            step = 1 if leg == 0 or (leg == 2 and place < best) else -1
+            if leg == 2:
+                if place == best:
+                    break
+            elif not 0 <= place + step < len(order) or (
+                (place - start) * step >= 0
+                and (state[SIZE] > GROWTH * least or (place - best) * step >= patience)
+            ):
+                break
+            top = min(place, place + step)
+            _swap(nodes, heads, slots, state, wide(order[top]), wide(order[top + 1]))
+            order[top], order[top + 1] = order[top + 1], order[top]
+            place += step
+            if state[SIZE] < least:
+                best, least = place, state[SIZE]

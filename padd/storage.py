@@ -1,0 +1,115 @@
+"""Diagrams as versioned JSON files."""
+
+import json
+import math
+import os
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from padd.diagram import Diagram
+from padd.files import replacing
+from padd.graph import Arrays, Packed, check_arrays, pack, unpack
+from padd.manager import Manager
+
+FORMAT, VERSION = "padd", 1
+LONGEST_NUMBER = 200_000  # Characters. Reducing a fraction takes quadratic time.
+
+
+def save(f: Diagram, path: str | os.PathLike[str]) -> None:
+    """Write `f` and its manager's variable order, with every bit of every number."""
+    arrays, parameters = pack(f)
+    names = [*f.manager.order, *reversed(parameters)]
+    places = {name: place for place, name in enumerate(names)}
+    first = len(arrays.leaves)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "exact": f.manager.exact,
+        "variables": f.manager.order,
+        "parameters": list(reversed(parameters)),
+        "binary": [name for name, binary in parameters.items() if binary],
+        "numbers": list(map(_written, arrays.leaves)),
+        "name": np.array([places[name] for name in arrays.names])[arrays.variable[first:]].tolist(),
+        "low": arrays.low[first:].tolist(),
+        "high": arrays.high[first:].tolist(),
+    }
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(document, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str], manager: Manager | None = None) -> Diagram:
+    """Read a saved diagram into `manager`, whose order may differ, or into a new manager.
+
+    Raises:
+        ValueError: The file is not a saved diagram. The message names it and the cause.
+    """
+    try:
+        return _diagram(json.loads(Path(path).read_bytes()), manager)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
+    except RecursionError:
+        raise ValueError(f"{path}: not a saved diagram: it nests too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _written(number: Any) -> float | str:
+    if isinstance(number, float):
+        return number if math.isfinite(number) else str(number)
+    # Python refuses to convert very long integers to decimal, or back.
+    text = "/".join(
+        hex(part) if part.bit_length() > 2000 else str(part) for part in number.as_integer_ratio()
+    )
+    if len(text) > LONGEST_NUMBER:
+        raise ValueError(f"a saved number may have {LONGEST_NUMBER:,} characters, not {len(text):,}")
+    return text.removesuffix("/1")
+
+
+def _read(number: int | float | str) -> float | Fraction:
+    if not isinstance(number, str):
+        return number
+    if number in ("inf", "-inf"):
+        return float(number)
+    if len(number) > LONGEST_NUMBER:
+        raise ValueError(f"a number may have {LONGEST_NUMBER:,} characters, not {len(number):,}")
+    try:
+        return Fraction(*[int(part, 0) for part in number.split("/", 1)])
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{number[:40]!r} is not a number") from None
+
+
+def _field(document: dict[str, Any], key: str, description: str, *kinds: type) -> list[Any]:
+    values = document.get(key)
+    if not isinstance(values, list) or not set(map(type, values)) <= set(kinds):
+        raise ValueError(f"{key!r} must be a list of {description}")
+    return values
+
+
+def _diagram(document: Any, manager: Manager | None) -> Diagram:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f'not a saved diagram: it lacks "format": "{FORMAT}"')
+    if document.get("version") != VERSION:
+        raise ValueError(f"this padd reads format version {VERSION}, not {document.get('version')!r:.40}")
+    if not isinstance(document.get("exact"), bool):
+        raise ValueError("'exact' must be true or false")
+    variables, parameters = (_field(document, key, "names", str) for key in ("variables", "parameters"))
+    names, binary = variables + parameters, set(_field(document, "binary", "names", str))
+    if len(set(names)) < len(names) or not binary <= set(parameters):
+        raise ValueError("names must be distinct, and the binary ones must be parameters")
+    numbers = list(map(_read, _field(document, "numbers", "numbers", int, float, str)))
+    name, low, high = (
+        np.array([-1] * len(numbers) + _field(document, key, "integers", int))
+        for key in ("name", "low", "high")
+    )
+    arrays = Arrays(names, numbers, name, low, high, len(name) - 1)
+    check_arrays(arrays)
+    # Putting nodes in order can take exponential space, so a small file must not ask for it.
+    depth, inner = np.where(name < 0, len(names), name), np.arange(len(numbers), len(name))
+    if len(wrong := inner[depth[inner] >= np.minimum(depth[low[inner]], depth[high[inner]])]):
+        raise ValueError(f"node {wrong[0]} is not above its children in the order of names")
+    manager = Manager(exact=document["exact"]) if manager is None else manager
+    manager.declare(*variables)
+    return unpack(manager, Packed(arrays, {name: name in binary for name in reversed(parameters)}))

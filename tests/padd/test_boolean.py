@@ -1,0 +1,81 @@
+"""Conditions through `dd`, with CUDD and without."""
+
+import random
+
+import dd
+import pytest
+
+import padd
+from tests.padd import dense
+from tests.padd.dense import NAMES, WORLDS
+
+
+@pytest.fixture(autouse=True, params=["dd.cudd", "dd.autoref"])
+def backend(request, monkeypatch):
+    monkeypatch.setattr(dd, "BDD", pytest.importorskip(request.param).BDD)
+
+
+def test_bdds_agree_with_tables_in_any_order(trials):
+    for rng, m in trials:
+        s = dense.random_table(rng, exact=m.exact)
+        f, bdd = dense.diagram(m, s), padd.bdd_manager(rng.sample(NAMES, rng.randint(0, 5)))
+        u = padd.to_bdd(f > 1, bdd)
+        bdd.declare(*NAMES)
+        for world, p in zip(WORLDS, s, strict=True):
+            assert (bdd.let(dict(zip(NAMES, map(bool, world), strict=True)), u) == bdd.true) == (
+                dense.scalar(p) > 1
+            )
+        dense.check(padd.from_bdd(m, ~u), [dense.number(dense.scalar(p) <= 1) for p in s])
+
+
+def test_the_bdd_of_a_symbolic_leaf():
+    m = padd.Manager()
+    (x, y), a = m.variables("x", "y"), m.parameter("a")
+    f, bdd = x * a + y, padd.bdd_manager()
+    assert padd.to_bdd(padd.equal(f, a + 1), bdd) == bdd.add_expr("x & y")
+    assert padd.to_bdd(f, bdd) == bdd.add_expr("x | y")
+
+
+def test_deep_bdds_need_no_recursion():
+    m = padd.Manager()
+    chain = ~padd.product(m.variables(*(f"x{i}" for i in range(3000))))
+    assert padd.from_bdd(m, padd.to_bdd(chain)) == chain
+
+
+def test_conditions_from_text():
+    m = padd.Manager()
+    x, y, z = m.variables("x", "y'", "z_1")
+    assert padd.condition(m, "x & ~y'\r\n => (z_1 <=> x)") == ~(x & ~y) | ~(z ^ x)
+    assert padd.condition(m, r"\E x: ite(x, y', FALSE) /\ z_1") == y & z
+    assert padd.condition(m, r"x\/z_1") == x | z
+    assert padd.condition(m, "TRUE") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x &", "too soon"),
+        ("", "too soon"),
+        ("x & w", "'w'"),
+        ("@12345", "'@'"),
+        ("x + x", r"\+"),
+        ("x == x", "="),
+    ],
+)
+def test_a_bad_condition_names_the_cause(text, words):
+    m = padd.Manager()
+    m.declare("x")
+    with pytest.raises(ValueError, match=words):
+        padd.condition(m, text)
+
+
+def test_fuzzed_conditions_give_a_diagram_or_our_error():
+    rng, m = random.Random(0), dense.manager()
+    pieces = [*"xyxy&|~()^-,:/@=1a ", "=>", "<=>", r"\E ", r"\S ", "ite(", "TRUE", "(*", "*)", "é"]
+    outcomes = set()
+    for _ in range(1500):
+        try:
+            outcomes.add(padd.condition(m, "".join(rng.choices(pieces, k=rng.randint(1, 6)))).is_boolean)
+        except ValueError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
