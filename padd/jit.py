@@ -15,24 +15,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and divides as NumPy does."""
-    try:
-        compiled: Any = _compile(function, _nrt=True, nogil=True, cache=True)
-    except RuntimeError:  # No directory is writable, so every process compiles for itself.
-        return _compile(function, _nrt=True, nogil=True)
-    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
-        # Numba watches only the kernel's own file, and would run stale code after an upgrade of a callee's.
-        index._source_stamp = index._source_stamp, _digest_sources(function.__module__)
-    return cast(F, compiled)
+    return _cached(function, _nrt=True, nogil=True)
 
 
 def allocating(function: F) -> F:
     """Compile a function that only kernels call. Calling it from Python crashes the interpreter."""
-    return _compile(function, _nrt=True, no_cpython_wrapper=True)
+    return _cached(function, _nrt=True, no_cpython_wrapper=True)
 
 
 def inner(function: F) -> F:
     """As `allocating`, for a function that neither allocates nor returns arrays. It skips reference counts."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _cached(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def inlined(function: F) -> F:
@@ -43,6 +36,17 @@ def inlined(function: F) -> F:
 def pasted(function: F) -> F:
     """Paste a function into its one caller. A layer of calls makes Numba compile all below it once more."""
     return _compile(function, no_cpython_wrapper=True, inline="always")
+
+
+def _cached(function: F, **options: object) -> F:
+    try:
+        compiled = _compile(function, cache=True, **options)
+    except RuntimeError:  # No directory is writable, so every process compiles for itself.
+        return _compile(function, **options)
+    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
+        # Numba watches only the function's own file, and would run stale code after an upgrade of a callee's.
+        index._source_stamp = index._source_stamp, _digest_sources(function.__module__)
+    return compiled
 
 
 def _compile(function: F, **options: object) -> F:

@@ -10,12 +10,13 @@ from spn.map.domains import Domains
 from spn.map.frontiers import solve_by_frontiers
 from spn.map.graph import Graph
 from spn.map.heuristics import FEW_FLIPS, climb
+from spn.map.pareto import Thinning
 from spn.map.passes import list_scope
-from spn.map.ranking import Ranking, clear
+from spn.map.ranking import Ranking, clear, give_up, threshold
 from spn.map.rules import Rules, switched_off
 from spn.map.search import LINEAR, explore
-from spn.map.wide import HUGE, ZERO, Wide, smaller
-from spn.map.workspace import FIRST_ROUND, Workspace, must_stop
+from spn.map.wide import HUGE, ZERO, Wide, divided, smaller
+from spn.map.workspace import FIRST_ROUND, WORK, Workspace, must_stop
 
 
 @pasted
@@ -51,11 +52,7 @@ def prove(
         alone.order[0] = 0
         clear(alone)
         turn = 4 * meter[FIRST_ROUND] * (len(graph.child) + 1000) if is_early else budget / 2
-        # Frontiers know nothing of rules, so under rules they only give caps.
-        is_solved = solve_by_frontiers(
-            graph, turn, ranking if rules is None else alone, domains.states, whole, meter
-        )
-        if is_solved and rules is None:
+        if _try_frontiers(graph, turn, domains, rules, alone, ranking, whole, work):
             return ZERO
         for n in range(size):
             is_exact[n] = cap[n] != HUGE
@@ -65,3 +62,31 @@ def prove(
             scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
             climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
         budget, is_early = budget * (30 if is_early else 6), False
+
+
+@pasted
+def _try_frontiers(
+    graph: Graph,
+    turn: float,
+    domains: Domains,
+    rules: Rules | None,
+    alone: Ranking,
+    ranking: Ranking,
+    whole: Longs,
+    work: Workspace,
+) -> bool:
+    """Find the optimum without rules and, if that does not settle the ranking, all that come close enough to it."""
+    thinning = Thinning(1, HUGE, work.meter[WORK] + turn)
+    if not solve_by_frontiers(graph, thinning, domains, switched_off(rules), alone, whole, work.meter):
+        return False
+    scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
+    climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
+    if give_up(ranking, alone.values[0]):
+        return True
+    # Swapping an entry for one that beats it by this factor would lift an answer that ranks above the optimum.
+    margin = divided(alone.values[0], threshold(ranking)) if threshold(ranking).real > 0 else HUGE
+    # Under rules a better entry may be no substitute, however many there are.
+    thinning = Thinning(len(ranking.order) if rules is None else 1 << 40, margin, work.meter[WORK] + 4 * turn)
+    cap = np.empty(len(graph.nodes), np.complex128)
+    again = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
+    return solve_by_frontiers(again, thinning, domains, rules, ranking, whole, work.meter)
