@@ -39,7 +39,7 @@ def picture(row, lower_colour):
     return np.where(np.isnan(colours), HIDDEN, colours).reshape(8, 8, 3)
 
 
-shown = [np.where(labels == digit, gain, -1).argmax() for digit in range(10)]
+shown = [((labels == digit) * (1 + (gain > 1e-9))).argmax() for digit in range(10)]
 lines = {"Original": test, "Given": halves, "Max-Product": heuristic, "Exact MAP": exact}
 figure = Figure(figsize=(8, 3.1), layout="constrained")
 grid = figure.subplots(len(lines), len(shown), subplot_kw={"xticks": [], "yticks": []})
@@ -50,8 +50,6 @@ for axes, (name, rows) in zip(grid, lines.items(), strict=True):
         cell.spines[:].set_color(HIDDEN)
 for cell, index in zip(grid[-1], shown, strict=True):
     cell.set_xlabel(f"{np.exp(gain[index]):.3g}\N{MULTIPLICATION SIGN}", fontsize=9)
-figure.supxlabel(
-    "How much likelier the exact completion is. For each digit, the test image on which that ratio is largest.",
-    fontsize=9,
-)
+caption = "How much likelier the exact completion is, on the first test image of each digit where they differ"
+figure.supxlabel(caption, fontsize=9)
 figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "digits.png", dpi=100)

@@ -11,7 +11,7 @@ import numpy as np
 
 from padd.jit import kernel
 from spn.arrays import Bools, Floats, Longs
-from spn.learning.dependence import Singles, Sketch, one_hot, some_of
+from spn.learning.dependence import Singles, Sketch, by_column, one_hot, some_of
 
 _FITTED_ROWS = 2000
 _ROWS_AT_ONCE = 4096
@@ -26,13 +26,13 @@ def two_classes(
     """Return each row's class, and by how many nats two classes beat one on the rows that were fitted."""
     discrete, continuous = columns[sketch.widths[columns] > 0], columns[sketch.widths[columns] == 0]
     fitted = some_of(rows, _FITTED_ROWS, random)
-    scales = _scales(sketch.cells[fitted].T[continuous]) if len(continuous) else None
+    scales = _scales(by_column(sketch.cells, fitted, continuous)) if len(continuous) else None
 
     def features_of(some: Longs) -> tuple[Singles, Longs]:
         lines, starts = one_hot(*sketch.levels_of(some, discrete))
         if scales is None:
             return lines, starts
-        z = (sketch.cells[some].T[continuous] - scales[0]) / scales[1]
+        z = (by_column(sketch.cells, some, continuous) - scales[0]) / scales[1]
         known = ~np.isnan(z)
         z = np.where(known, z, 0.0).clip(-1e6, 1e6)
         return np.concatenate((lines, known, z, z * z), dtype=np.float32), starts
@@ -56,7 +56,7 @@ def _first_guess(features: Singles, levels: int, random: np.random.Generator) ->
     """Cut across the direction in which the rows differ most, as a few power iterations find it."""
     width, rows = (len(features) - levels) // 3, features.shape[1]
     matters = np.repeat(np.array([1, 0, 0.5, 0], dtype=np.float32) / rows, (levels, width, width, width))
-    side: Singles = random.standard_normal(rows, dtype=np.float32)
+    side = np.asarray(random.standard_normal(rows), dtype=np.float32)
     for _ in range(3):
         side = (features @ (side - side.sum() / rows) * matters) @ features
     return np.asarray(side > side.sum() / rows, dtype=np.float32)

@@ -1,6 +1,6 @@
 """How strongly each pair of columns depends on each other, over the rows in which both are known."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,10 @@ class Sketch(NamedTuple):
 
     def levels_of(self, rows: Longs, columns: Longs) -> tuple[Levels, Longs]:
         """Return levels by column and row, and their numbers. Continuous columns are cut at quantiles."""
-        levels, widths = np.ascontiguousarray(self.levels[rows].T[columns]), self.widths[columns]
+        levels, widths = by_column(self.levels, rows, columns), self.widths[columns]
         if widths.all():
             return levels, widths
-        values = self.cells[rows].T[columns[widths == 0]]
+        values = by_column(self.cells, rows, columns[widths == 0])
         known = ~np.isnan(values)
         ranks = known.sum(axis=1, keepdims=True) * np.arange(1, _QUANTILES) // _QUANTILES
         cuts = np.take_along_axis(np.sort(values, axis=1), ranks, axis=1)
@@ -38,6 +38,12 @@ class Sketch(NamedTuple):
         passed = sum((values > cut[:, None]) * 1 + (values >= cut[:, None]) for cut in cuts.T)
         levels[widths == 0] = np.where(known, passed // 2, -1)
         return levels, np.where(widths == 0, _QUANTILES, widths)
+
+
+def by_column(table: NDArray[Any], rows: Longs, columns: Longs) -> NDArray[Any]:
+    """Return a slice of a table with a line for each column. Whole rows copy faster, unless most is waste."""
+    is_narrow = 8 * len(columns) < table.shape[1]
+    return np.ascontiguousarray(table[rows, columns[:, np.newaxis]] if is_narrow else table[rows].T[columns])
 
 
 def make_sketch(cells: Floats, sizes: Longs) -> Sketch:

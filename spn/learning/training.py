@@ -10,6 +10,7 @@ from spn.circuit import SUM, Circuit
 from spn.errors import InputError
 from spn.inference.passes import Report
 from spn.learning.chow_liu import chow_liu
+from spn.learning.dependence import some_of
 from spn.learning.em import Rows, Schedule, distinct_rows, improve
 from spn.learning.learnspn import learn_tree
 from spn.learning.prior import Prior, make_prior
@@ -23,6 +24,7 @@ SMOOTHING = {LEARNSPN: 1.0, HCLT: 0.1, CHOW_LIU: 1.0}
 _SCHEDULES = {LEARNSPN: Schedule(20, 2e-4, 2), HCLT: Schedule(100, 3e-4, 4), CHOW_LIU: Schedule(30, 1e-4, 1)}
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 2000
 _WARM_UP_ROWS = 2000
+_ENOUGH_ROWS = 100_000  # For a network of the default size, which does not grow with the table.
 
 
 def silent(share: float, remark: str) -> None:
@@ -38,6 +40,8 @@ def train(
     cells = cells[~np.isnan(cells).all(axis=1)]
     smoothing = SMOOTHING[settings.structure] if settings.smoothing is None else settings.smoothing
     prior, random = make_prior(variables, cells, smoothing), np.random.default_rng(settings.seed)
+    if settings.min_rows is None and smoothing:
+        cells = cells[some_of(np.arange(len(cells)), _ENOUGH_ROWS, random)]
     trees = settings.trees or (_count_trees(*cells.shape) if settings.structure == LEARNSPN else 1)
     networks = [
         _train_one(variables, cells, prior, settings, random, _part(report, tree / trees, 1 / trees))

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
@@ -94,6 +95,11 @@ def _of_objects(name: str, cells: NDArray[Any]) -> Column:
     return column
 
 
+def fold(text: str) -> str:
+    """Drop the differences of letter case, and between Unicode's ways to write one letter."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def is_frame(table: TableLike) -> bool:
     return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
 
@@ -139,6 +145,6 @@ def _of_series(name: str, series: Any) -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return _of_array(name, np.asarray(series))
     if series.dtype.name == "category":  # A missing cell has the code -1.
-        column = _of_objects(name, np.append(series.cat.categories.to_numpy(dtype=object), None))
+        column = _of_objects(name, np.fromiter((*series.cat.categories, None), dtype=object))
         return column._replace(codes=column.codes[series.cat.codes], is_categorical=True)
     return _of_objects(name, series.astype(object).where(series.notna(), None).to_numpy())

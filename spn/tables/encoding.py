@@ -11,7 +11,7 @@ import numpy as np
 from spn.arrays import Bools, Floats
 from spn.errors import InputError
 from spn.network import Network
-from spn.tables.columns import Column, Table, TableLike, TableWarning, as_array, as_table, is_frame
+from spn.tables.columns import Column, Table, TableLike, TableWarning, as_array, as_table, fold, is_frame
 from spn.tables.kinds import kind_of
 from spn.variables import Variable
 
@@ -108,7 +108,7 @@ def _by_name(names: Sequence[str], table: Table) -> Sources:
 
 
 def _loosen(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).casefold()
+    return re.sub(r"[\s_]", "", fold(name))
 
 
 def _some(names: Sequence[str]) -> str:
@@ -147,6 +147,9 @@ def _read(variable: Variable, column: Column) -> tuple[Column, Floats, Bools]:
 def state_positions(variable: Variable, column: Column) -> Floats:
     """Return the state of each entry of a merged column, and NaN where there is none."""
     words = {state: position for position, state in enumerate(variable.states) if isinstance(state, str)}
+    folded: dict[str, list[int]] = {}
+    for word, position in words.items():
+        folded.setdefault(fold(word), []).append(position)
 
     def find(entry: object, known: bool, number: float) -> int | None:
         if not isinstance(entry, str):
@@ -157,7 +160,8 @@ def state_positions(variable: Variable, column: Column) -> Floats:
         if not known:
             return None
         found = variable.find(entry if math.isnan(number) else number)
-        return words.get(text.removeprefix("'")) if found is None else found  # As we write formulas.
+        alike = folded.get(fold(text.removeprefix("'")), [])  # We write a formula with that mark.
+        return alike[0] if found is None and len(alike) == 1 else found
 
     found = map(find, column.entries.tolist(), column.known.tolist(), column.numbers.tolist())
     return np.array(list(found), dtype=np.float64)

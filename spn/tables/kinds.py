@@ -8,7 +8,7 @@ import numpy as np
 
 from spn.arrays import Floats
 from spn.errors import InputError
-from spn.tables.columns import Column, Table
+from spn.tables.columns import Column, Table, fold
 from spn.variables import State, Variable
 
 DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
@@ -145,7 +145,7 @@ def _states(column: Column, is_coded: bool) -> tuple[list[State], str]:
             numbers.add(int(exact) if number.is_integer() else number)
     if not words and numbers <= {0, 1}:
         return [0, 1], ""  # A flag that was never raised may still be raised.
-    commonest = {word.casefold(): word for word in sorted(words, key=lambda word: (words[word], word))}
+    commonest = {fold(word): word for word in sorted(words, key=lambda word: (words[word], word))}
     if len(commonest) in (1, len(words)):  # Case is all that tells AA, Aa and aa apart.
         return [*sorted(numbers), *sorted(words)], ""
-    return [*sorted(numbers), *sorted(commonest.values(), key=str.casefold)], ", whatever the letter case"
+    return [*sorted(numbers), *sorted(commonest.values(), key=fold)], ", whatever the letter case"

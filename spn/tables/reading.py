@@ -155,15 +155,20 @@ def _count_titles(records: list[Record], has_header: bool) -> int:
 
 
 def _check_header(path: Path, header: Record, below: list[Record]) -> None:
-    """Refuse to lose a row of numbers as a header, unless they are names such as 0, 1, 2 or years."""
-    names = [cell.strip() for cell in header.cells]
-    numbers = [parse(name, ".") for name in names if name not in MISSING]
-    if not numbers or any(map(math.isnan, numbers)):
-        return
-    rise_evenly = len(numbers) > 2 and len(steps := set(np.diff(numbers))) == 1 and min(steps) > 0
-    columns = zip(*(record.cells for record in below), strict=False)
-    if not rise_evenly or all(name in column for name, column in zip(header.cells, columns, strict=False)):
-        cause = "this line holds numbers, not the names of columns; add a header or give --no-header"
+    """Refuse to lose a row as a header. Numbers that rise evenly, such as 0, 1, 2 or years, may be names."""
+    others = [record.cells for record in below if record.cells != header.cells]
+    columns = [*zip(*others, strict=False), *[()] * len(header.cells)]
+    named = [
+        (name, column)
+        for name, column in zip(header.cells, columns, strict=False)
+        if name.strip() not in MISSING
+    ]
+    recurs = np.array([name in column for name, column in named], dtype=np.bool_)
+    numbers = np.array([parse(name, ".") for name, _ in named])
+    steps = np.diff(numbers)
+    rise_evenly = len(steps) > 1 and steps[0] > 0 and (steps == steps[0]).all()
+    if named and (recurs | (~np.isnan(numbers) & (not rise_evenly))).all():
+        cause = "this line looks like a row, not the names of columns; add a header or give --no-header"
         raise InputError(f"{path}:{header.first + 1}: {cause}")
 
 
@@ -171,9 +176,13 @@ def _rows(path: Path, records: Iterator[Record], top: Record, has_header: bool) 
     """Yield the records of the table, each as wide as the first. Separators at a line's end do not count."""
     width = len(top.cells)
     needed = len(top.cells) - (len(top.cells) > 1 and not top.cells[-1].strip())
+    is_wordy = has_header and any(name.strip() and math.isnan(parse(name, ".")) for name in top.cells)
+    repeated = top.cells if is_wordy else None  # Where files were joined.
     note = None  # A line of words is a note if no row follows it.
     for record in records:
         cells = record.cells
+        if cells == repeated:
+            continue
         if len(cells) != width:
             if len(cells) == 1 and cells[0].startswith("#"):
                 continue

@@ -1,6 +1,6 @@
 """Learning, scoring and imputation, beside DeeProb-kit and scikit-learn, on one core.
 
-    python -m tests.benchmarks.learning [learning] [queries] [accuracy] [large]
+    python -m tests.benchmarks.learning [large] [learning] [queries] [accuracy]
 
 DeeProb-kit 1.1.0 (`pip install --no-deps deeprob-kit==1.1.0 networkx tqdm matplotlib`) is used if it imports.
 """
@@ -73,7 +73,7 @@ def learning():
     for name, target in TARGETS.items():
         train, test = table(name, "train"), table(name, "test")
         network, whole = timed(spn.learn, train)
-        _, structure = timed(spn.learn, train, em_steps=0)
+        _, structure = timed(spn.learn, train, em_steps=0, repeats=2)
         score = theirs = ratio = "not run"
         if HAS_PEER:
             width = train.shape[1]
@@ -204,7 +204,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if not HAS_PEER:
         print("DeeProb-kit does not import, so its columns are empty.")
-    parts = {part.__name__: part for part in (learning, queries, accuracy, large)}
+    # The large run comes first, since a child's peak memory counts what its parent holds.
+    parts = {part.__name__: part for part in (large, learning, queries, accuracy)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

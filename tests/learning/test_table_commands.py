@@ -27,6 +27,7 @@ SAVED = {
     "padded title": lambda text: "Survey,,,\n,,,\n" + text,
     "excel hint": lambda text: "sep=;\n" + text.replace(",", ";"),
     "notes": lambda text: "# made by hand\n" + text + "\nSource: our own data\n",
+    "joined": lambda text: text + "id,colour,size,x\n",
     "totals": lambda text: text + "Total,,40,4.75\n",
     "last separator": lambda text: text.replace("\n", ",\n"),
     "quotes": lambda text: text.replace("007", '"0,""7\n"').replace("red", '"red"'),
@@ -95,6 +96,7 @@ def test_bad_rows_are_reported_by_line_and_kept(run, model, write):
         ("a,b,c\n1,2,3\n1,2\n", "table.csv:3: this row has 2 cells"),
         ('a,b\n1,2\n1,"2\n3,4\n', "table.csv:3: a quote opens"),
         ("0,1,1\n1,0,1\n", "--no-header"),
+        ("yes,1.5\nno,2\nyes,3\n", "--no-header"),
         ("a\tb\n1,234\t1\n2,345\t0\n", "--decimal"),
         ("a,a\n0,1\n1,0\n", "2 columns named a"),
     ],
@@ -129,6 +131,11 @@ def test_fills_are_spelled_as_the_column_is(run, write):
     text = "code;flag;level\n" + "007;TRUE;1,50\n012;FALSE;2,00\n" * 20
     result = run("impute", write(text + ";TRUE;\n012;;\n"), "--type", "level=discrete")
     assert result.stdout == text + "007;TRUE;1,50\n012;FALSE;2,00\n"
+
+
+def test_spellings_of_one_word_are_one_state(run, write):
+    result = run("impute", write("a,b\n" + "Café,1\nCafé,1\ncafé ,1\nCafe\u0301,1\ntea,0\n" * 5 + ",1\n"))
+    assert "a: discrete (Café, tea)" in result.stderr and result.stdout.endswith("\nCafé,1\n")
 
 
 def test_the_survey_from_table_to_answers(run, docs, tmp_path):
