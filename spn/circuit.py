@@ -1,7 +1,7 @@
 """The shape of a sum-product function, whatever its semiring, and the checks on that shape."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from spn.arrays import Bytes, Ints, Longs, offsets, spans
 from spn.errors import NodeError
 
 SUM, PRODUCT, LEAF = 0, 1, 2  # A kind above LEAF is a leaf too; its owner says of what family.
+
+_NODES_PER_BLOCK = 4096
+_VARIABLES_PER_PASS = 16_384
 
 
 class Circuit(NamedTuple):
@@ -92,6 +95,34 @@ def reorder(circuit: Circuit, order: Longs) -> tuple[Circuit, Longs]:
     return Circuit(circuit.kind[order], circuit.variable[order], offsets(degree), child), edges
 
 
+def upward(circuit: Circuit, values: list[Any], keep: bool = False) -> Iterator[tuple[int, bool, list[Any]]]:
+    """Yield each inner node of a sorted circuit, whether it is a sum, and its children's `values`.
+
+    The caller stores the node's value. Values may be huge, so unless told to `keep` them, this drops each
+    from `values` soon after its last use.
+    """
+    kind, _, start, child = circuit
+    last_use = np.zeros(len(kind), dtype=np.int64)
+    np.maximum.at(last_use, child, np.arange(len(child)))
+    inner = np.flatnonzero(kind < LEAF)
+    for first in range(0, len(inner), _NODES_PER_BLOCK):
+        nodes = inner[first : first + _NODES_PER_BLOCK]
+        low, high = start[nodes[0]], start[nodes[-1] + 1]
+        below, begin = child[low:high].tolist(), 0
+        for node, is_sum, end in zip(
+            nodes.tolist(), (kind[nodes] == SUM).tolist(), (start[nodes + 1] - low).tolist(), strict=True
+        ):
+            if end - begin == 2:
+                yield node, is_sum, [values[below[begin]], values[below[begin + 1]]]
+            else:
+                yield node, is_sum, list(map(values.__getitem__, below[begin:end]))
+            begin = end
+        if not keep:
+            used = child[low:high]
+            for node in used[last_use[used] == np.arange(low, high)].tolist():
+                values[node] = None
+
+
 def scope(circuit: Circuit, node: int) -> set[int]:
     """Return the variables below `node`. Costs a pass over the nodes below it."""
     return set(circuit.variable[children_first(circuit, node)].tolist()) - {-1}
@@ -163,3 +194,52 @@ def _find_overlap(circuit: Circuit, top: int, width: Longs) -> tuple[int, int] |
         chosen = children[:1] if circuit.kind[node] == SUM else children
         stack += [(below, depth + 1) for below in chosen if width[below]]
     return None
+
+
+def check_decomposable(circuit: Circuit, name: Callable[[int], str]) -> None:
+    """Check that no product of a sorted circuit has a variable in two children. Sums need not be complete.
+
+    Scopes are bit sets, so this takes a pass for each 16,384 variables, unless the scopes are nested runs.
+
+    Raises:
+        NodeError: a product is not decomposable. `name` gives the word for a variable.
+    """
+    leaves = np.flatnonzero(circuit.variable >= 0)
+    used, place = np.unique(circuit.variable[leaves], return_inverse=True)
+    if len(used) > _VARIABLES_PER_PASS and _runs_are_apart(circuit):
+        return
+    bits = np.array([1 << bit for bit in range(min(len(used), _VARIABLES_PER_PASS))], dtype=object)
+    for first in range(0, len(used), _VARIABLES_PER_PASS):
+        inside = (first <= place) & (place < first + len(bits))
+        marked = np.zeros(len(circuit.kind), dtype=object)
+        marked[leaves[inside]] = bits[place[inside] - first]
+        scopes = marked.tolist()
+        for node, is_sum, parts in upward(circuit, scopes):
+            union = 0
+            for part in parts:
+                if not is_sum and union & part:
+                    shared = name(int(used[first + (union & part).bit_length() - 1]))
+                    raise NodeError(node, f"is not decomposable: two of its factors depend on {shared}")
+                union |= part
+            scopes[node] = union
+
+
+def _runs_are_apart(circuit: Circuit) -> bool:
+    """Number the variables depth first, and say whether each product's children span disjoint ranges."""
+    met = circuit.variable[children_first(circuit, len(circuit.kind) - 1)]
+    seen, first_met = np.unique(met, return_index=True)
+    number = first_met[np.searchsorted(seen, circuit.variable).clip(max=len(seen) - 1)]
+    low, high = np.where(circuit.variable < 0, len(met), number), np.where(circuit.variable < 0, -1, number)
+    _widen(circuit, low, high)
+    parent = np.repeat(np.arange(len(circuit.kind)), np.diff(circuit.start))
+    factors = (circuit.kind[parent] == PRODUCT) & (high[circuit.child] >= 0)
+    low, high = (parent[factors] * len(met) + ends[circuit.child[factors]] for ends in (low, high))
+    return bool((np.sort(low)[1:] > np.sort(high)[:-1]).all())
+
+
+@kernel
+def _widen(circuit: Circuit, low: Longs, high: Longs) -> None:
+    for node in range(len(circuit.kind)):
+        for edge in range(circuit.start[node], circuit.start[node + 1]):
+            low[node] = min(low[node], low[circuit.child[edge]])
+            high[node] = max(high[node], high[circuit.child[edge]])

@@ -1,0 +1,1 @@
+"""Weighted clauses, and the search that compiles them into a decomposable, deterministic circuit."""

@@ -1,0 +1,78 @@
+"""A sum-product network as the probabilistic case of a sum-product function."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import padd
+from spn import network as kinds
+from spn.arrays import Floats, offsets, spans
+from spn.circuit import SUM
+from spn.network import Network
+from spn.semirings.flat import CURVE, Curve, Flat, Interval, Values, objects
+from spn.semirings.function import Function
+from spn.semirings.semiring import SUM_PRODUCT, Semiring
+
+
+def from_network(network: Network, semiring: Semiring = SUM_PRODUCT) -> Function:
+    """Return a network as a function to sum in `semiring`. It shares the network's circuit.
+
+    If the semiring multiplies by adding, each number becomes its log, negated if it adds by `min`.
+    """
+    if semiring.multiply is not operator.add:
+        return Function.of(_flatten(network, lambda numbers: numbers, np.exp))
+    sign = -1.0 if semiring.add is min else 1.0
+    with np.errstate(divide="ignore"):
+        return Function.of(_flatten(network, lambda numbers: sign * np.log(numbers), lambda log: sign * log))
+
+
+def symbolic(network: Network) -> tuple[Function, dict[str, float]]:
+    """Return a network with the `padd` parameter `wN_K` as the weight of sum N's child K, and their values.
+
+    Its total under `COUNT` is the network's polynomial, which has a term for each tree in the network.
+    """
+    flat, (kind, _, start, _) = from_network(network).flat, network.circuit
+    sums = np.flatnonzero(kind == SUM)
+    degree = np.diff(start)[sums]
+    names = [f"w{node}_{place}" for node, count in zip(sums, degree, strict=True) for place in range(count)]
+    edges, weight = spans(start[sums], degree), np.full(start[-1], None)
+    weight[edges] = objects([padd.Expression.parameter(name) for name in names])
+    values = dict(zip(names, network.parameters.weight[edges].tolist(), strict=True))
+    return Function.of(flat._replace(weight=weight)), values
+
+
+def _flatten(
+    network: Network, from_plain: Callable[[Floats], Values], from_log: Callable[[float], Any]
+) -> Flat:
+    circuit, (weight, table_start, table) = network.circuit, network.parameters
+    detail, curves = table_start[:-1], []
+    if not network.sizes.all():
+        lengths, continuous = np.diff(table_start), circuit.kind > kinds.TABLE
+        for node in np.flatnonzero(continuous):
+            numbers = table[table_start[node] : table_start[node + 1]]
+            shape = _gaussian if circuit.kind[node] == kinds.GAUSSIAN else _histogram
+            curves.append(shape(numbers, from_log))
+        table = table[np.repeat(~continuous, lengths)]
+        detail = np.where(continuous, np.cumsum(continuous) - 1, offsets(lengths * ~continuous)[:-1])
+        circuit = circuit._replace(kind=np.where(continuous, np.uint8(CURVE), circuit.kind))
+    variables = [v if v.states else Interval(v.name, -math.inf, math.inf) for v in network.variables]
+    return Flat(
+        variables, network.sizes, circuit, detail, from_plain(table), curves, from_plain(weight), True, True
+    )
+
+
+def _gaussian(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:
+    mean, deviation = numbers.tolist()
+    peak = -math.log(deviation * math.sqrt(2 * math.pi))
+    return Curve(lambda x: from_log(peak - (z := (x - mean) / deviation) * z / 2), from_log(0.0), mean)
+
+
+def _histogram(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:
+    breaks, densities = np.split(numbers, [len(numbers) // 2 + 1])
+    with np.errstate(divide="ignore"):
+        logs, log_mass = np.log([0.0, *densities, 0.0]), np.log(densities @ np.diff(breaks))
+    mode = float(breaks[densities.argmax()])
+    return Curve(lambda x: from_log(logs[breaks.searchsorted(x, side="right")]), from_log(log_mass), mode)
