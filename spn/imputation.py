@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spn.arrays import Bools, Floats
 from spn.constraints.model import Constraints
 from spn.errors import InputError
-from spn.inference.joint import prove_easy_rows
+from spn.inference.joint import is_worth_trying, prove_easy_rows
 from spn.inference.passes import Evaluator, Report
 from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.network import Network
@@ -147,7 +147,7 @@ def fill(
     is_asked = np.asarray(discrete_gaps.any(axis=1) | is_constrained)
     others = np.flatnonzero(~is_asked)
     fills.status[others[~np.isfinite(evaluator.log_values(cells[others]))]] = "infeasible"
-    if not is_constrained and rule != "max-product":
+    if rule == "each" or (rule == "joint" and not is_constrained and is_worth_trying(network, len(cells))):
         asked = np.flatnonzero(is_asked)
         step = max(1, _SLOTS_AT_ONCE // (network.slot_start[-1] + len(network.sizes)))
         for first in range(0, len(asked), step):

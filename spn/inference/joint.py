@@ -12,6 +12,7 @@ import numpy as np
 from spn.arrays import Bools, Floats, Longs, spans
 from spn.inference.passes import Evaluator
 from spn.inference.posterior import leading_states, state_probabilities
+from spn.network import Network
 
 _BRANCHES = 64  # For a row. By then `spn.map` would have been as quick.
 _LEAST_SHARE = 0.01  # A completion with less of its branch's probability rules out too little.
@@ -22,6 +23,12 @@ class Completions(NamedTuple):
     states: Floats  # By row and variable, and NaN outside the gaps.
     log_conditional: Floats
     is_proven: Bools  # The other two mean nothing for a row that is not.
+
+
+def is_worth_trying(network: Network, rows: int) -> bool:
+    """With few edges a variable, `spn.map` is faster. A small job still gains, by not compiling it."""
+    variables = len(network.variables)
+    return len(network.circuit.child) > 16 * variables or rows * variables < 50_000
 
 
 def prove_easy_rows(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Completions:
