@@ -1,12 +1,13 @@
 """What the search does with the bounds on states: suggest a candidate, rule states out, and pick a branch."""
 
 from padd.jit import inlined, inner
-from spn.arrays import Bools, Longs
+from spn.arrays import Longs
 from spn.circuit import LEAF
 from spn.map.bounds import Shares
 from spn.map.domains import Domains, choose, remove
 from spn.map.graph import Graph, span
 from spn.map.ranking import Ranking, give_up
+from spn.map.rules import Rules
 from spn.map.wide import ZERO, Wide, larger, less, scaled
 
 
@@ -49,8 +50,8 @@ def drop_hopeless(scope: Longs, unit: Wide, domains: Domains, shares: Shares, ra
 
 
 @inner
-def fix_dominant(graph: Graph, scope: Longs, is_bound: Bools, domains: Domains, shares: Shares) -> None:
-    """Fix each variable to a state that is best in all its leaves, unless `is_bound`. Some optimum remains."""
+def fix_dominant(graph: Graph, scope: Longs, rules: Rules | None, domains: Domains, shares: Shares) -> None:
+    """Fix each variable to a state that is best in all its leaves, unless a rule mentions it. Some optimum remains."""
     for node in graph.nodes:
         if node.kind >= LEAF:
             best = graph.table[node.first]
@@ -59,20 +60,17 @@ def fix_dominant(graph: Graph, scope: Longs, is_bound: Bools, domains: Domains, 
             for at in span(node):
                 shares.total[shares.position[node.variable] + at - node.first] += less(graph.table[at], best)
     for variable in scope:
+        is_free = rules is None or not rules.is_bound[variable]
         shift = shares.position[variable] - domains.slot_start[variable]
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
-            if (
-                shares.total[slot + shift] == 0
-                and domains.allowed[slot]
-                and not (len(is_bound) and is_bound[variable])
-            ):
+            if is_free and shares.total[slot + shift] == 0 and domains.allowed[slot]:
                 choose(domains, slot)
             shares.total[slot + shift] = 0.0
 
 
 @inner
-def pick_branch(scope: Longs, is_blamed: Bools, domains: Domains, shares: Shares) -> tuple[int, float]:
-    """Return the slot to try first, or -1 if all are fixed, and the share that its variable's other states have.
+def pick_branch(scope: Longs, rules: Rules | None, domains: Domains, shares: Shares) -> tuple[int, float]:
+    """Return the slot to try first, and the share that its variable's other states have.
 
     The best variable is the one that costs the bound most whichever way it goes.
     """
@@ -80,17 +78,13 @@ def pick_branch(scope: Longs, is_blamed: Bools, domains: Domains, shares: Shares
     for variable in scope:
         if domains.left[variable] > 1:
             slot, best, second = _two_best(variable, domains, shares)
-            score = (1.001 - best) * (1.001 - second) + (
-                2.0 if len(is_blamed) and is_blamed[variable] else 0.0
-            )
+            score = (1.001 - best) * (1.001 - second)
+            if rules is not None:
+                score += 1000 * rules.urgency[variable]
             if score > chosen_score:
                 chosen, chosen_score = slot, score
-    rest = 0.0
-    if chosen >= 0:
-        variable = domains.owner[chosen]
-        for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
-            if slot != chosen and domains.allowed[slot]:
-                rest = max(
-                    rest, shares.share[shares.position[variable] + slot - domains.slot_start[variable]]
-                )
+    variable, rest = domains.owner[chosen], 0.0
+    for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
+        if slot != chosen and domains.allowed[slot]:
+            rest = max(rest, shares.share[shares.position[variable] + slot - domains.slot_start[variable]])
     return chosen, rest

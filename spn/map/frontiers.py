@@ -90,7 +90,7 @@ def solve_by_frontiers(
         value = times(graph.scale, column[entry])
         if less(threshold(ranking), value) and not less(column[entry], least):
             _unpair(cluster, entry, tables, domains.states)
-            if rules is None or obeys(rules, domains, False):
+            if rules is None or obeys(rules, domains):
                 offer(ranking, value, domains.states, whole)
             if must_stop(meter):
                 return False

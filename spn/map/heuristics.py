@@ -11,7 +11,7 @@ from spn.map.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, list_sco
 from spn.map.ranking import Ranking, beats, offer, threshold
 from spn.map.rules import Rules, obeys
 from spn.map.wide import ZERO, less
-from spn.map.workspace import WORK, Workspace, must_stop
+from spn.map.workspace import IMPROVED, WORK, Workspace, must_stop
 
 FEW_FLIPS, ANY_FLIPS = 8, 1 << 62  # Each flip costs a pass, which within the search is soon better spent.
 
@@ -47,13 +47,14 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
 @inner
 def try_candidate(
     graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, whole: Longs, work: Workspace
-) -> bool:
-    """Offer the candidate in the domains, as an assignment to the variables in `whole`. Tell whether it ranks."""
-    if rules is not None and not obeys(rules, domains, False):
-        return False
+) -> None:
+    """Offer the candidate in the domains, as an assignment to the variables in `whole`."""
+    if rules is not None and not obeys(rules, domains):
+        return
     work.meter[WORK] += 2 * len(graph.child)
     value = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, domains.states, work.values)
-    return offer(ranking, value, domains.states, whole)
+    if offer(ranking, value, domains.states, whole):
+        work.meter[IMPROVED] = 1.0
 
 
 @inner
@@ -71,11 +72,11 @@ def climb(
 
     This overwrites `work.upper`.
     """
-    states, flipped = domains.states, work.flipped
+    states, flipped, work.meter[IMPROVED] = domains.states, work.flipped, 0.0
     for flip in range(flips + 1):
         work.meter[WORK] += 12 * len(graph.child)
         best = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
-        if rules is None or obeys(rules, domains, False):
+        if rules is None or obeys(rules, domains):
             offer(ranking, best, states, whole)
         else:
             best = ZERO
@@ -90,7 +91,7 @@ def climb(
                 if slot - first == current or not (gains or less(threshold(ranking), flipped[slot])):
                     continue
                 states[variable] = slot - first
-                if rules is None or obeys(rules, domains, False):
+                if rules is None or obeys(rules, domains):
                     if len(ranking.order) > 1:
                         offer(ranking, flipped[slot], states, whole)
                     if gains:

@@ -15,8 +15,10 @@ from spn.map.passes import list_scope
 from spn.map.ranking import Ranking, clear, give_up, threshold
 from spn.map.rules import Rules, switched_off
 from spn.map.search import LINEAR, explore
-from spn.map.wide import HUGE, ZERO, Wide, divided, smaller
+from spn.map.wide import HUGE, ZERO, Wide, divided, less, smaller
 from spn.map.workspace import FIRST_ROUND, WORK, Workspace, must_stop
+
+_WIDEST_MARGIN = complex(2.0)  # Past it, too many entries would survive on the margin alone.
 
 
 @pasted
@@ -85,6 +87,8 @@ def _try_frontiers(
         return True
     # Swapping an entry for one that beats it by this factor would lift an answer that ranks above the optimum.
     margin = divided(alone.values[0], threshold(ranking)) if threshold(ranking).real > 0 else HUGE
+    if rules is not None and less(_WIDEST_MARGIN, margin):
+        return False
     # Under rules a better entry may be no substitute, however many there are.
     thinning = Thinning(len(ranking.order) if rules is None else 1 << 40, margin, work.meter[WORK] + 4 * turn)
     cap = np.empty(len(graph.nodes), np.complex128)

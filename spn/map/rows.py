@@ -14,11 +14,11 @@ from spn.map.heuristics import ANY_FLIPS, argmax_product, climb, max_product, tr
 from spn.map.passes import MARGINAL, UPPER, upward
 from spn.map.prove import prove
 from spn.map.ranking import Ranking, beats, ceiling, clear
-from spn.map.rules import Rules
+from spn.map.rules import Rules, forget_prices
 from spn.map.search import FORWARD_CHECK, LINEAR, MARGINAL_CHECK
 from spn.map.task import Tasks
 from spn.map.wide import ZERO, Wide, larger, log
-from spn.map.workspace import LOG_BOUND, LOG_VALUE, ROW, WORK, WORK_LIMIT, Workspace
+from spn.map.workspace import IMPROVED, LOG_BOUND, LOG_VALUE, ROW, WORK, WORK_LIMIT, Workspace
 
 SEARCH, MAXSEARCH_MC, MAXSEARCH_FC, MAX_PRODUCT, ARGMAX_PRODUCT = range(5)
 
@@ -53,11 +53,12 @@ def solve_rows(
     for row in range(first_row, len(tasks.cells)):
         if meter[WORK] > meter[WORK_LIMIT]:
             return row
-        meter[ROW], meter[LOG_VALUE], meter[LOG_BOUND] = row, -np.inf, np.inf
+        meter[ROW], meter[LOG_VALUE], meter[LOG_BOUND], meter[IMPROVED] = row, -np.inf, np.inf, 0.0
         before = meter[WORK]
         meter[WORK] += 12 * len(network.child) + 500
         reset(domains, tasks.cells[row], tasks.allowed)
         clear(ranking)
+        forget_prices(rules)
         graph = condition(network, 0, root, domains, work.folding)
         top = len(graph.nodes) - 1
         results.log_evidence[row] = log(upward(graph, 0, top, MARGINAL, domains.states, work.values))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.jit import allocating, inlined, inner
-from spn.arrays import Bools, Longs, offsets, spans
+from spn.arrays import Bools, Floats, Longs, offsets, spans
 from spn.constraints.model import Constraints
 from spn.map.domains import Domains, remove
 
@@ -14,10 +14,12 @@ class Rules(NamedTuple):
     rows: Longs  # Each is (first term, end term, lower, upper).
     terms: Longs  # Each is (variable, where the coefficients of its states start).
     coefficients: Longs
+    norms: Floats  # By row, the length of its coefficients.
+    prices: Floats  # By row; see prices.py.
     automata: Longs  # Each is (first arc, end arc, nodes).
     arcs: Longs  # Each is (source, target, slot).
     is_bound: Bools  # By variable: some rule mentions it.
-    is_blamed: Bools  # By variable: it is free, and a rule that the latest candidate breaks mentions it.
+    urgency: Floats  # By variable, how much branching on it would help to settle a broken rule.
     marks: Bools  # Scratch: by node, reached from the start; by node, reaches the end; by slot, is on a path.
 
 
@@ -41,10 +43,12 @@ def from_constraints(constraints: Constraints, slot_start: Longs, owner: Longs) 
         np.array(rows, dtype=np.int64).reshape(-1, 4),
         np.column_stack((variables, starts[:-1])),
         coefficients,
+        np.array([max(np.linalg.norm(row.coefficients), 1.0) for row in constraints.rows]),
+        np.zeros(len(rows)),
         np.array(automata, dtype=np.int64).reshape(-1, 3),
         all_arcs,
         is_bound,
-        np.zeros_like(is_bound),
+        np.zeros(len(sizes)),
         np.empty((3, max([len(owner), *(nodes for _, _, nodes in automata)])), dtype=np.bool_),
     )
 
@@ -53,8 +57,15 @@ def from_constraints(constraints: Constraints, slot_start: Longs, owner: Longs) 
 def switched_off(rules: Rules | None) -> Rules | None:
     if rules is None:
         return None
-    rows, terms, coefficients, automata, arcs, is_bound, is_blamed, marks = rules
-    return Rules(rows[:0], terms, coefficients, automata[:0], arcs, is_bound, is_blamed, marks)
+    rows, terms, coefficients, norms, prices, automata, arcs, is_bound, urgency, marks = rules
+    return Rules(rows[:0], terms, coefficients, norms, prices, automata[:0], arcs, is_bound, urgency, marks)
+
+
+@inner
+def forget_prices(rules: Rules | None) -> None:
+    if rules is not None:
+        for row in range(len(rules.prices)):
+            rules.prices[row] = 0.0
 
 
 @inner
@@ -143,30 +154,60 @@ def _propagate_automaton(rules: Rules, automaton: int, domains: Domains) -> bool
 
 
 @inlined
-def row_holds(rules: Rules, row: int, states: Longs) -> bool:
+def row_total(rules: Rules, row: int, states: Longs) -> int:
     total = 0
     for term in range(rules.rows[row, 0], rules.rows[row, 1]):
         total += rules.coefficients[rules.terms[term, 1] + states[rules.terms[term, 0]]]
-    return bool(rules.rows[row, 2] <= total <= rules.rows[row, 3])
+    return total
+
+
+@inlined
+def row_holds(rules: Rules, row: int, states: Longs) -> bool:
+    return bool(rules.rows[row, 2] <= row_total(rules, row, states) <= rules.rows[row, 3])
+
+
+@inlined
+def _automaton_holds(rules: Rules, automaton: int, domains: Domains) -> bool:
+    node = 0
+    for arc in range(rules.automata[automaton, 0], rules.automata[automaton, 1]):
+        variable = domains.owner[rules.arcs[arc, 2]]
+        is_taken = rules.arcs[arc, 2] == domains.slot_start[variable] + domains.states[variable]
+        node = rules.arcs[arc, 1] if rules.arcs[arc, 0] == node and is_taken else node
+    return bool(node == rules.automata[automaton, 2] - 1)
 
 
 @inner
-def obeys(rules: Rules, domains: Domains, blame: bool) -> bool:
-    """Tell whether the candidate keeps every rule. With `blame`, mark the variables of those that it breaks."""
+def obeys(rules: Rules, domains: Domains) -> bool:
+    """Tell whether the candidate keeps every rule."""
     fine = True
     for row in range(len(rules.rows)):
-        if not row_holds(rules, row, domains.states):
-            fine = False
-            for term in range(rules.rows[row, 0], rules.rows[row, 1] if blame else 0):
-                rules.is_blamed[rules.terms[term, 0]] = True
+        fine = fine and row_holds(rules, row, domains.states)
     for automaton in range(len(rules.automata)):
-        first, end, node = rules.automata[automaton, 0], rules.automata[automaton, 1], 0
-        for arc in range(first, end):
-            variable = domains.owner[rules.arcs[arc, 2]]
-            is_taken = rules.arcs[arc, 2] == domains.slot_start[variable] + domains.states[variable]
-            node = rules.arcs[arc, 1] if rules.arcs[arc, 0] == node and is_taken else node
-        if node != rules.automata[automaton, 2] - 1:
-            fine = False
-            for arc in range(first, end if blame else 0):
-                rules.is_blamed[domains.owner[rules.arcs[arc, 2]]] = True
+        fine = fine and _automaton_holds(rules, automaton, domains)
     return fine
+
+
+@inner
+def blame(rules: Rules, scope: Longs, domains: Domains) -> None:
+    """Make urgent the variables of each rule that the candidate breaks: the fewer are free, the more."""
+    for variable in scope:
+        rules.urgency[variable] = 0.0
+    for rule in range(len(rules.rows) + len(rules.automata)):
+        automaton = rule - len(rules.rows)
+        if (
+            row_holds(rules, rule, domains.states)
+            if automaton < 0
+            else _automaton_holds(rules, automaton, domains)
+        ):
+            continue
+        limits = rules.rows[rule] if automaton < 0 else rules.automata[automaton]
+        free = 0
+        for is_counted in False, True:
+            previous = -1
+            for at in range(limits[0], limits[1]):
+                variable = rules.terms[at, 0] if automaton < 0 else domains.owner[rules.arcs[at, 2]]
+                if is_counted:
+                    rules.urgency[variable] = max(rules.urgency[variable], 1 / max(free, 1))
+                else:
+                    free += variable != previous and domains.left[variable] > 1
+                previous = variable

@@ -16,15 +16,18 @@ from spn.circuit import LEAF, PRODUCT
 from spn.map.bounds import FLOOR, Shares
 from spn.map.domains import Domains
 from spn.map.graph import MAX, Graph
+from spn.map.prices import adjust_prices, charge
 from spn.map.rules import Rules, row_range, term_range
-from spn.map.wide import ZERO, Wide, Wides, exp, log, times
+from spn.map.wide import HUGE, ZERO, Wide, Wides, exp, log, times
+from spn.map.workspace import WORK, Workspace
 
 _MAX_CELLS = 1 << 24
-_TOTALS = 200  # About how many totals a row with large coefficients is told apart into.
+_TOTALS = 32  # About how many totals a row with large coefficients is told apart into.
 
 
 class _Tables(NamedTuple):
-    step: Longs  # By slot, what it adds to the total.
+    step: Longs  # By slot, what it adds to the total,
+    charges: Floats  # and what the other rows' prices take from its log value.
     start: Longs  # By node, where its totals start in `inside` and `outside`.
     inside: Floats  # The node's bound when its variables add that total.
     outside: Floats  # A bound on what the rest of the graph multiplies that by.
@@ -37,33 +40,38 @@ class _Tables(NamedTuple):
 
 @allocating
 def bound_by_totals(
-    graph: Graph, scope: Longs, rules: Rules, row: int, domains: Domains, upper: Wides, shares: Shares
-) -> tuple[Wide, int]:
-    """Return a bound under the row, and the work done. Lower `shares`, and leave a candidate in the domains.
+    graph: Graph, scope: Longs, rules: Rules, row: int, aim: Wide, domains: Domains, work: Workspace
+) -> Wide:
+    """Return a bound under the row. Lower the shares, leave a candidate in the domains, and adjust the prices.
 
-    `shares` stay relative to the root's entry in `upper`.
+    The shares stay relative to the root's entry in `work.upper`. The prices try to bring the bound down to `aim`.
     """
     size, slots = len(graph.nodes), len(domains.owner)
-    step, start = np.empty(slots, np.int64), np.empty(size + 1, np.int64)
-    lowest, highest = _find_steps(scope, rules, row, domains, step)
-    scratch, work = _measure(graph, domains, step, highest, start)
-    if max(start[size], scratch) > _MAX_CELLS or work > 16 * _MAX_CELLS:
-        return times(graph.scale, upper[size - 1]), size
+    step, charges, start = np.empty(slots, np.int64), np.empty(slots), np.empty(size + 1, np.int64)
+    lowest, highest, unit = _find_steps(scope, rules, row, domains, step)
+    scratch, cost = _measure(graph, domains, step, highest, start)
+    if max(start[size], scratch) > _MAX_CELLS or cost > 8 * _MAX_CELLS:
+        return HUGE
+    work.meter[WORK] += 3 * cost + 50 * len(graph.child)
+    exempt = row if unit == 1 else -1  # A rounded row's own price makes up for some of the rounding.
+    credit = charge(rules, exempt, scope, domains, charges)
     inside, outside = np.empty(start[size]), np.empty(start[size])
     gain = np.empty(slots + len(domains.cells))
-    tables = _Tables(step, start, inside, outside, np.empty(scratch), np.empty(size, np.int64), gain)
-    _fill_inside(graph, domains, upper, tables)
+    tables = _Tables(step, charges, start, inside, outside, np.empty(scratch), np.empty(size, np.int64), gain)
+    _fill_inside(graph, domains, work.upper, tables)
     best = _aim(tables, size - 1, lowest)
     if best == -math.inf:
-        return ZERO, work
+        return ZERO
     _fill_outside(graph, scope, domains, best, tables)
-    _lower_shares(scope, domains, best - log(upper[size - 1]), tables, shares)
-    return times(graph.scale, exp(best)), work
+    _lower_shares(scope, domains, best + credit - log(work.upper[size - 1]), tables, work.shares)
+    bound = times(graph.scale, exp(best + credit))
+    adjust_prices(rules, exempt, domains.states, log(bound) - log(aim))
+    return bound
 
 
 @inner
-def _find_steps(scope: Longs, rules: Rules, row: int, domains: Domains, step: Longs) -> tuple[int, int]:
-    """Count from the end of the row's range that needs fewer totals. Return the totals that may pass."""
+def _find_steps(scope: Longs, rules: Rules, row: int, domains: Domains, step: Longs) -> tuple[int, int, int]:
+    """Count from the end of the row's range that needs fewer totals. Return those that may pass, and their unit."""
     least, most = row_range(rules, row, domains)
     lower, upper = max(rules.rows[row, 2], least), min(rules.rows[row, 3], most)
     is_rising = upper - least <= most - lower
@@ -80,7 +88,7 @@ def _find_steps(scope: Longs, rules: Rules, row: int, domains: Domains, step: Lo
             amount = (coefficient - low if is_rising else high - coefficient) if domains.allowed[slot] else 0
             step[slot], lost = amount // unit, max(lost, amount % unit)
         lower -= lost
-    return max(0, -(-lower // unit)), upper // unit
+    return max(0, -(-lower // unit)), upper // unit, unit
 
 
 @inner
@@ -141,9 +149,10 @@ def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Tables) 
             own[total] = tables.outside[tables.start[n] + total] = -math.inf
         if node.kind >= LEAF:
             for at in range(node.first, node.end):
-                total = tables.step[domains.slot_start[node.variable] + at - node.first]
+                slot = domains.slot_start[node.variable] + at - node.first
+                total = tables.step[slot]
                 if total < len(own):
-                    own[total] = max(own[total], log(graph.table[at]))
+                    own[total] = max(own[total], log(graph.table[at]) - tables.charges[slot])
         elif node.kind == PRODUCT:
             _convolve_children(graph, n, tables)
             for total in range(len(own)):
@@ -186,7 +195,7 @@ def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tab
         for at in range(node.first, node.end):
             if node.kind >= LEAF:
                 slot = domains.slot_start[node.variable] + at - node.first
-                value = log(graph.table[at])
+                value = log(graph.table[at]) - tables.charges[slot]
                 if tables.step[slot] < len(own) and own[tables.step[slot]] + value > -math.inf:
                     gain = max(math.exp(min(own[tables.step[slot]] + value - best, 200.0)), FLOOR)
                     tables.gain[slot] += gain
@@ -239,11 +248,10 @@ def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
 
 @inner
 def _lower_shares(scope: Longs, domains: Domains, log_share: float, tables: _Tables, shares: Shares) -> None:
-    root_share = max(math.exp(log_share), FLOOR)
     for variable in scope:
         first = domains.slot_start[variable]
         for slot in range(first, domains.slot_start[variable + 1]):
             position, gain = shares.position[variable] + slot - first, tables.gain[slot]
-            share = max(root_share * min(gain, 1.0), FLOOR) if gain > 0 else 0.0
+            share = max(math.exp(log_share + min(math.log(gain), 0.0)), FLOOR) if gain > 0 else 0.0
             shares.share[position] = min(shares.share[position], share)
             shares.promise[position] = gain / tables.gain[len(domains.owner) + variable]

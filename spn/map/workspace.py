@@ -21,13 +21,16 @@ LOG_VALUE = 4  # The current row's best answer
 LOG_BOUND = 5  # and its bound.
 FIRST_ROUND = 6  # The work for each edge that the search does before it tries other ways.
 BLOCK_CELLS = 7  # The most that the bound's blocks may hold.
+IMPROVED = 8  # A candidate has ranked since the last local search.
 
 FIRST_ROUND_WORK = 150.0
 MAX_BLOCK_CELLS = (
     1 << 24
 )  # Past this, the widest nodes do without. A long chain would need its length squared.
 
-FRAME = np.dtype([("bound", "c16"), ("mark", "i8"), ("slot", "i8"), ("held", "i8")])
+# A branching: the slot tried first, the trail before it, the bound on the other branch, the highest such bound
+# from the root down to here, and the edges held for backtracking.
+FRAME = np.dtype([("slot", "i8"), ("mark", "i8"), ("bound", "c16"), ("above", "c16"), ("held", "i8")])
 
 
 class Workspace(NamedTuple):
@@ -46,7 +49,7 @@ def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
     # Rewriting exclusive sums can add a node for each edge. Pages that are never touched cost nothing.
     nodes = len(graph.nodes) + len(graph.child)
     return Workspace(
-        np.array([0.0, math.inf, 0.0, -1.0, -math.inf, math.inf, FIRST_ROUND_WORK, MAX_BLOCK_CELLS]),
+        np.array([0.0, math.inf, 0.0, -1.0, -math.inf, math.inf, FIRST_ROUND_WORK, MAX_BLOCK_CELLS, 0.0]),
         folding_for(graph),
         np.empty(nodes, np.complex128),
         np.empty(nodes, np.complex128),
