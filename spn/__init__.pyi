@@ -23,7 +23,7 @@ from .map.queries import best_answers as best_answers
 from .map.queries import maximize as maximize
 from .map.queries import maximize_rows as maximize_rows
 from .network import Network as Network
-from .tables.encoding import TableWarning as TableWarning
+from .tables.columns import TableWarning as TableWarning
 from .transform import binarize as binarize
 from .transform import normalize as normalize
 from .translate import to_milp as to_milp

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spn.arrays import Bools, Floats
 from spn.constraints.model import Constraints
 from spn.errors import InputError
-from spn.inference.joint import is_worth_trying, prove_easy_rows
+from spn.inference.joint import is_worth_trying, prove_easy_rows, rows_at_once
 from spn.inference.passes import Evaluator, Report
 from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.network import Network
@@ -21,7 +21,6 @@ from spn.tables.frames import with_fills
 RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
 
-_SLOTS_AT_ONCE = 2**19
 _CAUSES = {
     "infeasible": "the known cells have probability 0",
     "unknown": "time ran out before any answer",
@@ -149,7 +148,7 @@ def fill(
     fills.status[others[~np.isfinite(evaluator.log_values(cells[others]))]] = "infeasible"
     if rule == "each" or (rule == "joint" and not is_constrained and is_worth_trying(network, len(cells))):
         asked = np.flatnonzero(is_asked)
-        step = max(1, _SLOTS_AT_ONCE // (network.slot_start[-1] + len(network.sizes)))
+        step = rows_at_once(network)
         for first in range(0, len(asked), step):
             rows = asked[first : first + step]
             _write(

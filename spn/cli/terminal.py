@@ -1,6 +1,7 @@
 """What people see: tables on standard output, and progress and notices on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -29,7 +30,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
-    """Yield `report(share done, remark)`. The bar appears at the first report, and only on a terminal."""
+    """Yield `report(share done, remark)`. The bar appears after half a second, and only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda share, remark: None
         return
@@ -39,10 +40,12 @@ def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
     columns = label, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     task = bar.add_task("", total=1.0)
+    shows_at = time.monotonic() + 0.5
 
     def report(share: float, remark: str) -> None:
         bar.update(task, completed=share, description=printable(remark))
-        bar.start()
+        if time.monotonic() > shows_at:
+            bar.start()
 
     try:
         yield report

@@ -31,6 +31,11 @@ def is_worth_trying(network: Network, rows: int) -> bool:
     return len(network.circuit.child) > 16 * variables or rows * variables < 50_000
 
 
+def rows_at_once(network: Network) -> int:
+    """Return how many rows' marginals fit in the processor's cache."""
+    return max(1, 2**19 // int(network.slot_start[-1] + len(network.sizes)))
+
+
 def prove_easy_rows(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Completions:
     """Maximise over the gaps, which are unknown discrete cells. The other unknown cells are summed out."""
     network = evaluator.network

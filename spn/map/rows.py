@@ -29,7 +29,11 @@ class Results(NamedTuple):
     proven: Longs  # By row: so many of the first answers are proven to hold their rank.
     log_rest: Floats  # By row: a bound on the assignments that are not among its answers.
     log_evidence: Floats
-    work: Floats
+    work: Floats  # By row, as the meter counts it; in seconds once the kernel is done.
+
+    def put(self, rows: slice | Longs, part: "Results") -> None:
+        for whole, column in zip(self, part, strict=True):
+            whole[rows] = column
 
 
 @kernel

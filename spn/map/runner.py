@@ -19,8 +19,8 @@ from spn.network import Network
 
 Report = Callable[[float, str], None]
 
-_QUICK_WORK = 4e6  # So much is tried before paying for a thread.
-_POLL_SECONDS, _QUIET_SECONDS = 0.01, 0.5
+_QUICK_WORK = 2e6  # So much is tried on a lone task before paying for a thread.
+_POLL_SECONDS = 0.01
 
 
 def empty_results(rows: int, top: int, variables: int) -> Results:
@@ -61,7 +61,7 @@ def run(
     solve_from(rows)  # Loads or compiles the kernel, off the clock.
     start = time.perf_counter()
     try:
-        row = solve_from(0) if 50 * len(graph.child) < _QUICK_WORK else 0
+        row = solve_from(0) if rows == 1 and 60 * len(graph.child) < _QUICK_WORK else 0
         if row < rows:
             meter[WORK_LIMIT], meter[ROW] = math.inf, row
             _watch(functools.partial(solve_from, row), meter, rows, time_limit, report)
@@ -75,7 +75,7 @@ def _watch(
 ) -> None:
     """Solve in another thread. This one keeps the time, and is free to hear Ctrl-C."""
     with ThreadPoolExecutor(1) as pool:
-        start = since = time.perf_counter()
+        since = time.perf_counter()
         row = meter[ROW]
         try:
             future = pool.submit(solve)
@@ -86,7 +86,7 @@ def _watch(
                 share = (now - since) / max(time_limit, 1e-9) if time_limit is not None else 0.0
                 if share >= 1:
                     meter[STOP_THROUGH] = row
-                if report and now - start > _QUIET_SECONDS:
+                if report:
                     gap = max(meter[LOG_BOUND] - meter[LOG_VALUE], 0.0)
                     report(
                         (row + min(share, 1.0)) / rows,

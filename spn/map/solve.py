@@ -1,5 +1,6 @@
 """From tasks to answers, by any method."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from spn.network import Network
 MAX_TOP = 100_000
 MAX_ANSWER_CELLS = 1 << 30
 
+_BULK_ROWS = 256
 _KERNEL_METHODS = {
     "search": rows.SEARCH,
     "maxsearch-mc": rows.MAXSEARCH_MC,
@@ -59,32 +61,68 @@ def solve(
         InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
         Interrupted: on Ctrl-C.
     """
-    # The search wins on every kind of task that we have measured, constrained or not.
+    is_plain = (
+        options.method == "auto" and options.top == 1 and not (constraints.rows or constraints.automata)
+    )
+    # The search is faster than the MILP on every kind of task that we have measured, constrained or not.
     options = options._replace(method="search") if options.method == "auto" else options
     _check_options(options, tasks, constraints)
     check_constraints(network, tasks, constraints)
     results = empty_results(len(tasks.cells), options.top, len(network.variables))
     try:
-        if options.scheduler or (options.jobs != 1 and len(tasks.cells) > 1):
-            from spn.map.parallel import spread_rows
-
-            spread_rows(fill, network, tasks, constraints, options, report, results)
+        if is_plain and len(tasks.cells) >= _BULK_ROWS and tasks.allowed.all():
+            _fill_bulk(network, tasks, options, report, results)
         else:
-            fill(network, tasks, constraints, options, report, results)
+            _fill_anywhere(network, constraints, options, tasks, report, results)
     except KeyboardInterrupt:
         raise Interrupted(_collect(network, tasks, options.method, results)) from None
     return _collect(network, tasks, options.method, results)
 
 
-def fill(
+def _fill_bulk(
+    network: Network, tasks: Tasks, options: Options, report: Report | None, results: Results
+) -> None:
+    from spn.inference.joint import is_worth_trying
+    from spn.map.screen import screen
+
+    is_worth = is_worth_trying(network, len(tasks.cells))
+    rows = screen(network, tasks, report, results) if is_worth else np.arange(len(tasks.cells))
+    part = empty_results(len(rows), 1, len(network.variables))
+    try:
+        _fill_anywhere(network, Constraints(), options, Tasks(tasks.cells[rows], tasks.allowed), report, part)
+    finally:
+        results.put(rows, part)
+
+
+def _fill_anywhere(
     network: Network,
-    tasks: Tasks,
     constraints: Constraints,
     options: Options,
+    tasks: Tasks,
     report: Report | None,
     results: Results,
 ) -> None:
-    """Solve on this core."""
+    fill = functools.partial(_fill_here, network, constraints, options)
+    if options.scheduler or (options.jobs != 1 and len(tasks.cells) > 1):
+        from spn.map import parallel
+
+        if options.scheduler:
+            parallel.on_cluster(fill, tasks, options.scheduler, report, results)
+        else:
+            share = parallel.on_processes if options.method == "milp" else parallel.on_threads
+            share(fill, tasks, options.jobs, report, results)
+    elif len(tasks.cells):
+        fill(tasks, report, results)
+
+
+def _fill_here(
+    network: Network,
+    constraints: Constraints,
+    options: Options,
+    tasks: Tasks,
+    report: Report | None,
+    results: Results,
+) -> None:
     if options.method == "milp":
         from spn.map.by_milp import run_milp
 
