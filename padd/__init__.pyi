@@ -19,12 +19,11 @@ from .operations import (
     min_out,
     minimum,
     product,
-    rename,
     restrict,
     substitute,
     sum,
 )
-from .ordering import find_order, transfer
+from .ordering import find_order, rename, transfer
 from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
 from .ranges import bounds
 from .storage import load, save

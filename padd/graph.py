@@ -1,15 +1,13 @@
 """Diagrams to and from plain arrays."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from padd.core import rules
-from padd.core.codec import FEW
-from padd.core.nodes import FRACTION, LEAF, NODE, NUMBER, WANTED, Ints, Records
-from padd.diagram import Diagram, Operand, manager_of
+from padd.assembly import rearrange
+from padd.core.nodes import FRACTION, LEAF, NODE, NUMBER, Ints, Records
+from padd.diagram import Diagram, manager_of
 from padd.expression import Leaf
 from padd.manager import Manager
 
@@ -67,7 +65,7 @@ def to_arrays(f: Diagram) -> Arrays:
 
 def from_arrays(manager: Manager, arrays: Arrays) -> Diagram:
     """Return the canonical diagram of any arrays. They need not be reduced, nor in the manager's order."""
-    return _from_arrays(manager, arrays, [manager.level(name) for name in arrays.names])
+    return at_levels(manager, arrays, [manager.level(name) for name in arrays.names])
 
 
 def pack(f: Diagram) -> Packed:
@@ -85,7 +83,7 @@ def unpack(manager: Manager, packed: Packed) -> Diagram:
         for name, binary in packed.parameters.items():
             names.declare_parameter(name, binary)
         manager.declare(*[name for name in packed.arrays.names if name not in packed.parameters])
-    return _from_arrays(manager, packed.arrays, [names.levels[name] for name in packed.arrays.names])
+    return at_levels(manager, packed.arrays, [names.levels[name] for name in packed.arrays.names])
 
 
 def check_arrays(arrays: Arrays) -> None:
@@ -109,46 +107,12 @@ def check_arrays(arrays: Arrays) -> None:
             raise ValueError(f"node {wrong[0]} has {field} {column[wrong[0]]}, which {cause}")
 
 
-def _from_arrays(manager: Manager, arrays: Arrays, levels: list[int]) -> Diagram:
+def at_levels(manager: Manager, arrays: Arrays, levels: list[int]) -> Diagram:
+    """Return the diagram of arrays whose names stand for `levels`."""
     check_arrays(arrays)
     first, count = len(arrays.leaves), len(arrays.variable)
     rows = np.empty(count, NODE)
     level, low, high = rows["level"], rows["low"], rows["high"]
     level[:first], level[first:] = NUMBER, np.array(levels, np.int32)[np.asarray(arrays.variable)[first:]]
     low[first:], high[first:] = arrays.low[first:], arrays.high[first:]
-    ordered = bool((level[first:] < np.minimum(level[low[first:]], level[high[first:]])).all())
-    return assemble(manager, rows, level == NUMBER, arrays.leaves, ordered=ordered, root=arrays.root)
-
-
-def assemble(
-    manager: Manager,
-    rows: Records,
-    is_leaf: NDArray[np.bool_],
-    leaves: Sequence[Operand] | NDArray[Any],
-    *,
-    ordered: bool = True,
-    root: int = -1,
-) -> Diagram:
-    """Return the diagram of `rows`, with `leaves` at the rows that are leaves.
-
-    `ordered` promises that each row lies above its children. Leaves may be whole diagrams.
-    """
-    store = manager._store
-    if isinstance(leaves, np.ndarray):
-        floats = leaves.dtype.kind in "biuf" and not manager.exact
-    else:
-        floats = (
-            len(leaves) > FEW and not manager.exact and set(map(type, leaves)) <= {float, bool, np.float64}
-        )
-
-    def work() -> int:
-        made = np.full(len(rows), WANTED, np.int32)
-        if floats:
-            made[is_leaf], in_order = store.codec.encode_floats(np.asarray(leaves, float)), ordered
-        else:
-            made[is_leaf] = nodes = list(map(manager._node, leaves))
-            in_order = ordered and min(map(store.table.block.level.__getitem__, nodes), default=LEAF) >= LEAF
-        store.table.build(rows, made)
-        return int(made[root]) if in_order else store.engine.run(rules.REORDER, int(made[root]))
-
-    return manager._diagram(work)
+    return rearrange(manager, rows, np.asarray(arrays.variable), arrays.leaves, arrays.root)

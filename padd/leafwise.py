@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from padd import operations
+from padd.assembly import assemble
 from padd.core import rules
 from padd.core.nodes import LEAF
 from padd.diagram import Diagram, Operand, manager_of
 from padd.expression import Expression
-from padd.graph import assemble
 
 _NATIVE: list[tuple[object, Callable[[Any, Any], Diagram]]] = [
     *[(getattr(operator, name),) * 2 for name in ("add", "sub", "mul", "truediv", "lt", "le", "gt", "ge")],

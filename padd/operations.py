@@ -88,7 +88,8 @@ def min_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
     return _eliminate(rules.MIN_OUT, f, 0, names)
 
 
-def _replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Operand]) -> Diagram:
+def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Operand]) -> Diagram:
+    """Replace variables and parameters at once. `level_of` refuses names of the wrong kind."""
     manager = f._manager
 
     def work() -> int:
@@ -114,23 +115,12 @@ def restrict(f: Diagram, assignment: Mapping[str, int]) -> Diagram:
 
 def compose(f: Diagram, conditions: Mapping[str, Operand]) -> Diagram:
     """Replace variables by 0/1 diagrams, all at once."""
-    return _replace(f, manager_of(f)._store.names.variable, conditions)
+    return replace(f, manager_of(f)._store.names.variable, conditions)
 
 
 def substitute(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
     """Replace parameters by numbers, expressions or diagrams, all at once."""
-    return _replace(f, manager_of(f)._store.names.parameter, values)
-
-
-def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
-    """Rename variables and parameters, all at once, so that names may swap. New names are declared."""
-    manager = manager_of(f)
-    level_of = manager._store.names.level
-    replacements = {
-        old: manager.variable(new) if level_of(old) < LEAF else manager.parameter(new, manager.is_binary(old))
-        for old, new in names.items()
-    }
-    return _replace(f, level_of, replacements)
+    return replace(f, manager_of(f)._store.names.parameter, values)
 
 
 def derivative(f: Diagram, name: str) -> Diagram:

@@ -1,18 +1,34 @@
-"""Finding a good variable order, and moving diagrams to another."""
+"""Moving diagrams to other names and orders, and finding a good order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from padd.assembly import DEEP
 from padd.core.names import listed
 from padd.core.nodes import LEAF, Records
 from padd.core.sifting import END, LINKED, SIZE, sift
 from padd.diagram import Diagram, manager_of
-from padd.graph import pack, unpack, walk
+from padd.graph import at_levels, pack, unpack, walk
 from padd.manager import Manager
+from padd.operations import replace
 
 ROUNDS, LEAST_GAIN = 8, 0.01
 SWAPS_A_ROUND = 4_000_000  # Shared out as each variable's patience, when there are thousands.
+
+
+def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
+    """Rename variables and parameters, all at once, so that names may swap. New names are declared."""
+    manager = manager_of(f)
+    level_of = manager._store.names.level
+    replacements = {
+        old: manager.variable(new) if level_of(old) < LEAF else manager.parameter(new, manager.is_binary(old))
+        for old, new in names.items()
+    }
+    if len(names) <= DEEP:
+        return replace(f, level_of, replacements)
+    arrays = pack(f).arrays  # Slower to start, but it can turn a long chain upside down.
+    return at_levels(manager, arrays, [level_of(names.get(name, name)) for name in arrays.names])
 
 
 def transfer(f: Diagram, target: Manager | Iterable[str]) -> Diagram:

@@ -52,7 +52,7 @@ def load(path: str | os.PathLike[str], manager: Manager | None = None) -> Diagra
         raise ValueError(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
     except RecursionError:
         raise ValueError(f"{path}: not a saved diagram: it nests too deeply") from None
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 

@@ -5,14 +5,18 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-import sympy
+import lazy_loader
 
 from padd import operations
 from padd.core.names import listed
 from padd.diagram import Diagram, Operand
+from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, add_up, terms
 from padd.graph import to_arrays
 from padd.manager import Manager
+
+sympy = lazy_loader.load("sympy")  # Without it, only these two functions fail.
+MOST_VARIABLES = 1000  # SymPy takes quadratic time over a long chain.
 
 
 def to_sympy(f: Operand) -> Any:
@@ -22,6 +26,8 @@ def to_sympy(f: Operand) -> Any:
             *[sympy.Mul(_written(value), *map(sympy.Symbol, names)) for names, value in terms(f)]
         )
     arrays = to_arrays(f)
+    if len(arrays.names) > MOST_VARIABLES:
+        raise LimitError(f"to_sympy takes {MOST_VARIABLES:,} variables, not {len(arrays.names):,}")
     made = [to_sympy(leaf) for leaf in arrays.leaves]
     for node in range(len(made), len(arrays.variable)):
         x = sympy.Symbol(arrays.names[arrays.variable[node]])

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from padd.assembly import assemble
 from padd.core.names import listed
 from padd.core.nodes import NODE, NUMBER
 from padd.diagram import Diagram, manager_of
 from padd.errors import LimitError
 from padd.expression import Expression
-from padd.graph import assemble, to_arrays
+from padd.graph import to_arrays
 from padd.manager import Manager
 
 MOST_AXES = 28

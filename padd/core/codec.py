@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from padd.core.names import Names
-from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints, Records
+from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints
 from padd.core.rules import EXACT_BITS
 from padd.core.table import Table
 from padd.errors import LimitError
@@ -14,6 +14,11 @@ from padd.expression import Expression, Leaf, Number, as_number, from_canonical
 
 MOST_TERMS = 5_000_000
 FEW = 24  # Fewer leaves than this convert sooner one by one than through NumPy.
+
+
+def _is_short(leaf: Leaf) -> bool:
+    """Only short leaves are cached: long ones can take far more memory than their shared nodes."""
+    return not isinstance(leaf, Expression) or len(leaf.terms) <= 256
 
 
 class Codec:
@@ -67,7 +72,8 @@ class Codec:
             node = None
         if node is None:
             node = self._encode_terms(leaf) if isinstance(leaf, Expression) else self.encode_number(leaf)
-            self.encoded[leaf] = node
+            if _is_short(leaf):
+                self.encoded[leaf] = node
         return node
 
     def _encode_terms(self, expression: Expression) -> int:
@@ -92,9 +98,9 @@ class Codec:
             sums[-2:] = [make(path.pop(), sums[-2], sums[-1])]
         return sums[0]
 
-    def encode_floats(self, values: Records) -> Ints:
+    def encode_floats(self, values: Any) -> Ints:
         rows = np.empty(len(values), NODE)
-        rows["level"], rows["value"] = NUMBER, values + 0.0
+        rows["level"], rows["value"] = NUMBER, np.asarray(values, float) + 0.0
         as_number(rows["value"].max(initial=0))  # Refuses NaN.
         made = np.full(len(values), WANTED, np.int32)
         self.table.build(rows, made)
@@ -109,9 +115,12 @@ class Codec:
     def decode(self, node: int) -> Leaf:
         if self.table.block.level[node] >= FRACTION:
             return self.number(node)
-        if node not in self.decoded:
-            self.decoded[node] = self._decode_terms(node)
-        return self.decoded[node]
+        leaf = self.decoded.get(node)
+        if leaf is None:
+            leaf = self._decode_terms(node)
+            if _is_short(leaf):
+                self.decoded[node] = leaf
+        return leaf
 
     def decode_all(self, nodes: Ints) -> list[Leaf]:
         if len(nodes) > FEW and not self.exact:

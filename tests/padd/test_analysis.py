@@ -7,11 +7,14 @@ import pytest
 import sympy
 
 import padd
+from padd import assembly
 from tests.padd import dense
 from tests.padd.dense import NAMES
 
 
-def test_transfer_keeps_the_function(trials):
+@pytest.mark.parametrize("deep", [0, assembly.DEEP])
+def test_transfer_keeps_the_function(trials, deep, monkeypatch):
+    monkeypatch.setattr(assembly, "DEEP", deep)
     for rng, m in trials:
         s = dense.random_table(rng, "abcs", m.exact)
         other = dense.manager(m.exact, rng.sample(NAMES, 5), rng.sample(dense.PARAMETERS, 5))

@@ -92,6 +92,8 @@ def test_a_long_chain_needs_no_recursion(m, tmp_path):
     assert padd.bounds(f, {"a": (-3, 2)}) == (-2, 3)
     assert next(padd.paths(~chain)) == ({"x0": 0}, 1)
     assert padd.find_order(f) == m.order
+    assert padd.rename(f, dict(zip(names, names[::-1], strict=True))) == f
+    assert padd.transfer(padd.transfer(f, names[::-1]), m) == f
     padd.save(f, tmp_path / "chain.json")
     assert padd.load(tmp_path / "chain.json", m) == f == padd.transfer(pickle.loads(pickle.dumps(f)), m)
     assert "20,002 nodes" in repr(f)
