@@ -1,12 +1,13 @@
 """From factors that are decision diagrams to a mixed-integer linear program, its files and its solution."""
 
+from milp.backends import Result, add_to_model
 from milp.decomposition import ORDERINGS, Cluster, Path, decompose, domain_graph
 from milp.elimination import RELATIVE_FLOOR, eliminate, messages
 from milp.files import read_solution, write
 from milp.linearization import MOST_LEVELS, Table
 from milp.names import portable_names
 from milp.program import Builder, Program
-from milp.solver import SOLVERS, Result, add_to_model, solve
+from milp.solver import SOLVERS, solve
 
 __all__ = [
     "MOST_LEVELS",

@@ -5,10 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 import padd
 
 Scope = Sequence[str]
 Factor = padd.Diagram | Scope
+
+_MOST_SWEEPS = 8
+_SIFTING_WORK = 200_000_000
 
 
 class Cluster(NamedTuple):
@@ -163,7 +168,37 @@ def _by_frontier(scopes: Sequence[Scope]) -> list[int]:
             opened.add(variable)
         for other in touched:
             heapq.heappush(queue, (growth[other], -len(order), other))
-    return list(order)
+    return _sifted(scopes, list(order))
+
+
+def _sifted(scopes: Sequence[Scope], order: list[int]) -> list[int]:
+    """Move one factor at a time to where the clusters' total size is least, for as long as work allows."""
+    scopes, count = _twins(scopes)
+    size = len(order)
+    sweeps = min(_MOST_SWEEPS, _SIFTING_WORK // max(size * size * len(count), 1))
+    if size < 3 or not sweeps:
+        return order
+    holds = np.array([np.isin([*count], scope) for scope in scopes])
+    weight, place = np.array([*count.values()]), np.arange(size)
+    for _ in range(sweeps):
+        before = list(order)
+        for index in before:
+            old = order.index(index)
+            others = holds[order[:old] + order[old + 1 :]]
+            shared = others.any(axis=0)
+            first, last = others.argmax(axis=0), size - 2 - others[::-1].argmax(axis=0)
+            # Inserted at a place, the factor lengthens the spans that cover it, and stretches its own.
+            opens = np.bincount(first + 1, weight * shared, size) - np.bincount(
+                last + 1, weight * shared, size
+            )
+            own = shared & holds[index]
+            early = np.cumsum(np.bincount(first[own], weight[own], size)[::-1])[::-1]
+            late = np.cumsum(np.bincount(last[own] + 1, weight[own], size))
+            cost = np.cumsum(opens) + np.cumsum(early[::-1])[::-1] + np.cumsum(late)
+            order.insert(int(np.argmin(cost + (place != old) / 2)), order.pop(old))
+        if order == before:
+            break
+    return order
 
 
 _HEURISTICS: dict[str, Callable[[Sequence[Scope]], list[int]]] = {

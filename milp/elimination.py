@@ -68,12 +68,22 @@ def _pass_messages(
             raise ValueError(
                 f"the clusters that hold {min(summed & set(cluster.variables))} are not adjacent"
             )
+        finished = set(cluster.variables).difference(following)
+        weight = message.manager.constant(
+            1
+        )  # A last factor of plain numbers needs no column, nor any Python.
         for index in cluster.factors:
-            message = padd.apply(linearizer.multiply, message, factors[index])
-        if finished := set(cluster.variables).difference(following):
-            message = padd.marginalize(message, finished)
-            summed |= finished
+            if index == cluster.factors[-1] and _is_numeric(factors[index]):
+                weight = factors[index]
+            else:
+                message = padd.apply(linearizer.multiply, message, factors[index])
+        message = padd.contract(message, weight, finished)
+        summed |= finished
         yield message
+
+
+def _is_numeric(factor: padd.Diagram) -> bool:
+    return all(not isinstance(leaf, padd.Expression) and leaf >= 0 for leaf in padd.leaves(factor))
 
 
 def _named(choices: Choices) -> list[list[str]]:

@@ -29,9 +29,10 @@ def write(program: Program, path: str | os.PathLike[str]) -> None:
     lines = {".lp": _lp_lines, ".mps": _mps_lines}.get(Path(path).suffix.lower())
     if lines is None:
         raise ValueError(f"{path}: a program's file must end in .lp or .mps")
-    if not program.columns:  # Neither format can say "nothing".
+    if not program.columns or not program.rows:  # Readers expect both.
         builder = Builder(program)
-        builder.add_column("zero", upper=0.0)
+        builder.add_columns([] if program.columns else ["unused"])
+        builder.add_row([], [], upper=0.0)
         program = builder.build()
     with replacing(path) as scratch, open(scratch, "w", encoding="ascii") as file:
         file.writelines(lines(program, portable_names(program.names)))

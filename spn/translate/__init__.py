@@ -2,6 +2,6 @@
 
 from spn.translate.export import to_milp
 from spn.translate.sizes import estimate_sizes
-from spn.translate.solving import solve_problem
+from spn.translate.solving import Stopped, solve_problem
 
-__all__ = ["estimate_sizes", "solve_problem", "to_milp"]
+__all__ = ["Stopped", "estimate_sizes", "solve_problem", "to_milp"]

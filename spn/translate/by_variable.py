@@ -57,7 +57,7 @@ def factors(
     """
     circuit, names = binary.circuit, selectors(binary)
     scales = fold(circuit, log_divisors, LOG_SUM, binary.log_weight)
-    weights = np.exp(binary.log_weight + scales[circuit.child] - scales[owners(circuit.start)])
+    log_shares = binary.log_weight + scales[circuit.child] - scales[owners(circuit.start)]
     values = np.exp(binary.log_table - scales[owners(binary.table_start)]).tolist()
     manager = padd.Manager()
     manager.declare(*names.values())
@@ -72,9 +72,9 @@ def factors(
         terms[variable].append(padd.ite(padd.from_bdd(manager, guard), leaf, 0.0))
     diagrams = [padd.sum(terms[variable]) for variable in groups]
     for node, name in names.items():
-        diagrams.append(
-            padd.from_table(manager, [name], weights[circuit.start[node] : circuit.start[node + 1]])
-        )
+        # If they add up to exactly 1, the leaves that this sum does not reach need not be rewritten.
+        low, high = np.exp(log_shares[circuit.start[node] : circuit.start[node + 1]]).tolist()
+        diagrams.append(padd.from_table(manager, [name], [low, 1 - low] if low < high else [1 - high, high]))
     return diagrams, float(scales[-1])
 
 

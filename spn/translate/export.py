@@ -9,7 +9,7 @@ import numpy as np
 
 import milp
 from spn.arrays import Bools, Floats
-from spn.constraints import holds, parse
+from spn.constraints import Where, holds, parse
 from spn.constraints.model import Constraints
 from spn.errors import InputError
 from spn.map.answers import Answer
@@ -19,7 +19,8 @@ from spn.network import Network
 from spn.translate.build import translate
 from spn.translate.by_variable import ORDERINGS
 from spn.translate.passes import log_values
-from spn.translate.sizes import check_fits, check_options, choose_for_export
+from spn.translate.sizes import check_fits, check_options, choose
+from spn.translate.tabulation import tabulate
 from spn.translate.translation import Indicators, Translation
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
@@ -62,7 +63,7 @@ def to_milp(
     *,
     sum_out: Iterable[str] = (),
     maximize: Iterable[str] | None = None,
-    where: Any = (),
+    where: Where = (),
     formulation: str = "auto",
     ordering: str = ORDERINGS[0],
 ) -> tuple[milp.Program, Decoder]:
@@ -91,11 +92,11 @@ def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, D
             ["The evidence is impossible, so this program is infeasible."],
         )
     else:
+        tabulated = tabulate(problem)
         if formulation == "auto":
-            formulation = choose_for_export(problem, ordering)
-        else:
-            check_fits(problem, formulation, ordering)
-        translation = translate(problem, task.constraints, indicators, formulation, ordering)
+            formulation = choose(tabulated)
+        check_fits(tabulated, formulation, ordering)
+        translation = translate(tabulated, task.constraints, indicators, formulation, ordering)
         translation, warnings = _for_any_solver(translation, float(log_values(problem, problem.guess)[-1]))
     comment = "\n".join((*_description(translation), *warnings, *_legend(indicators)))
     decoder = Decoder(

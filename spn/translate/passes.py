@@ -10,6 +10,7 @@ from spn.map.problem import Problem
 from spn.sweep import ADD, LOG_SUM, MAX, Operators, sweep
 
 LOG_MAX = Operators(MAX, ADD, -math.inf, 0.0)
+COUNT = Operators(ADD, ADD, 0.0, 0.0)  # Adds up over the tree into which a DAG unrolls.
 
 
 def fold(circuit: Circuit, leaves: Floats, operators: Operators, weight: Floats | None = None) -> Floats:

@@ -1,8 +1,9 @@
 """Proven answers from a MILP solver, whose word is taken only where an exact evaluation bears it out."""
 
+import itertools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,15 +14,26 @@ from spn.constraints.model import Constraints
 from spn.map.problem import Outcome, Problem
 from spn.translate.build import translate
 from spn.translate.passes import log_values, prune
-from spn.translate.sizes import check_fits, check_options, choose_for_solving
+from spn.translate.sizes import check_fits, check_options, choose, estimate
+from spn.translate.tabulation import tabulate
 from spn.translate.translation import Indicators, Translation
 from spn.variables import Variable
 
 Assignment = tuple[int, ...]
 
-_GAP = 5e-7  # In logs. A proof is promised to 1e-6, and the rest is left for the solver's own error.
+_GAP = 9e-7  # In logs. A proof is promised to 1e-6, and the rest is left for the solver's own error.
 _LOG_NEGLIGIBLE = math.log(1e-7)
-_MOST_MISSES = 3  # Answers that an exact program may overrate before it is given up.
+_MOST_MISSES = 2  # Answers that an exact program may overrate before it is given up.
+_SCOUTING_SECONDS = 5.0
+_SECONDS_PER_COLUMN = {"compact": 2e-5, "by-variable": 1e-4, "log": 0.0}  # To build it, roughly.
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C, with what had been found."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__()
+        self.outcome = outcome
 
 
 def solve_problem(
@@ -38,23 +50,22 @@ def solve_problem(
 
     Raises:
         InputError: the formulation would pass its size limit.
+        Stopped: on Ctrl-C.
     """
+    seconds, started = math.inf if time_limit is None else time_limit, time.monotonic()
     check_options(formulation, solver=solver)
-    if formulation != "auto":
-        check_fits(problem, formulation)
+    if formulation not in ("auto", "log"):
+        check_fits(tabulate(problem), formulation)
     ledger = _Ledger(problem, constraints, Indicators(names, problem.maximized), top)
-    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    for attempt in dict.fromkeys((formulation, "log")):
-        if ledger.is_complete or time.monotonic() >= deadline:
-            break
-        pruned, log_dropped = prune(problem, ledger.log_negligible(attempt))
-        if attempt == "auto" and (attempt := choose_for_solving(pruned)) == "log":
-            continue
-        translation = translate(pruned, constraints, ledger.indicators, attempt)
-        # A good answer that lies below the program's floor is a sign that the best one does too.
-        guess = max(ledger.best_value, log_values(problem, problem.guess)[-1])
-        if not -math.inf < guess < translation.log_value(translation.program.floor):
-            _prove(ledger, translation, log_dropped, solver, deadline)
+    try:
+        if formulation != "log" and not ledger.candidates:
+            # The guess is no answer. One round of `log` finds a good one, which the others are slow to do.
+            _attempt(ledger, "log", solver, started + min(seconds / 3, _SCOUTING_SECONDS), rounds=1)
+        if formulation != "log":
+            _attempt(ledger, formulation, solver, started + seconds)
+        _attempt(ledger, "log", solver, started + seconds)
+    except KeyboardInterrupt:
+        raise Stopped(ledger.outcome()) from None
     return ledger.outcome()
 
 
@@ -84,11 +95,13 @@ class _Ledger:
         )
         return float(max(known, floor)) + _LOG_NEGLIGIBLE
 
-    def offer(self, states: Longs) -> None:
+    def offer(self, states: Longs) -> Assignment:
+        """Evaluate an assignment exactly, and keep it if it is an answer."""
         value, assignment = float(log_values(self.problem, states)[-1]), tuple(states.tolist())
         is_answer = value > -math.inf and holds(self.constraints, self.problem.slot_start, states)
         if is_answer and assignment not in self.proven:
             self.candidates[assignment] = value
+        return assignment
 
     def record_bound(self, log_rest: float) -> list[Assignment]:
         """Record a bound on the assignments not yet met, and return the candidates that it proves."""
@@ -109,36 +122,61 @@ def _best_first(values: dict[Assignment, float]) -> list[Assignment]:
     return sorted(values, key=values.__getitem__, reverse=True)
 
 
-def _prove(
-    ledger: _Ledger, translation: Translation, log_dropped: float, solver: str, deadline: float
+def _attempt(
+    ledger: _Ledger, formulation: str, solver: str, deadline: float, rounds: int | None = None
 ) -> None:
-    """Solve again and again, until the ledger is complete, time is up, or the program can prove no more."""
+    """Prove what one formulation can. It is passed over if it would be built too late, or be badly scaled."""
+    if ledger.is_complete or time.monotonic() >= deadline:
+        return
+    pruned, log_dropped = prune(ledger.problem, ledger.log_negligible(formulation))
+    tabulated = tabulate(pruned)
+    if formulation == "auto" and (formulation := choose(tabulated)) == "log":
+        return
+    if (
+        time.monotonic() + estimate(tabulated, formulation).columns * _SECONDS_PER_COLUMN[formulation]
+        > deadline
+    ):
+        return
+    translation = translate(tabulated, ledger.constraints, ledger.indicators, formulation)
+    # A good answer that lies below the program's floor is a sign that the best one does too.
+    if -math.inf < ledger.best_value < translation.log_value(translation.program.floor):
+        return
+    for _ in itertools.islice(_rounds(ledger, translation, log_dropped, solver, deadline), rounds):
+        if ledger.is_complete or time.monotonic() >= deadline:
+            break
+
+
+def _rounds(
+    ledger: _Ledger, translation: Translation, log_dropped: float, solver: str, deadline: float
+) -> Iterator[None]:
+    """Solve, enter the result in the ledger, yield, and tighten, until the program can prove no more."""
     indicators, builder = ledger.indicators, milp.Builder(translation.program)
     excluded: set[Assignment] = set()
-    tightened = {tuple(ledger.problem.guess.tolist())}
-    to_exclude, misses = list(ledger.proven), 0
-    while not ledger.is_complete and misses <= _MOST_MISSES:
-        for assignment in set(to_exclude) - excluded:
+    tight = {tuple(ledger.problem.guess.tolist())}
+    settled, misses = list(ledger.proven), 0
+    while misses <= _MOST_MISSES:
+        for assignment in settled:
             columns = indicators.chosen(np.array(assignment)).tolist()
             builder.add_row(columns, [1.0] * len(columns), upper=len(columns) - 1)
-        excluded.update(to_exclude)
-        known = max(ledger.candidates.keys() - excluded, key=ledger.candidates.__getitem__, default=None)
-        start = None if known is None else indicators.values(np.array(known))
+        excluded.update(settled)
+        known = [each for each in _best_first(ledger.candidates) if each not in excluded][:1]
+        start = indicators.values(np.array(known[0])) if known else None
         result = milp.solve(builder.build(), solver, deadline - time.monotonic(), start)
-        if result.values:
-            states = indicators.states(result.values, ledger.problem.guess)
-            ledger.offer(states)
+        found = (
+            ledger.offer(indicators.states(result.values, ledger.problem.guess)) if result.values else None
+        )
         log_bound = float(np.logaddexp(translation.log_value(result.bound), log_dropped))
         if any(value > log_bound + _GAP for each, value in ledger.candidates.items() if each not in excluded):
-            return  # The solver's bound is refuted.
-        if to_exclude := ledger.record_bound(log_bound):
+            return  # An answer refutes the solver's bound.
+        settled = ledger.record_bound(log_bound)
+        yield
+        if settled:
             continue
-        if result.status != "optimal":
+        if found is None or result.bound <= translation.program.floor:
             return
-        assignment = tuple(states.tolist())
-        if translation.tighten and assignment not in tightened:
-            tightened.add(assignment)
-            translation.tighten(builder, states)
+        if translation.tighten and found not in tight:
+            tight.add(found)
+            translation.tighten(builder, np.array(found))
         else:
-            to_exclude = [assignment]
+            settled = [found]
             misses += translation.formulation != "log"

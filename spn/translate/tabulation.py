@@ -7,17 +7,16 @@ import numpy as np
 from spn.arrays import Bools, Floats, Longs, offsets, spans
 from spn.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.map.problem import Problem
-from spn.sweep import ADD, MAX, MULTIPLY, Operators
-from spn.translate.passes import fold, owners, with_edges
+from spn.sweep import MAX, MULTIPLY, Operators
+from spn.translate.passes import COUNT, fold, mixtures, owners, with_edges
 
 MAX_JOINT_STATES = 64
-
-COUNT = Operators(ADD, ADD, 0.0, 0.0)
 
 
 class Tabulated(NamedTuple):
     """A problem in which some leaves are over joint variables, which are numbered after the network's own."""
 
+    source: Problem  # As it was before.
     problem: Problem
     joints: list[tuple[int, ...]]  # The members of each. The last member's state changes fastest.
 
@@ -39,22 +38,11 @@ class Tabulated(NamedTuple):
         return joints, joint_slots, slots
 
 
-def joint_states(problem: Problem) -> Floats:
-    """Return, by node, the number of joint states of its variables."""
-    sizes = np.append(np.diff(problem.slot_start), 1)
-    return fold(problem.circuit, sizes[problem.circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
-
-
-def small_parts(problem: Problem) -> Bools:
-    """Mark the sums whose table is small, and no longer than the number of leaves that it replaces."""
-    circuit, states = problem.circuit, joint_states(problem)
-    leaves = fold(circuit, (circuit.kind >= LEAF).astype(np.float64), COUNT)
-    return (circuit.kind == SUM) & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
-
-
 def tabulate(problem: Problem) -> Tabulated:
     """Return a problem of the same values, whose small parts are leaves."""
-    circuit, is_small = problem.circuit, small_parts(problem)
+    if not mixtures(problem).any():  # Then `log` is exact already, and tables would only make it larger.
+        return Tabulated(problem, problem, [])
+    circuit, is_small = problem.circuit, _small_parts(problem)
     parent = owners(circuit.start)
     # A part counts only if some larger node uses it.
     is_used = np.bincount(circuit.child[~is_small[parent]], minlength=len(is_small)) > 0
@@ -76,8 +64,15 @@ def tabulate(problem: Problem) -> Tabulated:
         log_table=log_table[spans(first, lengths)],
         slot_start=offsets([*sizes, *(sizes[[*scope]].prod() for scope in joints)]),
     )
-    joined = with_edges(joined, kind[parent] < LEAF)
-    return Tabulated(joined, joints)
+    return Tabulated(problem, with_edges(joined, kind[parent] < LEAF), joints)
+
+
+def _small_parts(problem: Problem) -> Bools:
+    """Mark the sums whose table is small, and no longer than the number of leaves that it replaces."""
+    circuit, sizes = problem.circuit, np.append(np.diff(problem.slot_start), 1)
+    states = fold(circuit, sizes[circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
+    leaves = fold(circuit, np.ones(len(states)), COUNT)
+    return (circuit.kind == SUM) & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
 
 
 def _tables(problem: Problem, nodes: list[int]) -> list[tuple[tuple[int, ...], Floats]]:
