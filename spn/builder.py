@@ -104,7 +104,7 @@ def implied_cell_limit(nodes: int) -> int:
 
 
 def narrow(numbers: ArrayLike) -> Ints:
-    return np.clip(np.asarray(numbers), -1, 2**31 - 1).astype(np.int32)  # Too large stays too large.
+    return np.asarray(np.clip(numbers, -1, 2**31 - 1), dtype=np.int32)  # Too large stays too large.
 
 
 def assemble(

@@ -21,7 +21,7 @@ _STATES_SHOWN = 4
 def draw(network: Network, path: str | os.PathLike[str] | None = None, *, max_edges: int = MAX_EDGES) -> Any:
     """Return a `graphviz.Digraph` of the network, which a notebook shows, and write it to `path` if given.
 
-    The suffix chooses the format: `.svg`, `.png`, `.pdf` and so on need the Graphviz program, and `.dot` does not.
+    The suffix chooses the format. All but `.dot` and `.gv` need Graphviz's `dot` program.
     Of a network with more than `max_edges`, the top is drawn, and dashed outlines mark where it goes on.
 
     Raises:

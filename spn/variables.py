@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from spn.errors import InputError
 
 State = int | float | str
@@ -22,13 +24,14 @@ class Variable:
         if len(self.states) > MAX_STATES:
             raise InputError(f"{self.name} has {len(self.states):,} states, past the limit of {MAX_STATES:,}")
         if not isinstance(self.states, range) or self.states != range(len(self.states)):
-            numbered = list(self.states) == list(range(len(self.states)))
-            object.__setattr__(self, "states", range(len(self.states)) if numbered else tuple(self.states))
+            labels = tuple(state.item() if isinstance(state, np.generic) else state for state in self.states)
+            numbers = range(len(labels))
+            object.__setattr__(self, "states", numbers if labels == tuple(numbers) else labels)
 
     def find(self, state: object) -> int | None:
         """Return the position of a state, given as its label or as people type it, or None.
 
-        `2`, `2.0` and `"2"` are one state, `true` is 1, and letter case counts only where it tells states apart.
+        `2`, `2.0` and `"2"` are one state, `true` is 1, and case counts only where it tells states apart.
         """
         exact = self._positions.get(
             state.strip() if isinstance(state, str) and state not in self._positions else state

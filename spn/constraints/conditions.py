@@ -8,7 +8,6 @@ from typing import NamedTuple
 from spn.constraints.expression import Number, PlacedError
 
 MAX_TOTAL = 2**61  # Leaves the search room to add two totals.
-_LEAST_ROUNDED = 10**6  # A coefficient that has to be rounded keeps six digits, and most keep sixteen.
 
 
 class Test(NamedTuple):
@@ -125,13 +124,11 @@ def _in_whole_numbers(
     divisor = math.gcd(*(value for values in whole for value in values)) or 1
     reach = sum(max(map(abs, values)) for values in whole)
     if reach < divisor * MAX_TOTAL:
-        return (
-            [[value // divisor for value in values] for values in whole],
-            Fraction(denominator, divisor),
-            Fraction(0),
-        )
+        reduced = [[value // divisor for value in values] for values in whole]
+        return reduced, Fraction(denominator, divisor), Fraction(0)
     shrink = Fraction(MAX_TOTAL // 2, reach)
-    if shrink * min(abs(value) for values in whole for value in values if value) < _LEAST_ROUNDED:
+    smallest = min(abs(value) for values in whole for value in values if value)
+    if shrink * smallest <= len(whole):  # It would be lost in the rounding of the others.
         raise PlacedError(
             "these coefficients have too many digits, and differ too much in size, to compare", place
         )

@@ -122,7 +122,7 @@ def lift(value: object) -> Expression:
     if isinstance(value, Real | Decimal):
         if not math.isfinite(value):
             raise InputError(f"a constraint cannot hold the number {value}")
-        return number(Fraction(str(value)))
+        return number(Fraction(str(value)), written=str(value))
     raise TypeError(f"a constraint is made of spn.var, numbers and states, not {type(value).__name__}")
 
 
@@ -166,7 +166,9 @@ def chained(expression: Expression) -> list[Expression]:
 
 def _show(expression: Expression, depth: int) -> str:
     operator, operands = expression.operator, expression.operands
-    if operator in ("variable", "word", "quoted", "number"):
+    if operator == "number":
+        return str(operands[1] or operands[0])
+    if operator in ("variable", "word", "quoted"):
         return {"variable": "`{}`", "quoted": '"{}"'}.get(operator, "{}").format(operands[0])
     if depth > MAX_DEPTH:
         return "..."

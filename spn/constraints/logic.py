@@ -101,7 +101,7 @@ class _Compiler:
         return result
 
     def _between(self, between: Between) -> Bdd:
-        """Find the partial totals that leave the outcome open, top down; then build their BDDs, bottom up."""
+        """Find the partial totals that leave the outcome open, top down; then their BDDs, bottom up."""
         steps: list[tuple[Callable[[Any, Sequence[Bdd]], Bdd], Any, list[int]]] = [
             *((self._by_truth, self.bdd(part), [0, coefficient]) for part, coefficient in between.parts),
             *(
@@ -129,7 +129,7 @@ class _Compiler:
 
 
 def _arrays(bdd: Bdd) -> tuple[Longs, Longs, int]:
-    """Return each node's bit, its two children, and the root. Nodes 0 and 1 are false and true, with bit -1."""
+    """Return each node's bit, its two children, and the root. Node 0 is false and 1 is true, with bit -1."""
     arrays = padd.bdd_arrays(bdd)
     bits = np.array([*(int(name[1:]) for name in arrays.names), -1])
     return bits[arrays.variable], np.column_stack((arrays.low, arrays.high)).astype(np.int64), arrays.root

@@ -2,8 +2,10 @@
 
 import fnmatch
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 
 from spn.constraints.conditions import FALSE, TRUE, Condition, Test, Total, gate, opposite
 from spn.constraints.expression import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
@@ -43,7 +45,7 @@ class Reader:
         if operator in ("==", "!=") and (same := self._equality(*operands)):
             return same if operator == "==" else opposite(same)
         if operator in _RELATIONS:
-            return self._total(*operands, depth).compared(operator, expression.place)
+            return self._total(operands[0], operands[1], depth).compared(operator, expression.place)
         if operator in _NAMES:
             return self._flag(expression)
         if operator == "number" and operands[0] in (0, 1):
@@ -154,8 +156,10 @@ class Reader:
         return constant if constant and self._find(name) is None else None
 
     def _find(self, name: Expression) -> int | None:
+        if name.operator not in _NAMES or str(name.operands[0]).strip().casefold() not in self._loose_names:
+            return None  # Most often a state, for which `index` would search every name.
         try:
-            return self._network.index(name.operands[0]) if name.operator in _NAMES else None
+            return self._network.index(name.operands[0])
         except InputError:
             return None
 
@@ -214,9 +218,18 @@ class Reader:
         low, high = _NUMBERED.fullmatch(names[start]), _NUMBERED.fullmatch(names[end])
         if not (low and high and low[1] == high[1]):
             return names[start : end + 1]
-        numbers = range(int(low[2]), int(high[2]) + 1)
-        matches = filter(None, map(_NUMBERED.fullmatch, names))
-        return [match[0] for match in matches if match[1] == low[1] and int(match[2]) in numbers]
+        numbered = self._numbered_names
+        since, until = (low[1], int(low[2])), (high[1], int(high[2]) + 1)
+        return [name for _, _, name in numbered[bisect(numbered, since) : bisect(numbered, until)]]
+
+    @cached_property
+    def _numbered_names(self) -> list[tuple[str, int, str]]:
+        matches = filter(None, map(_NUMBERED.fullmatch, self._network.names))
+        return sorted((match[1], int(match[2]), match[0]) for match in matches)
+
+    @cached_property
+    def _loose_names(self) -> set[str]:
+        return {name.strip().casefold() for name in self._network.names}
 
 
 def _as_number(label: State) -> Number | None:

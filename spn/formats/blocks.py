@@ -83,7 +83,7 @@ def joined(blocks: Sequence[Block]) -> Block:
 
 
 def to_network(nodes: Block, variables: Sequence[Variable] | None = None, root: int | None = None) -> Network:
-    """Return the network below the id `root`, by default the only parentless node. Equal repeats are one node.
+    """Return the network below the id `root`, by default the only parentless node. Equal repeats merge.
 
     Raises:
         FileError: something is wrong with a node, whose line it gives.
@@ -142,4 +142,4 @@ def _check_repeats(nodes: Block, repeats: Longs, originals: Longs) -> None:
 def _select(nodes: Block, kept: Bools) -> Block:
     edges, cells = np.repeat(kept, nodes.degree), np.repeat(kept, nodes.length)
     masks = (kept, kept, kept, kept, kept, edges, edges, kept, cells)
-    return Block._make(field[mask] for field, mask in zip(nodes, masks, strict=True))
+    return Block._make(np.asarray(field)[mask] for field, mask in zip(nodes, masks, strict=True))

@@ -1,6 +1,7 @@
 """DeeProb-kit's JSON: a graph in NetworkX's node-link layout."""
 
 import math
+from array import array
 from itertools import pairwise
 from typing import Any
 
@@ -74,12 +75,18 @@ def _leaf(kind: str, variable: int, parameters: Any) -> draft.Leaf:
     if kind == "Uniform":
         return draft.uniform(variable, field(parameters, "start", float), field(parameters, "width", float))
     if kind == "Isotonic":
-        breaks, heights = items(parameters, "breaks", float), items(parameters, "densities", float)
-        area = sum(height * (b - a) for height, (a, b) in zip(heights, pairwise(breaks), strict=False))
-        if not 0 < area < math.inf:
-            raise InputError("an Isotonic leaf needs rising breaks and a positive density")
-        return draft.Histogram(variable, breaks, [height / area for height in heights])
+        return _isotonic(variable, items(parameters, "breaks", float), items(parameters, "densities", float))
     raise draft.unsupported(kind)
+
+
+def _isotonic(variable: int, breaks: list[float], heights: list[float]) -> draft.Histogram:
+    """DeeProb-kit keeps breaks in single precision, leaves the first one out, and scales the area to 1."""
+    edges = array("f", breaks).tolist()
+    area = sum(height * (b - a) for height, (a, b) in zip(heights, pairwise(edges), strict=False))
+    if not 0 < area < math.inf:
+        raise InputError("an Isotonic leaf needs rising breaks and a positive density")
+    edges[0] = math.nextafter(edges[0], math.inf)
+    return draft.Histogram(variable, edges, [height / area for height in heights])
 
 
 def _lone_tree(entries: list[dict[str, Any]], parent: dict[int, int]) -> Network:

@@ -1,4 +1,4 @@
-"""Networks from libraries whose leaves carry data values, so that a variable's states are known only at the end."""
+"""Nodes whose leaves carry data values, so that a variable's states are known only once all are read."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -114,7 +114,12 @@ def to_network(nodes: Sequence[Node], names: dict[Hashable, str] | None = None) 
     names = {key: f"x{key}" for key in sorted(leaves)} if names is None else names
     variables = [Variable(name, _states(leaves.get(key, []))) for key, name in names.items()]
     position = {key: position for position, key in enumerate(names)}
-    room = implied_cell_limit(len(nodes))
+    room = limit = implied_cell_limit(len(nodes))
+    for key, variable in zip(names, variables, strict=True):
+        for number, leaf in leaves.get(key, []) if variable.states else []:
+            room -= len(variable.states) - (len(leaf.labels) if isinstance(leaf, Categorical) else 0)
+            if room < 0:
+                raise NodeError(number, f"the leaves' tables pass the limit of {limit:,} numbers")
     builder = Builder(variables)
     for number, node in enumerate(nodes):
         if isinstance(node, Sum):
@@ -129,11 +134,6 @@ def to_network(nodes: Sequence[Node], names: dict[Hashable, str] | None = None) 
             builder.histogram(position[node.variable], node.breaks, node.densities)
         else:
             variable = variables[position[node.variable]]
-            room -= len(variable.states) - len(node[2])
-            if room < 0:
-                raise NodeError(
-                    number, f"the leaves' tables pass the limit of {implied_cell_limit(len(nodes)):,} numbers"
-                )
             builder.categorical(position[node.variable], _table(number, node, variable))
     return builder.build()
 

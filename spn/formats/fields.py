@@ -17,7 +17,7 @@ def parse_json(text: str) -> dict[str, Any]:
         return expect(json.loads(text), dict, "the document")
     except json.JSONDecodeError as error:
         raise FileError(
-            error.lineno, f"this is not valid JSON at column {error.colno}: {error.msg}"
+            error.lineno, f"column {error.colno}: this is not valid JSON: {error.msg.removesuffix(' at')}"
         ) from None
     except RecursionError:
         raise InputError(

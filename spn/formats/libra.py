@@ -136,7 +136,7 @@ def read_directory(text: str, folder: Path) -> Network:
 
 
 def _component(path: Path, scope: Longs, line: int, node: int, spare: int) -> tuple[blocks.Block, Longs]:
-    """Return a circuit of mass 1 over `scope`, whose root has the id `node`. Other ids count down from `spare`."""
+    """Return a circuit of mass 1 over `scope`. Its root has the id `node`, and the rest ids below `spare`."""
     if not path.is_file():
         raise FileError(line, f"this node's circuit {path} is missing")
     with reading(path) as text:

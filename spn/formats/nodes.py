@@ -17,8 +17,8 @@ def each_node(network: Network) -> Iterator[tuple[int, int, list[int], list[floa
     """Yield each node's kind, variable, children, and weights or table, children first."""
     kinds, variables, start, child = network.circuit
     weight, table_start, table = network.parameters
-    children, weights, cells = map(_values, (child, weight, table))
-    columns = map(_values, (kinds, variables, np.diff(start), np.diff(table_start)))
+    children, weights, cells = _values(child), _values(weight), _values(table)
+    columns = _values(kinds), _values(variables), _values(np.diff(start)), _values(np.diff(table_start))
     for kind, variable, degree, length in zip(*columns, strict=True):
         if kind >= LEAF:
             yield kind, variable, [], list(islice(cells, length))

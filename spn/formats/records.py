@@ -45,7 +45,7 @@ class Records(NamedTuple):
         return self
 
     def column(self, position: int) -> Floats:
-        return self.numbers[self.first + position]
+        return np.asarray(self.numbers[self.first + position])
 
     def whole(self, position: int, what: str, least: int = 0) -> Longs:
         return _whole(self.column(position), self.line, what, least)

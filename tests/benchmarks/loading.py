@@ -1,0 +1,121 @@
+"""Time loading in every line-based format and our JSON, reading rows, and parsing constraints.
+
+python -m tests.benchmarks.loading [--edges N] [--huge]
+"""
+
+import argparse
+import math
+import multiprocessing
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import spn
+from spn.constraints import parse
+from spn.formats.tasks import read_rows
+from tests.formats import writers
+
+CONSTRAINTS = [
+    "x0 + 2*x3 - x5 <= 1",
+    "2 <= sum(x0..x29) <= 10",
+    "x1 -> ~x2",
+    "(x4 ^ x6) | (x7 & x8)",
+    "0.5*x9 + 1.25*x10 + x11 >= 1",
+]
+
+
+def hidden_chain(variables, states):
+    """A hidden Markov chain: about `states * (states + 2)` edges a variable, and as deep as it is long."""
+    rng, builder, below = np.random.default_rng(0), spn.Builder(), []
+    for variable in range(variables):
+        leaves = [builder.categorical(variable, (p, 1 - p)) for p in rng.random(states).tolist()]
+        steps = [builder.product(pair) for pair in zip(leaves, below, strict=True)] if below else leaves
+        count = states if variable < variables - 1 else 1
+        below = [builder.sum(steps, row) for row in rng.dirichlet(np.ones(states), count).tolist()]
+    return builder.build()
+
+
+def binary_tree(edges):
+    """A node for every edge, which is the most lines that this many edges can take."""
+    rng, builder = np.random.default_rng(0), spn.Builder()
+    leaves = edges // 2
+    level = [
+        builder.categorical(i % 64, (p, 1 - p)) for i, p in enumerate(rng.random(leaves // 64 * 64).tolist())
+    ]
+    for _ in range(6):
+        level = [builder.product(pair) for pair in zip(level[::2], level[1::2], strict=True)]
+    while len(level) > 1:
+        weights = rng.random(len(level) // 2).tolist()
+        pairs = zip(level[::2], level[1::2], weights, strict=False)
+        level = [builder.sum((a, b), (w, 1 - w)) for a, b, w in pairs] + level[len(weights) * 2 :]
+    return builder.build()
+
+
+def write(shape, size, name, path):
+    network = binary_tree(size) if shape == "tree" else hidden_chain(size, 2 if shape == "chain" else 16)
+    writers.save(network, path, name)
+
+
+def load(path, warm_up):
+    spn.load(warm_up)
+    start = time.process_time()
+    network = spn.load(path)
+    seconds = time.process_time() - start
+    return len(network.circuit.child), seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def alone(function, *arguments):
+    """Run in a new process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def best_of(runs, function, *arguments):
+    best = math.inf
+    for _ in range(runs):
+        start = time.process_time()
+        function(*arguments)
+        best = min(best, time.process_time() - start)
+    return best
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--edges", type=int, default=1_000_000)
+    parser.add_argument("--huge", action="store_true", help="also ten times the edges with a node for each")
+    options = parser.parse_args()
+    edges = options.edges
+    cases = [("tree", edges, name, "3 s a million edges") for name in writers.FORMATS]
+    cases += [("chain", edges // 10, "usp", "4 GB")]
+    cases += [("wide chain", 10 * edges // 288, name, "4 GB") for name in ("usp", "json")]
+    cases += [("tree", 10 * edges, name, "4 GB") for name in ("usp", "json") if options.huge]
+    print("| Network | Format | File, MB | Edges | Seconds | A million edges, s | Peak GB | Target |")
+    print("| --- | --- | --- | --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        path, small = Path(folder, "model"), Path(folder, "small")
+        for shape, size, name, target in cases:
+            writers.save(hidden_chain(3, 2), small, name)
+            alone(write, shape, size, name, path)
+            found, seconds, peak = alone(load, path, small)
+            sizes = f"{path.stat().st_size / 1e6:.0f} | {found:,}"
+            figures = f"{seconds:.2f} | {seconds / found * 1e6:.2f} | {peak:.2f}"
+            print(f"| {shape} | {name} | {sizes} | {figures} | {target} |", flush=True)
+
+        print("\n| Input | Milliseconds |\n| --- | --- |")
+        for width in (16, 200):
+            fields = np.random.default_rng(0).choice(list("01?*"), (10_000, width))
+            path.write_text("\n".join(map(",".join, fields.tolist())))
+            seconds = best_of(3, read_rows, hidden_chain(width, 2), path)
+            print(f"| 10,000 rows of {width} fields | {seconds * 1e3:.0f} |")
+    network = hidden_chain(2_000, 2)
+    print(f"| Five mixed constraints | {best_of(5, parse, network, CONSTRAINTS) * 1e3:.1f} |")
+    long_sum = " + ".join(network.names) + " <= 5"
+    print(f"| A sum of 2,000 terms | {best_of(3, parse, network, long_sum) * 1e3:.0f} |")
+
+
+if __name__ == "__main__":
+    main()
