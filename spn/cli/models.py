@@ -57,8 +57,7 @@ def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
     for name, size in sizes["formulations"].items():
         remarks = {
             "only bounds the optimum": size["fits"] and not size["exact"],
-            "default for map --method milp": name == sizes["auto"],
-            "default for export": name == sizes["export"],
+            "the default": name == sizes["auto"],
         }
         columns = f"about {size['columns']:,}" if size["fits"] else "over the limit"
         rows.append((name, columns, "; ".join(remark for remark, applies in remarks.items() if applies)))

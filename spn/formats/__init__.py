@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 from padd.files import replacing
+from spn.builder import assemble
 from spn.errors import InputError
 from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
 from spn.formats.fields import parse_json
@@ -82,7 +83,9 @@ def _family(text: str) -> str:
 def _read_json(text: str) -> Network:
     document = parse_json(text)
     if document.get("format") == native.FORMAT:
-        return native.read(document)
+        arrays = native.unpack(document)
+        del document  # Its lists take several times the memory of the arrays.
+        return assemble(*arrays)
     if "nodes" in document:
         return deeprob.read(document)
     if len(document) == 1:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.arrays import Longs, offsets
-from spn.builder import assemble, narrow
+from spn.builder import narrow
 from spn.circuit import LEAF, SUM, Circuit
 from spn.errors import InputError
 from spn.formats.fields import field, items
@@ -49,7 +49,8 @@ def _describe(variable: Variable) -> dict[str, object]:
     return {"name": variable.name, "states": len(states) if isinstance(states, range) else states}
 
 
-def read(document: dict[str, Any]) -> Network:
+def unpack(document: dict[str, Any]) -> tuple[Circuit, Parameters, list[Variable]]:
+    """Return a document's network as arrays, for `assemble` to check."""
     if (version := field(document, "version", int)) != VERSION:
         raise InputError(f"this file is of format version {version}; this release reads version {VERSION}")
     variables = [*map(_variable, items(document, "variables", dict))]
@@ -70,7 +71,7 @@ def read(document: dict[str, Any]) -> Network:
     variable[is_leaf] = narrow(_column(document, "leaf_variables", "q", is_leaf.sum()))
     table = _column(document, "leaf_values", "d", length.sum())
     circuit = Circuit(kind.copy(), variable, offsets(degree), child)
-    return assemble(circuit, Parameters(weight, offsets(length), table), variables)
+    return circuit, Parameters(weight, offsets(length), table), variables
 
 
 def _variable(entry: dict[str, Any]) -> Variable:
