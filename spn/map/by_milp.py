@@ -1,14 +1,17 @@
 """Answering tasks through the MILP translation."""
 
+import functools
 import time
 
+from spn.arrays import Floats
 from spn.constraints.model import Constraints
 from spn.map.prepare import log_mass, prepare
+from spn.map.problem import Outcome
 from spn.map.rows import Results
 from spn.map.runner import Report
 from spn.map.task import Tasks
 from spn.network import Network
-from spn.translate import solve_problem
+from spn.translate import Stopped, solve_problem
 
 
 def run_milp(
@@ -23,21 +26,29 @@ def run_milp(
 ) -> None:
     """Fill `results`, as `runner.run` does."""
     rows, top = results.log_value.shape
+    solve = functools.partial(
+        solve_problem, formulation=formulation, solver=solver, time_limit=time_limit, top=top
+    )
+
+    def record(row: int, cells: Floats, outcome: Outcome) -> None:
+        for rank, states in enumerate(outcome.states):
+            results.states[row, rank] = states
+            results.log_value[row, rank] = log_mass(network, cells, tasks.allowed, states)
+        results.proven[row], results.log_rest[row] = (
+            outcome.proven,
+            min(outcome.log_bound, results.log_rest[row]),
+        )
+
     for row, cells in enumerate(tasks.cells):
         if report:
             report(row / rows, f"task {row + 1:,} of {rows:,}")
         results.log_evidence[row] = results.log_rest[row] = log_mass(network, cells, tasks.allowed)
         start = time.perf_counter()
-        if problem := prepare(network, cells, tasks.allowed):
-            settings = {"formulation": formulation, "solver": solver}
-            outcome = solve_problem(
-                problem, constraints, network.variables, **settings, time_limit=time_limit, top=top
-            )
-            for rank, states in enumerate(outcome.states):
-                results.states[row, rank] = states
-                results.log_value[row, rank] = log_mass(network, cells, tasks.allowed, states)
-            results.proven[row], results.log_rest[row] = (
-                outcome.proven,
-                min(outcome.log_bound, results.log_rest[row]),
-            )
-        results.work[row] = time.perf_counter() - start
+        try:
+            if problem := prepare(network, cells, tasks.allowed):
+                record(row, cells, solve(problem, constraints, network.variables))
+        except Stopped as stop:
+            record(row, cells, stop.outcome)
+            raise
+        finally:
+            results.work[row] = time.perf_counter() - start
