@@ -1,6 +1,7 @@
 """Conditions to and from the BDDs of `dd`. No other module imports it."""
 
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,22 +62,29 @@ def from_bdd(manager: Manager, u: Any) -> Diagram:
 def condition(manager: Manager, text: str) -> Diagram:
     """Return the 0/1 diagram of a formula on declared variables, such as `"x & ~y => (z <=> w)"`.
 
-    The syntax is that of `dd`'s `add_expr`, without references to nodes.
+    The syntax is that of `dd`'s `add_expr`, without renaming or references to nodes.
     """
-    if stray := re.search(r"@|=(?!>)", text):  # CUDD would take @123 for an address.
+    if stray := re.search(r"@|\\S|=(?!>)", text):  # CUDD would take @123 for an address.
         raise ValueError(
-            f"cannot read the condition: unexpected {stray[0]!r} at character {stray.start() + 1}"
+            f"cannot read the condition: unexpected '{stray[0]}' at character {stray.start() + 1}"
         )
     names = set(re.findall(r"(?<![\w'\\])[A-Za-z_][A-Za-z0-9_']*", text)) - _KEYWORDS
-    bdd = bdd_manager(sorted(sorted(names), key=manager.level))
+    parsed = _parse(" ".join(text.split()), sorted(sorted(names), key=manager.level))
+    if isinstance(parsed, Exception):
+        raise parsed
+    return from_arrays(manager, parsed)
+
+
+def _parse(text: str, names: list[str]) -> Arrays | Exception:
+    """An error is returned, as a traceback that kept `dd`'s objects alive would make it complain at exit."""
+    bdd = bdd_manager(names)
+    if type(bdd).__module__ != "dd.cudd" and len(names) > (most := sys.getrecursionlimit() * 3 // 4):
+        return LimitError(f"without CUDD a condition may have {most} variables; build it with &, | and ~")
     try:
-        u = bdd.add_expr(" ".join(text.split()))
-    except RecursionError:
-        raise LimitError("the condition is too deep for dd without CUDD; build it with &, | and ~") from None
-    except Exception as error:  # dd has no error type of its own, and trips over a formula that stops short.
+        return bdd_arrays(bdd.add_expr(text))
+    except (RuntimeError, ValueError, AttributeError) as error:  # dd trips over a formula that stops short.
         cause = "it ends too soon" if isinstance(error, AttributeError) else str(error).partition("\n")[0]
-        raise ValueError(f"cannot read the condition: {cause}") from None
-    return from_bdd(manager, u)
+        return ValueError(f"cannot read the condition: {cause}")
 
 
 def to_bdd(f: Diagram, bdd: Any = None) -> Any:

@@ -14,7 +14,7 @@ from padd.core.table import MODEST, Table, enlarged
 from padd.errors import NotMultilinearError
 
 SMALLEST = 1 << 12
-ALWAYS_KEPT, NEVER_KEPT = 1 << 16, 2 * MODEST  # Between these, the cache holds twice its largest operation.
+ALWAYS_KEPT, NEVER_KEPT = 1 << 16, 2 * MODEST  # Between these, the cache outlasts its largest operation.
 
 Entries = tuple[tuple[int, int], ...]
 
@@ -105,7 +105,7 @@ class Engine:
                     raise table.overflow()
                 cache.grow()
         if (work := cache.state[COUNT] - start) > ALWAYS_KEPT // 2:
-            cache.allowance = max(cache.allowance, 2 * work)
+            cache.allowance = max(cache.allowance, work + work // 4)
             if cache.state[COUNT] >= NEVER_KEPT:
                 cache.clear()
         return node

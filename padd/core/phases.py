@@ -78,16 +78,8 @@ def find_task(tasks: Records, seen: Ints, call: Call, code: int, fresh: int) -> 
     slot, tag = code & mask, code & ~mask
     while seen[slot]:
         index = natural((seen[slot] ^ tag) - 1)
-        if index < mask:
-            task = tasks[index]
-            if (
-                task.op == call[0]
-                and task.a == call[1]
-                and task.b == call[2]
-                and task.c == call[3]
-                and task.d == call[4]
-            ):
-                return int(index)
+        if index < mask and read(tasks[index]) == call:
+            return index
         slot = (slot + 1) & mask
     seen[slot] = tag | (fresh + 1)
     return fresh

@@ -58,8 +58,7 @@ class Store:
         self.collect_at = max(LEAST_COLLECTED, count + pause)
         owners = [self, self.table, *live]
         fields = itertools.chain(["handles", "block"], itertools.repeat("_node"))
-        list(
-            map(setattr, owners, fields, [handles, block, *nodes])
-        )  # One call, which Ctrl-C cannot cut in two.
+        # One call into C, which Ctrl-C cannot cut in two.
+        list(map(setattr, owners, fields, [handles, block, *nodes]))
         if self.codec.fractions:
             self.codec.forget_fractions()

@@ -166,7 +166,8 @@ class Pyddlib(Library):
 
     def sum_out(self, f, indices):
         for i in indices:
-            f = f.marginalize(self.variables[i])
+            tested = any(node.index == i for node in f)  # Otherwise pyddlib leaves f as it is.
+            f = f.marginalize(self.variables[i]) if tested else f + f
         return f
 
     def number(self, f, parameter):

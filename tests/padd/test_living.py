@@ -117,11 +117,13 @@ def test_diagrams_pickled_together_share_a_manager(trials):
         assert copy.deepcopy([f])[0] == f
 
 
-def test_a_pickle_loads_in_another_process_that_exits_quietly():
+@pytest.mark.parametrize("setup", ["", "import sys; sys.modules['dd.cudd'] = None\n"], ids=["dd", "no cudd"])
+def test_a_pickle_loads_in_another_process_that_exits_quietly(setup):
     m = padd.Manager()
     sent = pickle.dumps(counter(m, 3) * m.parameter("a"))
     done = python(
-        f"import pickle, padd\nf = pickle.loads({sent!r})\nprint(padd.marginalize(f, f.manager.order))\n"
+        f"{setup}import pickle, padd\nf = pickle.loads({sent!r})\n"
+        "print(padd.marginalize(f, f.manager.order))\n"
         "cycle = [f, f.manager, padd.condition(f.manager, 'x0 & x1')]\ncycle.append(cycle)\n"
         "try:\n    padd.condition(f.manager, 'x0 & (x1 |')\n"
         "except ValueError as error:\n    cycle.append(error)"
