@@ -13,7 +13,7 @@ from spn.arrays import Bools, Ints, Longs, offsets, spans
 from spn.circuit import LEAF, PRODUCT, SUM, Circuit, check_scopes, children_first, reorder
 from spn.errors import InputError, NodeError
 from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network, Parameters
-from spn.variables import MAX_STATES, Variable
+from spn.variables import MAX_STATES, Variable, numbered_variables
 
 MAX_VARIABLES = 10_000_000
 MAX_TABLE_CELLS = 200_000_000
@@ -134,7 +134,7 @@ def assemble(
         kept = (
             _name_variables(circuit, lengths, used)
             if variables is None
-            else tuple(variables[i] for i in used)
+            else tuple(variables[i] for i in used.tolist())
         )
         _check_variables(kept)
         table_start = _lay_out_tables(circuit, lengths, kept)
@@ -182,11 +182,11 @@ def _check_nodes(circuit: Circuit, parameters: Parameters, variable_limit: int) 
             raise NodeError(int(node), "a histogram needs rising breaks and densities from 0 up")
 
 
-def _name_variables(circuit: Circuit, lengths: Longs, numbers: Iterable[int]) -> tuple[Variable, ...]:
+def _name_variables(circuit: Circuit, lengths: Longs, numbers: Ints) -> tuple[Variable, ...]:
     tables = circuit.kind == TABLE
     sizes = np.zeros(circuit.variable.max() + 1, dtype=np.int64)
     np.maximum.at(sizes, circuit.variable[tables], lengths[tables])
-    return tuple(Variable(f"x{number}", range(size)) for number, size in zip(numbers, sizes, strict=True))
+    return numbered_variables(numbers.tolist(), sizes.tolist())
 
 
 def _check_variables(variables: Sequence[Variable]) -> None:

@@ -1,6 +1,6 @@
 """A network's variables, and how users' words for their states become numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,6 +64,12 @@ class Variable:
             key = _loosen(state)
             positions[key] = None if key in positions else position
         return positions
+
+
+def numbered_variables(numbers: Iterable[int], sizes: Sequence[int]) -> tuple[Variable, ...]:
+    """Return the variables `x0`, `x1`, ... of a file that has no names."""
+    states = {size: range(size) for size in set(sizes)}
+    return tuple(Variable(f"x{number}", states[size]) for number, size in zip(numbers, sizes, strict=True))
 
 
 def _loosen(state: object) -> object:

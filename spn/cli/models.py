@@ -34,7 +34,10 @@ def info(model: Path, base: int | None, as_json: bool) -> None:
     shape = "{shared:,} with several parents" if facts["shared"] else "a tree"
     lines = {
         "variables": "{variables:,}" + ", of which {continuous:,} continuous" * bool(facts["continuous"]),
-        "nodes": "{nodes:,}: {sums:,} sums, {products:,} products, {leaves:,} leaves; " + shape,
+        "nodes": "{nodes:,} (" + shape + ")",
+        "  sums": "{sums:,}",
+        "  products": "{products:,}",
+        "  leaves": "{leaves:,}",
         "edges": "{edges:,}",
         "depth": "{depth:,}",
         "log Z": "none: the network is 0 everywhere"

@@ -11,6 +11,7 @@ from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edg
 from spn.formats.fields import parse_json
 from spn.formats.text import AnyPath, FileError, line_at, quoted, reading
 from spn.network import Network
+from spn.variables import numbered_variables
 
 __all__ = ["LossWarning", "load", "save"]
 
@@ -95,10 +96,12 @@ def _read_json(text: str) -> Network:
 
 def _read_circuit(text: str, path: Path) -> Network:
     sizes, records = maxspn.read_frame(text)
-    variables, count = maxspn.variables(sizes), len(records.code)
     if records.has("n").any() or path.suffix.lower() == ".ac":
-        return blocks.to_network(libra.circuit_nodes(records, sizes), variables, root=count)
-    return blocks.to_network(maxspn.nodes(records, sizes), variables, root=count - 1)
+        nodes, root = libra.circuit_nodes(records, sizes), len(records.code)
+    else:
+        nodes, root = maxspn.nodes(records, sizes), len(records.code) - 1
+    del records
+    return blocks.to_network(nodes, numbered_variables(range(len(sizes)), sizes.tolist()), root)
 
 
 def save(network: Network, path: AnyPath, format: str | None = None) -> None:

@@ -13,14 +13,13 @@ _COMMENT = re.compile(r"(?:c(?<!\Sc)|#).*")  # From a word that starts with c, w
 
 
 def read(text: str) -> Network:
-    records = read_records(text, _KEYWORDS, comment=_COMMENT)
-    nodes = _nodes(records)
+    nodes = blocks.joined(_nodes(read_records(text, _KEYWORDS, comment=_COMMENT)))
     # Unused leaves are common. An unused inner node means that the file was cut short of its root.
     tops = nodes.id[(nodes.degree > 0) & (blocks.positions(nodes.child, nodes.id)[1] < 0)]
     return blocks.to_network(nodes, root=int(tops[0]) if len(tops) == 1 else None)
 
 
-def _nodes(records: Records) -> blocks.Block:
+def _nodes(records: Records) -> list[blocks.Block]:
     records.refuse(records.code == 0, "expected a node: L, T, D, P or S")
     products = _counted(records, "P", "CHILD", 1)
     sums = _counted(records, "S", "CHILD LOGWEIGHT", 2)
@@ -29,22 +28,20 @@ def _nodes(records: Records) -> blocks.Block:
     pairs = np.column_stack((primes, decisions.children(4, 3)[1])).ravel()
     element_ids = -1 - np.arange(len(primes))
     degree, child = sums.children(3, 2)
-    return blocks.joined(
-        [
-            _literals(records.select(records.has("L"))),
-            _bernoullis(records.select(records.has("T"))),
-            blocks.products(products.whole(0, "id"), products.line, *products.children(3)),
-            blocks.products(element_ids, np.repeat(decisions.line, elements), np.full(len(primes), 2), pairs),
-            blocks.log_sums(
-                np.concatenate((sums.whole(0, "id"), decisions.whole(0, "id"))),
-                np.concatenate((sums.line, decisions.line)),
-                np.concatenate((degree, elements)),
-                np.concatenate((child, element_ids)),
-                np.concatenate((sums.rest(4, 2), decisions.rest(5, 3))),
-                spare=-1 - len(primes),
-            ),
-        ]
-    )
+    return [
+        _literals(records.select(records.has("L"))),
+        _bernoullis(records.select(records.has("T"))),
+        blocks.products(products.whole(0, "id"), products.line, *products.children(3)),
+        blocks.products(element_ids, np.repeat(decisions.line, elements), np.full(len(primes), 2), pairs),
+        blocks.log_sums(
+            np.concatenate((sums.whole(0, "id"), decisions.whole(0, "id"))),
+            np.concatenate((sums.line, decisions.line)),
+            np.concatenate((degree, elements)),
+            np.concatenate((child, element_ids)),
+            np.concatenate((sums.rest(4, 2), decisions.rest(5, 3))),
+            spare=-1 - len(primes),
+        ),
+    ]
 
 
 def _counted(records: Records, keyword: str, group: str, step: int) -> Records:

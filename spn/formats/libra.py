@@ -13,7 +13,7 @@ from spn.formats import blocks, maxspn
 from spn.formats.records import Records, read_records
 from spn.formats.text import FileError, reading
 from spn.network import Network
-from spn.variables import Variable
+from spn.variables import numbered_variables
 
 _NODE_LINE = re.compile(r"^[^\S\n]*+n[^\S\n]++(\d{1,9})[^\S\n]++(\S++).*", re.MULTILINE | re.IGNORECASE)
 
@@ -131,7 +131,7 @@ def read_directory(text: str, folder: Path) -> Network:
         raise InputError("no node is of type ac")
     nodes, numbers = blocks.joined(parts), sorted(sizes)
     variable = np.where(nodes.variable >= 0, np.searchsorted(numbers, nodes.variable), -1)
-    variables = [Variable(f"x{number}", range(sizes[number])) for number in numbers]
+    variables = numbered_variables(numbers, [sizes[number] for number in numbers])
     return blocks.to_network(nodes._replace(variable=variable), variables, root=0)
 
 

@@ -13,7 +13,7 @@ from spn.formats.nodes import each_node
 from spn.formats.records import Records, read_records
 from spn.formats.text import FileError, line_at
 from spn.network import Network
-from spn.variables import MAX_STATES, Variable
+from spn.variables import MAX_STATES
 
 HEADER = re.compile(r"(?:\s|#.*)*+\(([\d\s]*+)\)")
 _EOF = re.compile(r"\n[^\S\n]*+EOF\b", re.IGNORECASE)
@@ -44,10 +44,6 @@ def indicators(records: Records, sizes: Longs) -> blocks.Block:
     leaves.refuse(variable >= len(sizes), f"the first line declares only the variables 0 to {len(sizes) - 1}")
     leaves.refuse(state >= sizes[variable], "the first line declares fewer states for this variable")
     return blocks.indicators(np.flatnonzero(records.has("v")), leaves.line, variable, state)
-
-
-def variables(sizes: Longs) -> Sequence[Variable]:
-    return [Variable(f"x{number}", range(size)) for number, size in enumerate(sizes.tolist())]
 
 
 def nodes(records: Records, sizes: Longs) -> blocks.Block:

@@ -45,7 +45,8 @@ class Records(NamedTuple):
         return self
 
     def column(self, position: int) -> Floats:
-        return np.asarray(self.numbers[self.first + position])
+        values: Floats = self.numbers[self.first + position]
+        return values
 
     def whole(self, position: int, what: str, least: int = 0) -> Longs:
         return _whole(self.column(position), self.line, what, least)

@@ -15,10 +15,10 @@ KEYWORDS = ("+", "*", "indicator", "l", "i", "categorical", "gaussian")
 
 def read(text: str, base: int | None) -> Network:
     """Read any dialect. Without `base`, numbers count from 0 if a variable or state is 0, and else from 1."""
-    return blocks.to_network(_nodes(read_records(text, KEYWORDS, keyword_after=1), base))
+    return blocks.to_network(blocks.joined(_nodes(read_records(text, KEYWORDS, keyword_after=1), base)))
 
 
-def _nodes(records: Records, base: int | None) -> blocks.Block:
+def _nodes(records: Records, base: int | None) -> list[blocks.Block]:
     records.refuse(records.code == 0, "expected a node: +, *, indicator or categorical")
     records.refuse(records.has("gaussian"), "a gaussian leaf cannot be read from USP text")
     sums = records.select(records.has("+")).expect("+ ID CHILD WEIGHT ...", 3, 2)
@@ -29,25 +29,23 @@ def _nodes(records: Records, base: int | None) -> blocks.Block:
     )
     if base is None:
         base = int(all(np.all(part > 0) for part in (tables.column(1), indicators.rest(1))))
-    return blocks.joined(
-        [
-            blocks.sums(sums.whole(0, "id"), sums.line, *sums.children(1, 2), sums.rest(2, 2)),
-            blocks.products(products.whole(0, "id"), products.line, *products.children(1)),
-            blocks.indicators(
-                indicators.whole(0, "id"),
-                indicators.line,
-                indicators.whole(1, "variable", base) - base,
-                indicators.whole(2, "state", base) - base,
-            ),
-            blocks.tables(
-                tables.whole(0, "id"),
-                tables.line,
-                tables.whole(1, "variable", base) - base,
-                tables.size - 2,
-                tables.rest(2),
-            ),
-        ]
-    )
+    return [
+        blocks.sums(sums.whole(0, "id"), sums.line, *sums.children(1, 2), sums.rest(2, 2)),
+        blocks.products(products.whole(0, "id"), products.line, *products.children(1)),
+        blocks.indicators(
+            indicators.whole(0, "id"),
+            indicators.line,
+            indicators.whole(1, "variable", base) - base,
+            indicators.whole(2, "state", base) - base,
+        ),
+        blocks.tables(
+            tables.whole(0, "id"),
+            tables.line,
+            tables.whole(1, "variable", base) - base,
+            tables.size - 2,
+            tables.rest(2),
+        ),
+    ]
 
 
 def write(network: Network) -> Iterator[str]:

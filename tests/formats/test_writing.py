@@ -103,3 +103,10 @@ def test_a_large_drawing_shows_its_top_and_says_so(run, tmp_path):
     result = run("draw", FIXTURE, "-o", tmp_path / "picture.dot", "--max-edges", 3)
     assert "top 3 of 8 edges" in result.stderr
     assert (tmp_path / "picture.dot").read_text().count("->") == 3
+
+
+def test_the_manuals_json_example(tmp_path, docs):
+    example = (docs / "formats.md").read_text().split("```json")[1].split("```")[0]
+    network = load(tmp_path, example)
+    assert network.variables == (spn.Variable("rain", ["no", "yes"]),)
+    assert np.exp(spn.log_probability(network, [["no"], ["yes"]])) == pytest.approx([0.25, 0.75])
