@@ -58,9 +58,9 @@ class Answers:
             states = self.states[at].tolist()
             chosen = np.flatnonzero(self.maximized[self.task[at]]).tolist()
             assignment = {self.variables[i].name: self.variables[i].states[states[i]] for i in chosen}
-        logs = (_number(column[at]) for column in (self.log_value, self.log_bound, self.log_conditional))
+        logs = _number(self.log_value[at]), _number(self.log_bound[at]), _number(self.log_conditional[at])
         head = int(self.task[at]), int(self.rank[at]), str(self.status[at]), assignment
-        return Answer(*head, next(logs), next(logs), next(logs), self.method, float(self.seconds[at]))
+        return Answer(*head, *logs, self.method, float(self.seconds[at]))
 
 
 def _number(value: Any) -> float | None:

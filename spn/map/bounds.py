@@ -14,7 +14,7 @@ import numpy as np
 from padd.jit import allocating, inlined, inner
 from spn.arrays import Bools, Floats, Ints, Longs
 from spn.circuit import LEAF, PRODUCT
-from spn.map.graph import MAX, Graph, Records, span
+from spn.map.graph import MAX, Graph, Records, as_int, span
 from spn.map.passes import UPPER, best_edge, node_value
 from spn.map.wide import ZERO, Wides, larger, ratio, scaled, smaller, times
 
@@ -94,9 +94,7 @@ def _place(graph: Graph, shares: Shares, layout: Records, max_cells: float) -> t
         for n in range(len(graph.nodes)):
             node, own = graph.nodes[n], layout[n]
             # A product with one parent is read through, since its shares are just its children's.
-            has_block = own.width <= widest and (
-                node.kind < PRODUCT or (node.kind == PRODUCT and own.parents > 1)
-            )
+            has_block = own.width <= widest and (node.kind < PRODUCT or (node.kind == PRODUCT and own.parents > 1))
             own.block = cells if has_block else -1
             if has_block:
                 cells += own.width
@@ -124,7 +122,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
             part = graph.nodes[below]
             is_read_through = part.kind == PRODUCT and blocks.layout[below].block < 0
             for step in range(part.first, part.end) if is_read_through else range(edge, edge + 1):
-                _add(graph, np.int64(graph.child[step]), weight, node.kind == MAX, shares, blocks, upper)
+                _add(graph, as_int(graph.child[step]), weight, node.kind == MAX, shares, blocks, upper)
                 if listed >= 0 and (edge == node.first or node.kind == PRODUCT):
                     listed = _list_positions(blocks, graph.child[step], listed)
         own.tight = _close_block(shares, blocks, n)
@@ -134,9 +132,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
 
 
 @inlined
-def _add(
-    graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides
-) -> None:
+def _add(graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides) -> None:
     """Bring a leaf's or a block's shares, times `weight`, into the running total."""
     node, own = graph.nodes[n], blocks.layout[n]
     total = shares.total[own.low :]

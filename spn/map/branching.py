@@ -41,9 +41,7 @@ def drop_hopeless(scope: Longs, unit: Wide, domains: Domains, shares: Shares, ra
         shift = shares.position[variable] - domains.slot_start[variable]
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             share = shares.share[slot + shift]
-            is_hopeless = domains.allowed[slot] and give_up(
-                ranking, scaled(unit, share) if share > 0 else ZERO
-            )
+            is_hopeless = domains.allowed[slot] and give_up(ranking, scaled(unit, share) if share > 0 else ZERO)
             if is_hopeless and not remove(domains, slot):
                 return False
     return True

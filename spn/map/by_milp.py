@@ -26,18 +26,13 @@ def run_milp(
 ) -> None:
     """Fill `results`, as `runner.run` does."""
     rows, top = results.log_value.shape
-    solve = functools.partial(
-        solve_problem, formulation=formulation, solver=solver, time_limit=time_limit, top=top
-    )
+    solve = functools.partial(solve_problem, formulation=formulation, solver=solver, time_limit=time_limit, top=top)
 
     def record(row: int, cells: Floats, outcome: Outcome) -> None:
         for rank, states in enumerate(outcome.states):
             results.states[row, rank] = states
             results.log_value[row, rank] = log_mass(network, cells, tasks.allowed, states)
-        results.proven[row], results.log_rest[row] = (
-            outcome.proven,
-            min(outcome.log_bound, results.log_rest[row]),
-        )
+        results.proven[row], results.log_rest[row] = (outcome.proven, min(outcome.log_bound, results.log_rest[row]))
 
     for row, cells in enumerate(tasks.cells):
         if report:

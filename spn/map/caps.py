@@ -7,10 +7,10 @@ from spn.arrays import Bools
 from spn.circuit import SUM
 from spn.map.condition import condition
 from spn.map.domains import Domains, undo
-from spn.map.graph import Graph, find_lowest
+from spn.map.graph import Graph, as_int, find_lowest
 from spn.map.heuristics import FEW_FLIPS, climb
 from spn.map.passes import list_scope
-from spn.map.ranking import Ranking, ceiling, clear
+from spn.map.ranking import ceiling, single
 from spn.map.rules import Rules
 from spn.map.search import BLOCKS, explore
 from spn.map.wide import ONE, larger, smaller
@@ -19,13 +19,7 @@ from spn.map.workspace import Workspace, must_stop
 
 @pasted
 def cap_sums(
-    graph: Graph,
-    is_exact: Bools,
-    budget: float,
-    domains: Domains,
-    rules: Rules | None,
-    alone: Ranking,
-    work: Workspace,
+    graph: Graph, is_exact: Bools, budget: float, domains: Domains, rules: Rules | None, work: Workspace
 ) -> None:
     """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains.
 
@@ -40,12 +34,12 @@ def cap_sums(
     for n in range(size - 1):
         if graph.nodes[n].kind != SUM or is_exact[n] or must_stop(work.meter):
             continue
-        part = condition(unscaled, np.int64(lowest[n]), n, domains, work.folding)
+        part = condition(unscaled, as_int(lowest[n]), n, domains, work.folding)
         scope = whole[: list_scope(part, work.upper, work.shares.position, whole)]
-        clear(alone)
-        climb(part, scope, FEW_FLIPS, domains, rules, alone, scope, work)
+        alone = single(len(whole), scope)
+        climb(part, scope, FEW_FLIPS, domains, rules, alone, work)
         mark = domains.trail[0]
-        left = explore(part, BLOCKS, budget / sums, domains, rules, alone, scope, work)
+        left = explore(part, BLOCKS, budget / sums, domains, rules, alone, work)
         undo(domains, mark)
         graph.cap[n] = smaller(graph.cap[n], larger(larger(left, ceiling(alone)), alone.values[0]))
         if alone.values[0].real > 0:

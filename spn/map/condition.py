@@ -16,7 +16,7 @@ from spn.arrays import Longs
 from spn.circuit import LEAF, PRODUCT, SUM
 from spn.leaves import log_density
 from spn.map.domains import FREE, SCAN, Domains
-from spn.map.graph import NODE, Graph, Indices, Records, span
+from spn.map.graph import NODE, Graph, Indices, Records, as_int, span
 from spn.map.task import MAXIMIZE
 from spn.map.wide import HUGE, ONE, ZERO, Wide, Wides, exp, plus, times
 from spn.network import TABLE
@@ -78,13 +78,13 @@ def fold(graph: Graph, first: int, root: int, domains: Domains, folding: Folding
     folded, count, one = folding.nodes, 0, len(graph.table) - 1
     for n in range(np.uint32(first), np.uint32(root + 1)):
         node = graph.nodes[n]
-        stand_in, kept, variable, end = _CONSTANT, 0, -1, np.int64(node.first)
+        stand_in, kept, variable, end = _CONSTANT, 0, -1, as_int(node.first)
         if node.kind >= LEAF:
             pick, variable = domains.picks[np.uint32(node.variable)], node.variable
             if pick == SCAN:
                 factor, is_free = _scan_leaf(graph, n, domains), domains.cells[variable] == MAXIMIZE
             else:
-                is_free = pick == FREE
+                is_free = pick == FREE  # Then it reads the table's last entry, which is ONE.
                 factor = graph.table[np.uint32(node.first + pick + is_free * (one - node.first - pick))]
             stand_in += is_free * (n + 1)
         elif node.kind == PRODUCT:
@@ -132,9 +132,7 @@ def _scan_leaf(graph: Graph, n: int, domains: Domains) -> Wide:
 
 
 @inner
-def _plan(
-    graph: Graph, top: int, survivors: Indices, slot_start: Longs, folding: Folding
-) -> tuple[int, int, int]:
+def _plan(graph: Graph, top: int, survivors: Indices, slot_start: Longs, folding: Folding) -> tuple[int, int, int]:
     """Decide each node's fate, top down. Return the new graph's numbers of nodes, edges and table cells."""
     folded, nodes, edges, cells = folding.nodes, 0, 0, 0
     if top != _CONSTANT:
@@ -155,9 +153,7 @@ def _plan(
             edges += folding.end[n] - node.first
             for edge in range(np.uint32(node.first), folding.end[n]):
                 target = folding.child[edge]
-                is_merged = (max(graph.nodes[target].kind, SUM) == max(node.kind, SUM)) & (
-                    folded[target].fate == 0
-                )
+                is_merged = (max(graph.nodes[target].kind, SUM) == max(node.kind, SUM)) & (folded[target].fate == 0)
                 is_capped = len(graph.cap) > 0 and graph.cap[target] != HUGE
                 folded[target].fate = _KEEP - (is_merged and not is_capped)
     return nodes, edges, cells
@@ -194,9 +190,7 @@ def _emit_table(graph: Graph, n: int, domains: Domains, folding: Folding, new: G
     size = domains.slot_start[variable + 1] - slot
     for state in range(size):
         is_copied = node.kind >= LEAF and domains.allowed[np.uint32(slot + state)]
-        new.table[np.uint32(start + state)] = (
-            graph.table[np.uint32(node.first + state)] if is_copied else ZERO
-        )
+        new.table[np.uint32(start + state)] = graph.table[np.uint32(node.first + state)] if is_copied else ZERO
     for edge in range(np.uint32(node.first), folding.end[n]):
         target = folding.child[edge]
         table, first = new.table, folding.nodes[target].place
@@ -206,10 +200,7 @@ def _emit_table(graph: Graph, n: int, domains: Domains, folding: Folding, new: G
             first = new.nodes[first].first
         for state in range(size):
             if domains.allowed[np.uint32(slot + state)]:
-                at, term = (
-                    np.uint32(start + state),
-                    times(folding.weight[edge], table[np.uint32(first + state)]),
-                )
+                at, term = (np.uint32(start + state), times(folding.weight[edge], table[np.uint32(first + state)]))
                 new.table[at] = plus(new.table[at], term)
     return int(start + size)
 
@@ -217,7 +208,7 @@ def _emit_table(graph: Graph, n: int, domains: Domains, folding: Folding, new: G
 @inlined
 def _emit_edges(graph: Graph, n: int, folding: Folding, new: Graph, end: int) -> int:
     """Write the edges of a node and of the nodes that merge into it, which wait in a list linked by `place`."""
-    is_sum, waiting, multiplier, source = graph.nodes[n].kind != PRODUCT, -1, ONE, np.int64(n)
+    is_sum, waiting, multiplier, source = graph.nodes[n].kind != PRODUCT, -1, ONE, as_int(n)
     while source >= 0:
         for edge in range(np.uint32(graph.nodes[source].first), folding.end[source]):
             target = folding.nodes[folding.child[edge]]

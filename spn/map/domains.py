@@ -31,7 +31,9 @@ def for_network(network: Network) -> Domains:
         np.repeat(np.arange(variables), network.sizes),
         network.parameters.table,
         np.empty(variables),
-        *np.empty((3, variables), dtype=np.int64),
+        np.empty(variables, dtype=np.int64),
+        np.empty(variables, dtype=np.int64),
+        np.empty(variables, dtype=np.int64),
         np.empty(slots, dtype=np.bool_),
         np.empty(slots + 1, dtype=np.int64),
     )

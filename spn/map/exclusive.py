@@ -18,9 +18,7 @@ from spn.map.wide import HUGE, ONE
 _MAX_WORDS = 1 << 24
 _MAX_CHILDREN = 1024
 
-Supports = NDArray[
-    np.int64
-]  # [node, word, 0] has the states that a node needs, and [.., 1] those it rules out.
+Supports = NDArray[np.int64]  # [node, word, 0] has the states that a node needs, and [.., 1] those it rules out.
 
 
 @allocating

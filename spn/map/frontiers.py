@@ -15,7 +15,7 @@ from padd.jit import allocating, inlined, inner
 from spn.arrays import Floats, Longs
 from spn.circuit import LEAF, PRODUCT, SUM
 from spn.map.domains import Domains
-from spn.map.graph import Graph, Records, span
+from spn.map.graph import Graph, Records, as_int, span
 from spn.map.pareto import Thinning, thin
 from spn.map.ranking import Ranking, offer, threshold
 from spn.map.rules import Rules, obeys
@@ -47,13 +47,7 @@ class _Tables(NamedTuple):
 
 @allocating
 def solve_by_frontiers(
-    graph: Graph,
-    thinning: Thinning,
-    domains: Domains,
-    rules: Rules | None,
-    ranking: Ranking,
-    whole: Longs,
-    meter: Floats,
+    graph: Graph, thinning: Thinning, domains: Domains, rules: Rules | None, ranking: Ranking, meter: Floats
 ) -> bool:
     """Offer the assignments that survive thinning, unless the work passes its limit. Tell whether it did.
 
@@ -65,13 +59,12 @@ def solve_by_frontiers(
     _list_items(graph, items, by_width, clusters)
     tables = _Tables(items, clusters, [graph.table[:0]] * (len(items) + 1), [by_width] * len(clusters))
     count = cluster = variables
-    for item in by_width:
+    for width in range(len(by_width)):
+        item = as_int(by_width[width])
         while item >= 0:
             node, following = graph.nodes[items[item].node], items[item].next
             cluster = _find(items, clusters, item)
-            other = (
-                _find(items, clusters, _factors(graph, items, item)[1]) if node.kind == PRODUCT else cluster
-            )
+            other = _find(items, clusters, _factors(graph, items, item)[1]) if node.kind == PRODUCT else cluster
             if other != cluster:
                 if not _merge(cluster, other, count, tables, thinning, meter):
                     return False
@@ -91,7 +84,7 @@ def solve_by_frontiers(
         if less(threshold(ranking), value) and not less(column[entry], least):
             _unpair(cluster, entry, tables, domains.states)
             if rules is None or obeys(rules, domains):
-                offer(ranking, value, domains.states, whole)
+                offer(ranking, value, domains.states)
             if must_stop(meter):
                 return False
     return True
@@ -127,12 +120,12 @@ def _list_items(graph: Graph, items: Records, by_width: Longs, clusters: Records
 def _factors(graph: Graph, items: Records, item: int) -> tuple[int, int]:
     node, size = graph.nodes[items[item].node], len(graph.nodes)
     edge = node.end - 1 if item < size else item - size
-    return graph.child[node.first] if edge == node.first + 1 else size + edge - 1, np.int64(graph.child[edge])
+    return graph.child[node.first] if edge == node.first + 1 else size + edge - 1, as_int(graph.child[edge])
 
 
 @inlined
 def _find(items: Records, clusters: Records, item: int) -> int:
-    cluster = np.int64(items[item].anchor)
+    cluster = as_int(items[item].anchor)
     while clusters[cluster].merged != cluster:
         clusters[cluster].merged = clusters[clusters[cluster].merged].merged
         cluster = clusters[cluster].merged

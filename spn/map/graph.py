@@ -1,6 +1,7 @@
 """The form in which the MAP kernels hold a network, both before and after conditioning."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,9 +14,10 @@ from spn.map.wide import ONE, Wide, Wides, widen
 from spn.network import TABLE, Network
 
 Records = NDArray[Any]
-Indices = NDArray[
-    np.uint32
-]  # Numba checks a signed index for being negative, which slows the tightest loops.
+Indices = NDArray[np.uint32]  # Numba checks a signed index for being negative, which slows the tightest loops.
+
+# Numba compiles a function once for each width of integer that it is passed.
+as_int = cast(Callable[[Any], int], np.int64)
 
 MAX = -1  # The kind of a sum whose children exclude each other, so that it equals their weighted maximum.
 
@@ -56,12 +58,7 @@ def _convert(network: Network) -> Graph:
     nothing = leaves[positives[table_start[leaves + 1]] == positives[table_start[leaves]]]
     nodes[nothing] = SUM, -1, 0, 0
     return Graph(
-        nodes,
-        child.view(np.uint32),
-        widen(weight),
-        widen(np.append(table, 1.0)),
-        np.empty(0, dtype=np.complex128),
-        ONE,
+        nodes, child.view(np.uint32), widen(weight), widen(np.append(table, 1.0)), np.empty(0, dtype=np.complex128), ONE
     )
 
 

@@ -6,7 +6,7 @@ from padd.jit import allocating, inner
 from spn.arrays import Longs
 from spn.circuit import LEAF, PRODUCT
 from spn.map.domains import Domains
-from spn.map.graph import Graph, find_lowest
+from spn.map.graph import Graph, as_int, find_lowest
 from spn.map.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, list_scope, upward
 from spn.map.ranking import Ranking, beats, offer, threshold
 from spn.map.rules import Rules, obeys
@@ -36,8 +36,8 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
         for edge in range(node.first, node.end if node.kind < LEAF and node.kind != PRODUCT else 0):
             if must_stop(work.meter):
                 break
-            decode(graph, np.int64(graph.child[edge]), work.upper, chosen, domains.states, work.scope)
-            value = upward(graph, np.int64(lowest[n]), n, AT_STATES, domains.states, work.values)
+            decode(graph, as_int(graph.child[edge]), work.upper, chosen, domains.states, work.scope)
+            value = upward(graph, as_int(lowest[n]), n, AT_STATES, domains.states, work.values)
             work.meter[WORK] += 4 * (n - lowest[n])
             if less(best, value):
                 best, chosen[n] = value, edge
@@ -45,30 +45,21 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
 
 
 @inner
-def try_candidate(
-    graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, whole: Longs, work: Workspace
-) -> None:
-    """Offer the candidate in the domains, as an assignment to the variables in `whole`."""
+def try_candidate(graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace) -> None:
+    """Offer the candidate in the domains."""
     if rules is not None and not obeys(rules, domains):
         return
     work.meter[WORK] += 2 * len(graph.child)
     value = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, domains.states, work.values)
-    if offer(ranking, value, domains.states, whole):
+    if offer(ranking, value, domains.states):
         work.meter[IMPROVED] = 1.0
 
 
 @inner
 def climb(
-    graph: Graph,
-    scope: Longs,
-    flips: int,
-    domains: Domains,
-    rules: Rules | None,
-    ranking: Ranking,
-    whole: Longs,
-    work: Workspace,
+    graph: Graph, scope: Longs, flips: int, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
 ) -> None:
-    """Change the candidate's best single variable while that gains, up to `flips` times, offering it and its neighbours.
+    """Make the candidate's best single change while that gains, up to `flips` times. Offer it and its neighbours.
 
     This overwrites `work.upper`.
     """
@@ -77,7 +68,7 @@ def climb(
         work.meter[WORK] += 12 * len(graph.child)
         best = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
         if rules is None or obeys(rules, domains):
-            offer(ranking, best, states, whole)
+            offer(ranking, best, states)
         else:
             best = ZERO
         if flip == flips or must_stop(work.meter):
@@ -93,7 +84,7 @@ def climb(
                 states[variable] = slot - first
                 if rules is None or obeys(rules, domains):
                     if len(ranking.order) > 1:
-                        offer(ranking, flipped[slot], states, whole)
+                        offer(ranking, flipped[slot], states)
                     if gains:
                         best, best_slot = flipped[slot], slot
             states[variable] = current

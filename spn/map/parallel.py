@@ -30,11 +30,7 @@ def on_threads(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, resul
     def solve(rows: slice) -> None:
         try:
             check_in(0.0, "")
-            fill(
-                Tasks(tasks.cells[rows], tasks.allowed),
-                check_in,
-                Results(*(column[rows] for column in results)),
-            )
+            fill(Tasks(tasks.cells[rows], tasks.allowed), check_in, results.view(rows))
             finished.append(rows)
         except CancelledError:
             pass
@@ -42,9 +38,7 @@ def on_threads(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, resul
     # joblib would abandon its threads on Ctrl-C, so it runs in one more, and this one stays to stop them.
     with ThreadPoolExecutor(1) as pool:
         try:
-            future = pool.submit(
-                joblib.Parallel(jobs, require="sharedmem"), map(joblib.delayed(solve), parts)
-            )
+            future = pool.submit(joblib.Parallel(jobs, require="sharedmem"), map(joblib.delayed(solve), parts))
             while not wait([future], _POLL_SECONDS).done:
                 _tell(report, len(finished), len(parts))
             future.result()
@@ -54,9 +48,7 @@ def on_threads(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, resul
 
 def on_processes(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, results: Results) -> None:
     parts, top = _parts(tasks, joblib.effective_n_jobs(jobs)), results.log_value.shape[1]
-    calls = (
-        joblib.delayed(_solve_part)(fill, Tasks(tasks.cells[rows], tasks.allowed), top) for rows in parts
-    )
+    calls = (joblib.delayed(_solve_part)(fill, Tasks(tasks.cells[rows], tasks.allowed), top) for rows in parts)
     for done, part in enumerate(joblib.Parallel(jobs, return_as="generator")(calls)):
         results.put(parts[done], part)
         _tell(report, done + 1, len(parts))
@@ -67,9 +59,7 @@ def on_cluster(fill: Fill, tasks: Tasks, address: str, report: Report | None, re
     try:
         from distributed import Client, as_completed
     except ImportError:
-        raise InputError(
-            "a scheduler needs Dask; install this project with its extra, as '.[dask]'"
-        ) from None
+        raise InputError("a scheduler needs Dask; install this project with its extra, as '.[dask]'") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -50,9 +50,7 @@ def thin(points: Wides, thinning: Thinning, kept: Longs, meter: Floats) -> int:
 def _is_far_below(points: Wides, loser: int, winner: int, thinning: Thinning) -> bool:
     axis = 0 if thinning.rivals > 1 else points.shape[1]
     while axis < points.shape[1]:
-        if points[loser, axis].real > 0 and not less(
-            times(points[loser, axis], thinning.margin), points[winner, axis]
-        ):
+        if points[loser, axis].real > 0 and not less(times(points[loser, axis], thinning.margin), points[winner, axis]):
             return False
         axis += 1
     return True

@@ -54,9 +54,7 @@ def prepare(network: Network, cells: Floats, allowed: Bools) -> Problem | None:
         ),
         np.concatenate((log_weight, np.zeros(len(factors)), [log_scale])),
         offsets(np.concatenate((lengths, sizes, [0, 0]))),
-        np.concatenate(
-            (log_table, np.where(allowed[spans(network.slot_start[settled], sizes)], 0.0, -math.inf))
-        ),
+        np.concatenate((log_table, np.where(allowed[spans(network.slot_start[settled], sizes)], 0.0, -math.inf))),
         np.concatenate((logs(upper), np.zeros(added), [log_top, log_top + log_scale])),
         np.concatenate((kind == MAX, np.zeros(added + 1, dtype=np.bool_), [True])),
         network.slot_start,
@@ -80,8 +78,8 @@ def check(network: Network, cells: Floats, allowed: Bools, states: Longs) -> Ans
     log_value, log_evidence = log_mass(network, cells, allowed, states), log_mass(network, cells, allowed)
     if log_value == -math.inf:
         return Answer(0, 0, "infeasible", None, None, None, None, "milp", time.perf_counter() - start)
-    chosen = np.flatnonzero(cells == MAXIMIZE)
-    assignment = {network.names[i]: network.variables[i].states[states[i]] for i in chosen}
+    chosen = np.flatnonzero(cells == MAXIMIZE).tolist()
+    assignment = {network.names[i]: network.variables[i].states[int(states[i])] for i in chosen}
     logs = log_value, max(log_evidence, log_value), min(log_value - log_evidence, 0.0)
     return Answer(0, 0, "feasible", assignment, *logs, "milp", time.perf_counter() - start)
 
@@ -105,12 +103,10 @@ def _condition_and_bound(
     if len(graph.nodes):
         clear(ranking)
         free = work.scope[: max_product(graph, scope, work)]
-        climb(graph, free, ANY_FLIPS, scope, None, ranking, free, work)
+        climb(graph, free, ANY_FLIPS, scope, None, ranking, work)
         graph = split_exclusive(graph, work.shares.position)
         upward(graph, 0, len(graph.nodes) - 1, UPPER, scope.states, work.upper)
         number_states(free, scope.slot_start, work.shares)
         no_blocks = Blocks(np.empty(0, LAYOUT), np.empty(0), np.empty(0, np.int32))
-        fill_blocks(
-            graph, work.shares, lay_out(graph, work.shares, no_blocks, work.meter[BLOCK_CELLS])[0], work.upper
-        )
+        fill_blocks(graph, work.shares, lay_out(graph, work.shares, no_blocks, work.meter[BLOCK_CELLS])[0], work.upper)
     return graph, log_evidence

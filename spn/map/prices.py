@@ -47,10 +47,7 @@ def adjust_prices(rules: Rules, exempt: int, states: Longs, gap: float) -> None:
             old = rules.prices[row]
             new = (
                 old
-                + min(max(gap, 0.0), _MAX_GAP)
-                / max(length, 0.1)
-                * _excess(rules, row, states)
-                / rules.norms[row] ** 2
+                + min(max(gap, 0.0), _MAX_GAP) / max(length, 0.1) * _excess(rules, row, states) / rules.norms[row] ** 2
             )
             rules.prices[row] = new if old * new >= 0 else 0.0
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from padd.jit import pasted
-from spn.arrays import Longs
 from spn.map.caps import cap_sums
 from spn.map.condition import condition
 from spn.map.domains import Domains
@@ -12,7 +11,7 @@ from spn.map.graph import Graph
 from spn.map.heuristics import FEW_FLIPS, climb
 from spn.map.pareto import Thinning
 from spn.map.passes import list_scope
-from spn.map.ranking import Ranking, clear, give_up, threshold
+from spn.map.ranking import Ranking, give_up, single, threshold
 from spn.map.rules import Rules, switched_off
 from spn.map.search import LINEAR, explore
 from spn.map.wide import HUGE, ZERO, Wide, divided, less, smaller
@@ -23,13 +22,7 @@ _WIDEST_MARGIN = complex(2.0)  # Past it, too many entries would survive on the 
 
 @pasted
 def prove(
-    graph: Graph,
-    checking: int,
-    domains: Domains,
-    rules: Rules | None,
-    ranking: Ranking,
-    whole: Longs,
-    work: Workspace,
+    graph: Graph, checking: int, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
 ) -> Wide:
     """Rank the best assignments. Return a bound on what is left, which is ZERO unless it was stopped.
 
@@ -39,7 +32,7 @@ def prove(
     meter, left, is_early = work.meter, HUGE, True
     budget = meter[FIRST_ROUND] * (len(graph.child) + 1000) if checking == LINEAR else np.inf
     while True:
-        left = smaller(left, explore(graph, checking, budget, domains, rules, ranking, whole, work))
+        left = smaller(left, explore(graph, checking, budget, domains, rules, ranking, work))
         if left.real == 0 or must_stop(meter):
             return left
         graph = condition(graph, 0, len(graph.nodes) - 1, domains, work.folding)
@@ -48,41 +41,29 @@ def prove(
             continue
         cap, is_exact = np.empty(size, np.complex128), np.empty(size, np.bool_)
         graph = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
-        alone = Ranking(
-            np.empty(2, np.complex128), np.empty(1, np.int64), np.empty((1, len(whole)), np.int32)
-        )
-        alone.order[0] = 0
-        clear(alone)
         turn = 4 * meter[FIRST_ROUND] * (len(graph.child) + 1000) if is_early else budget / 2
-        if _try_frontiers(graph, turn, domains, rules, alone, ranking, whole, work):
+        if _try_frontiers(graph, turn, domains, rules, ranking, work):
             return ZERO
         for n in range(size):
             is_exact[n] = cap[n] != HUGE
             cap[n] = known[n] if len(known) and not is_exact[n] else cap[n]
         if not is_early and not must_stop(meter):
-            cap_sums(graph, is_exact, budget, domains, switched_off(rules), alone, work)
+            cap_sums(graph, is_exact, budget, domains, switched_off(rules), work)
             scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
-            climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
+            climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)
         budget, is_early = budget * (30 if is_early else 6), False
 
 
 @pasted
 def _try_frontiers(
-    graph: Graph,
-    turn: float,
-    domains: Domains,
-    rules: Rules | None,
-    alone: Ranking,
-    ranking: Ranking,
-    whole: Longs,
-    work: Workspace,
+    graph: Graph, turn: float, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
 ) -> bool:
     """Find the optimum without rules and, if that does not settle the ranking, all that come close enough to it."""
-    thinning = Thinning(1, HUGE, work.meter[WORK] + turn)
-    if not solve_by_frontiers(graph, thinning, domains, switched_off(rules), alone, whole, work.meter):
+    alone, thinning = single(len(work.scope), ranking.scope), Thinning(1, HUGE, work.meter[WORK] + turn)
+    if not solve_by_frontiers(graph, thinning, domains, switched_off(rules), alone, work.meter):
         return False
     scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
-    climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
+    climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)
     if give_up(ranking, alone.values[0]):
         return True
     # Swapping an entry for one that beats it by this factor would lift an answer that ranks above the optimum.
@@ -93,4 +74,4 @@ def _try_frontiers(
     thinning = Thinning(len(ranking.order) if rules is None else 1 << 40, margin, work.meter[WORK] + 4 * turn)
     cap = np.empty(len(graph.nodes), np.complex128)
     again = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
-    return solve_by_frontiers(again, thinning, domains, rules, ranking, whole, work.meter)
+    return solve_by_frontiers(again, thinning, domains, rules, ranking, work.meter)

@@ -53,9 +53,7 @@ def best_answers(
     **settings: Unpack[Settings],
 ) -> list[Answer]:
     """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
-    return list(
-        _solve(network, from_names(network, evidence, sum_out, maximize), where, Options(top=top, **settings))
-    )
+    return list(_solve(network, from_names(network, evidence, sum_out, maximize), where, Options(top=top, **settings)))
 
 
 def maximize_rows(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.jit import inlined, inner
+from padd.jit import allocating, inlined, inner
 from spn.arrays import Ints, Longs
 from spn.map.wide import ZERO, Wide, Wides, larger, less, scaled
 
@@ -12,15 +12,25 @@ TOLERANCE = 2e-10  # A part is given up if it cannot beat the answers in hand by
 
 
 class Ranking(NamedTuple):
-    values: (
-        Wides  # By rank, falling, and ZERO where there is no answer yet. One more entry holds the ceiling.
-    )
+    values: Wides  # By rank, falling, and ZERO where there is no answer yet. One more entry holds the ceiling.
     order: Longs  # By rank, its row of `states`.
     states: Ints
+    scope: Longs  # The variables that an assignment covers.
 
 
 def of_size(size: int, variables: int) -> Ranking:
-    return Ranking(np.empty(size + 1, np.complex128), np.arange(size), np.empty((size, variables), np.int32))
+    return Ranking(
+        np.empty(size + 1, np.complex128), np.arange(size), np.empty((size, variables), np.int32), np.arange(variables)
+    )
+
+
+@allocating
+def single(variables: int, scope: Longs) -> Ranking:
+    """Return an empty ranking of one answer, from within a kernel."""
+    ranking = Ranking(np.empty(2, np.complex128), np.empty(1, np.int64), np.empty((1, variables), np.int32), scope)
+    ranking.order[0] = 0
+    clear(ranking)
+    return ranking
 
 
 @inner
@@ -56,8 +66,8 @@ def give_up(ranking: Ranking, bound: Wide) -> bool:
 
 
 @inner
-def offer(ranking: Ranking, value: Wide, states: Longs, scope: Longs) -> bool:
-    """Keep the `states` of the variables in `scope` if they are new and among the best. Tell whether they were."""
+def offer(ranking: Ranking, value: Wide, states: Longs) -> bool:
+    """Keep these states if they are new and among the best, and tell whether they were."""
     if not less(threshold(ranking), value):
         return False
     last = rank = len(ranking.order) - 1
@@ -66,18 +76,16 @@ def offer(ranking: Ranking, value: Wide, states: Longs, scope: Longs) -> bool:
     for step in (-1, 1):  # Rounding can give one assignment two values, but only close ones.
         other = rank - (step < 0)
         while (
-            0 <= other <= last
-            and not beats(ranking.values[other], value)
-            and not beats(value, ranking.values[other])
+            0 <= other <= last and not beats(ranking.values[other], value) and not beats(value, ranking.values[other])
         ):
-            if _is_same(ranking.states[ranking.order[other]], states, scope):
+            if _is_same(ranking.states[ranking.order[other]], states, ranking.scope):
                 return False
             other += step
     row = ranking.order[last]
     for moved in range(last, rank, -1):
         ranking.values[moved], ranking.order[moved] = ranking.values[moved - 1], ranking.order[moved - 1]
     ranking.values[rank], ranking.order[rank] = value, row
-    for variable in scope:
+    for variable in ranking.scope:
         ranking.states[row, variable] = states[variable]
     return True
 

@@ -32,8 +32,11 @@ class Results(NamedTuple):
     work: Floats  # By row, as the meter counts it; in seconds once the kernel is done.
 
     def put(self, rows: slice | Longs, part: "Results") -> None:
-        for whole, column in zip(self, part, strict=True):
-            whole[rows] = column
+        for name in self._fields:
+            getattr(self, name)[rows] = getattr(part, name)
+
+    def view(self, rows: slice) -> "Results":
+        return Results._make(column[rows] for column in self)
 
 
 @kernel
@@ -51,9 +54,6 @@ def solve_rows(
 ) -> int:
     """Solve rows until the meter's work limit passes, and return the first that is left to do."""
     meter, root = work.meter, len(network.nodes) - 1
-    whole = np.empty(len(domains.cells), np.int64)
-    for variable in range(len(whole)):
-        whole[variable] = variable
     for row in range(first_row, len(tasks.cells)):
         if meter[WORK] > meter[WORK_LIMIT]:
             return row
@@ -69,20 +69,18 @@ def solve_rows(
         left = ZERO
         if method != SEARCH and top >= 0:
             scope = work.scope[: max_product(graph, domains, work)]
-            try_candidate(graph, domains, rules, ranking, whole, work)
+            try_candidate(graph, domains, rules, ranking, work)
             if method == ARGMAX_PRODUCT:
                 argmax_product(graph, domains, work)
-                try_candidate(graph, domains, rules, ranking, whole, work)
+                try_candidate(graph, domains, rules, ranking, work)
             if local_search:
-                climb(graph, scope, ANY_FLIPS, domains, rules, ranking, whole, work)
+                climb(graph, scope, ANY_FLIPS, domains, rules, ranking, work)
         if method >= MAX_PRODUCT and top >= 0:
             shaped = split_exclusive(graph, work.shares.position)
             left = upward(shaped, 0, len(shaped.nodes) - 1, UPPER, domains.states, work.upper)
         elif graph.scale.real > 0:
-            checking = (
-                LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
-            )
-            left = prove(graph, checking, domains, rules, ranking, whole, work)
+            checking = LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
+            left = prove(graph, checking, domains, rules, ranking, work)
         _record(network, row, left, domains, ranking, work, results)
         results.work[row] = meter[WORK] - before
         if left.real > 0 and meter[WORK] > meter[WORK_LIMIT]:
@@ -92,13 +90,7 @@ def solve_rows(
 
 @inner
 def _record(
-    network: Graph,
-    row: int,
-    left: Wide,
-    domains: Domains,
-    ranking: Ranking,
-    work: Workspace,
-    results: Results,
+    network: Graph, row: int, left: Wide, domains: Domains, ranking: Ranking, work: Workspace, results: Results
 ) -> None:
     """Write out the ranking, with each value recomputed on the original network."""
     results.proven[row], results.log_rest[row] = 0, log(larger(left, ceiling(ranking)))

@@ -91,10 +91,7 @@ def term_range(rules: Rules, term: int, domains: Domains) -> tuple[int, int]:
     least, most = 1 << 62, -(1 << 62)
     for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
         if domains.allowed[slot]:
-            least, most = (
-                min(least, rules.coefficients[slot + shift]),
-                max(most, rules.coefficients[slot + shift]),
-            )
+            least, most = (min(least, rules.coefficients[slot + shift]), max(most, rules.coefficients[slot + shift]))
     return least, most
 
 
@@ -126,11 +123,7 @@ def _propagate_row(rules: Rules, row: int, domains: Domains) -> bool:
 
 @inlined
 def _propagate_automaton(rules: Rules, automaton: int, domains: Domains) -> bool:
-    first, end, nodes = (
-        rules.automata[automaton, 0],
-        rules.automata[automaton, 1],
-        rules.automata[automaton, 2],
-    )
+    first, end, nodes = (rules.automata[automaton, 0], rules.automata[automaton, 1], rules.automata[automaton, 2])
     reached, reaches, used, arcs = rules.marks[0], rules.marks[1], rules.marks[2], rules.arcs
     for node in range(nodes):
         reached[node], reaches[node] = node == 0, node == nodes - 1
@@ -194,11 +187,7 @@ def blame(rules: Rules, scope: Longs, domains: Domains) -> None:
         rules.urgency[variable] = 0.0
     for rule in range(len(rules.rows) + len(rules.automata)):
         automaton = rule - len(rules.rows)
-        if (
-            row_holds(rules, rule, domains.states)
-            if automaton < 0
-            else _automaton_holds(rules, automaton, domains)
-        ):
+        if row_holds(rules, rule, domains.states) if automaton < 0 else _automaton_holds(rules, automaton, domains):
             continue
         limits = rules.rows[rule] if automaton < 0 else rules.automata[automaton]
         free = 0

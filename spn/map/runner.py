@@ -70,9 +70,7 @@ def run(
         results.work[:] *= (time.perf_counter() - start) / max(results.work.sum(), 1.0)
 
 
-def _watch(
-    solve: Callable[[], int], meter: Floats, rows: int, time_limit: float | None, report: Report | None
-) -> None:
+def _watch(solve: Callable[[], int], meter: Floats, rows: int, time_limit: float | None, report: Report | None) -> None:
     """Solve in another thread. This one keeps the time, and is free to hear Ctrl-C."""
     with ThreadPoolExecutor(1) as pool:
         since = time.perf_counter()
@@ -88,10 +86,7 @@ def _watch(
                     meter[STOP_THROUGH] = row
                 if report:
                     gap = max(meter[LOG_BOUND] - meter[LOG_VALUE], 0.0)
-                    report(
-                        (row + min(share, 1.0)) / rows,
-                        f"task {int(row) + 1:,} of {rows:,}, gap {gap:.3g} nats",
-                    )
+                    report((row + min(share, 1.0)) / rows, f"task {int(row) + 1:,} of {rows:,}, gap {gap:.3g} nats")
             future.result()
         finally:
             meter[WORK_LIMIT] = -1.0

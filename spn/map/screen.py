@@ -18,9 +18,7 @@ _LEAST_SHARE = 0.25  # Once fewer of a block's rows are settled, the screen cost
 def screen(network: Network, tasks: Tasks, report: Report | None, results: Results) -> Longs:
     """Fill `results` for the rows that can be proven in bulk, and return the others."""
     evaluator, first, step = Evaluator(network), 0, 64
-    prove_easy_rows(
-        evaluator, np.full((2, len(network.sizes)), np.nan), np.zeros((2, len(network.sizes)), np.bool_)
-    )
+    prove_easy_rows(evaluator, np.full((2, len(network.sizes)), np.nan), np.zeros((2, len(network.sizes)), np.bool_))
     while first < len(tasks.cells):  # The call above loaded the kernels, off the clock.
         start, block = time.perf_counter(), tasks.cells[first : first + step]
         gaps = block == MAXIMIZE

@@ -27,25 +27,15 @@ _ROOT_PASSES = 8  # Of the bound by totals. At the root it is worth finding good
 
 @allocating
 def explore(
-    graph: Graph,
-    checking: int,
-    budget: float,
-    domains: Domains,
-    rules: Rules | None,
-    ranking: Ranking,
-    whole: Longs,
-    work: Workspace,
+    graph: Graph, checking: int, budget: float, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
 ) -> Wide:
-    """Search a graph that is conditioned on the domains, ranking assignments to the variables in `whole`.
+    """Search a graph that is conditioned on the domains, and rank its assignments.
 
     Return a bound on what is left when `budget` work is spent, or ZERO if nothing is. In the first
     case the domains keep only the removals that hold for every assignment that could still rank.
     """
     meter, frames = work.meter, work.frames
-    limit, is_shown = (
-        meter[WORK] + budget,
-        checking != BLOCKS,
-    )  # Only the searches for caps start with blocks.
+    limit, is_shown = (meter[WORK] + budget, checking != BLOCKS)  # Only the searches for caps start with blocks.
     blocks = Blocks(np.empty(0, LAYOUT), np.empty(0), np.empty(0, np.int32))
     sources = [graph]  # By depth, the graph that the second branch is conditioned from.
     bound, depth, conditioned_at = HUGE, 0, domains.trail[0]
@@ -54,22 +44,15 @@ def explore(
         is_open = rules is None or propagate(rules, domains)
         if is_open and conditioned_at != domains.trail[0]:
             meter[WORK] += 8 * len(graph.child) + 500
-            graph, conditioned_at = (
-                condition(graph, 0, len(graph.nodes) - 1, domains, work.folding),
-                domains.trail[0],
-            )
+            graph, conditioned_at = (condition(graph, 0, len(graph.nodes) - 1, domains, work.folding), domains.trail[0])
         if is_open and not len(graph.nodes):
-            offer(ranking, graph.scale, domains.states, whole)
+            offer(ranking, graph.scale, domains.states)
             is_open = False
         if is_open:
             passes = _ROOT_PASSES if depth == 0 else 1
-            own, unit, scope, blocks = _bound(
-                graph, checking, passes, blocks, domains, rules, ranking, whole, work
-            )
+            own, unit, scope, blocks = _bound(graph, checking, passes, blocks, domains, rules, ranking, work)
             bound = smaller(bound, own)
-            is_open = not give_up(ranking, bound) and drop_hopeless(
-                scope, unit, domains, work.shares, ranking
-            )
+            is_open = not give_up(ranking, bound) and drop_hopeless(scope, unit, domains, work.shares, ranking)
         if is_open:
             if checking == BLOCKS and len(ranking.order) == 1:
                 fix_dominant(graph, scope, rules, domains, work.shares)
@@ -112,7 +95,6 @@ def _bound(
     domains: Domains,
     rules: Rules | None,
     ranking: Ranking,
-    whole: Longs,
     work: Workspace,
 ) -> tuple[Wide, Wide, Longs, Blocks]:
     """Bound a graph and its states, and try the candidates that the bounds suggest.
@@ -126,7 +108,7 @@ def _bound(
     unit = upward(shaped, 0, root, UPPER if is_ours else MARGINAL, domains.states, upper)
     scope = work.scope[: list_scope(shaped, upper, domains.states, work.scope)]
     if checking == LINEAR and not give_up(ranking, unit):
-        try_candidate(graph, domains, rules, ranking, whole, work)
+        try_candidate(graph, domains, rules, ranking, work)
     if give_up(ranking, unit):
         return unit, unit, scope, blocks
     positions = number_states(scope, domains.slot_start, shares)
@@ -138,10 +120,10 @@ def _bound(
     if checking != MARGINAL_CHECK:
         spread(shaped, shares, blocks, upper, work.flow, positions)
     if is_ours and (suggest(scope, domains, shares) or checking == BLOCKS):
-        try_candidate(graph, domains, rules, ranking, whole, work)
-    bound = _bound_under_rules(shaped, scope, unit, passes * is_ours, domains, rules, ranking, whole, work)
+        try_candidate(graph, domains, rules, ranking, work)
+    bound = _bound_under_rules(shaped, scope, unit, passes * is_ours, domains, rules, ranking, work)
     if work.meter[IMPROVED] and checking == BLOCKS and not give_up(ranking, bound):
-        climb(graph, scope, FEW_FLIPS, domains, rules, ranking, whole, work)
+        climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)
     return bound, unit, scope, blocks
 
 
@@ -154,7 +136,6 @@ def _bound_under_rules(
     domains: Domains,
     rules: Rules | None,
     ranking: Ranking,
-    whole: Longs,
     work: Workspace,
 ) -> Wide:
     """Tighten the bounds by the rows that the candidate breaks, each giving the next candidate."""
@@ -163,10 +144,8 @@ def _bound_under_rules(
     for turn in range(len(rules.rows) * passes):
         row = turn % len(rules.rows)
         if passes and not row_holds(rules, row, domains.states) and not give_up(ranking, bound):
-            bound = smaller(
-                bound, bound_by_totals(graph, scope, rules, row, threshold(ranking), domains, work)
-            )
-            try_candidate(graph, domains, rules, ranking, whole, work)
+            bound = smaller(bound, bound_by_totals(graph, scope, rules, row, threshold(ranking), domains, work))
+            try_candidate(graph, domains, rules, ranking, work)
             passes = 0 if must_stop(work.meter) else passes - 1
     blame(rules, scope, domains)
     return bound

@@ -61,9 +61,7 @@ def solve(
         InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
         Interrupted: on Ctrl-C.
     """
-    is_plain = (
-        options.method == "auto" and options.top == 1 and not (constraints.rows or constraints.automata)
-    )
+    is_plain = options.method == "auto" and options.top == 1 and not (constraints.rows or constraints.automata)
     # The search is faster than the MILP on every kind of task that we have measured, constrained or not.
     options = options._replace(method="search") if options.method == "auto" else options
     _check_options(options, tasks, constraints)
@@ -79,9 +77,7 @@ def solve(
     return _collect(network, tasks, options.method, results)
 
 
-def _fill_bulk(
-    network: Network, tasks: Tasks, options: Options, report: Report | None, results: Results
-) -> None:
+def _fill_bulk(network: Network, tasks: Tasks, options: Options, report: Report | None, results: Results) -> None:
     from spn.inference.joint import is_worth_trying
     from spn.map.screen import screen
 
@@ -95,12 +91,7 @@ def _fill_bulk(
 
 
 def _fill_anywhere(
-    network: Network,
-    constraints: Constraints,
-    options: Options,
-    tasks: Tasks,
-    report: Report | None,
-    results: Results,
+    network: Network, constraints: Constraints, options: Options, tasks: Tasks, report: Report | None, results: Results
 ) -> None:
     fill = functools.partial(_fill_here, network, constraints, options)
     if options.scheduler or (options.jobs != 1 and len(tasks.cells) > 1):
@@ -116,26 +107,12 @@ def _fill_anywhere(
 
 
 def _fill_here(
-    network: Network,
-    constraints: Constraints,
-    options: Options,
-    tasks: Tasks,
-    report: Report | None,
-    results: Results,
+    network: Network, constraints: Constraints, options: Options, tasks: Tasks, report: Report | None, results: Results
 ) -> None:
     if options.method == "milp":
         from spn.map.by_milp import run_milp
 
-        run_milp(
-            network,
-            tasks,
-            constraints,
-            options.formulation,
-            options.solver,
-            options.time_limit,
-            report,
-            results,
-        )
+        run_milp(network, tasks, constraints, options.formulation, options.solver, options.time_limit, report, results)
     else:
         method = _KERNEL_METHODS[options.method]
         run(network, tasks, constraints, method, options.local_search, options.time_limit, report, results)
@@ -143,22 +120,14 @@ def _fill_here(
 
 def _check_options(options: Options, tasks: Tasks, constraints: Constraints) -> None:
     if options.method != "milp" and options.method not in _KERNEL_METHODS:
-        raise InputError(
-            f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}"
-        )
-    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(
-        MAX_ANSWER_CELLS, tasks.cells.size
-    ):
-        raise InputError(
-            f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states"
-        )
+        raise InputError(f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}")
+    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(MAX_ANSWER_CELLS, tasks.cells.size):
+        raise InputError(f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states")
     if options.time_limit is not None and not options.time_limit >= 0:
         raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
     if options.jobs == 0:
         raise InputError("jobs must be a number of cores, or -1 for all")
-    if options.method.endswith("max-product") and (
-        options.top > 1 or constraints.rows or constraints.automata
-    ):
+    if options.method.endswith("max-product") and (options.top > 1 or constraints.rows or constraints.automata):
         raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
 
 
@@ -172,6 +141,4 @@ def _collect(network: Network, tasks: Tasks, method: str, results: Results) -> A
     log_bound = np.where(status == 2, math.nan, np.fmax(results.log_value[task, 0], log_rest))
     log_conditional = np.minimum(log_value - results.log_evidence[task], 0.0)
     columns = _STATUSES[status], results.states[listed], log_value, log_bound, log_conditional
-    return Answers(
-        task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE
-    )
+    return Answers(task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE)

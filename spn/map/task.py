@@ -15,6 +15,8 @@ MAXIMIZE, SUM_OUT = math.inf, math.nan
 
 Evidence = Mapping[str, object]
 
+_SETS = set, frozenset, list, tuple, range
+
 
 class Tasks(NamedTuple):
     """Tasks on one network, a row each."""
@@ -57,11 +59,12 @@ def from_names(
     cells = np.where(network.sizes > 0, MAXIMIZE if maximize is None else SUM_OUT, SUM_OUT)
     allowed = np.ones(network.slot_start[-1], dtype=np.bool_)
     roles: dict[int, str] = {}
+    chosen: dict[int, float] = {}
 
     def assign(variable: int, role: str, cell: float) -> None:
-        if roles.setdefault(variable, role) != role:
+        if roles.setdefault(variable, role) != role or (role == "given" and cell != chosen.get(variable, cell)):
             raise InputError(f"{network.names[variable]} cannot be both {roles[variable]} and {role}")
-        cells[variable] = cell
+        chosen[variable] = cell
 
     for name in _names(sum_out):
         assign(network.index(name), "summed out", SUM_OUT)
@@ -73,12 +76,13 @@ def from_names(
         position = network.index(name)
         variable = network.variables[position]
         if not variable.states:
-            assign(position, f"given as {state}", _number(name, state))
-        elif isinstance(state, set | frozenset | list | tuple | range):
+            assign(position, "given", _number(name, state))
+        elif isinstance(state, _SETS):
             slots = allowed[network.slot_start[position] : network.slot_start[position + 1]]
             slots &= np.isin(np.arange(len(slots)), [variable.index(member) for member in state])
         else:
-            assign(position, f"given as {state}", variable.index(state))
+            assign(position, "given", variable.index(state))
+    cells[list(chosen)] = list(chosen.values())
     return Tasks(cells[np.newaxis], allowed)
 
 
@@ -91,9 +95,7 @@ def check_constraints(network: Network, tasks: Tasks, constraints: Constraints) 
     if constraints.variables:
         for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
             name = network.names[constraints.variables[at]]
-            raise InputError(
-                f"a constraint mentions {name}, which is summed out; maximise it or give its state"
-            )
+            raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
 
 
 def _names(names: Iterable[str]) -> Iterable[str]:

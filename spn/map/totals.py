@@ -31,9 +31,7 @@ class _Tables(NamedTuple):
     start: Longs  # By node, where its totals start in `inside` and `outside`.
     inside: Floats  # The node's bound when its variables add that total.
     outside: Floats  # A bound on what the rest of the graph multiplies that by.
-    prefixes: (
-        Floats  # Scratch: the convolutions of a product's first children, and then of what follows them.
-    )
+    prefixes: Floats  # Scratch: the convolutions of a product's first children, and then of what follows them.
     target: Longs  # By node, the total that the candidate gives it, or -1.
     gain: Floats  # By slot, its bound over the root's; then by variable, that with each leaf at its best.
 
@@ -211,9 +209,7 @@ def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tab
                 chosen, chosen_value = at, value
         if node.kind >= LEAF:
             tables.gain[slots + node.variable] += largest
-            domains.states[node.variable] = (
-                chosen - node.first if chosen >= 0 else domains.states[node.variable]
-            )
+            domains.states[node.variable] = chosen - node.first if chosen >= 0 else domains.states[node.variable]
         elif chosen >= 0:
             tables.target[graph.child[chosen]] = target
 

@@ -24,9 +24,7 @@ BLOCK_CELLS = 7  # The most that the bound's blocks may hold.
 IMPROVED = 8  # A candidate has ranked since the last local search.
 
 FIRST_ROUND_WORK = 150.0
-MAX_BLOCK_CELLS = (
-    1 << 24
-)  # Past this, the widest nodes do without. A long chain would need its length squared.
+MAX_BLOCK_CELLS = 1 << 24  # Past this, the widest nodes do without. A long chain would need its length squared.
 
 # A branching: the slot tried first, the trail before it, the bound on the other branch, the highest such bound
 # from the root down to here, and the edges held for backtracking.
@@ -58,11 +56,7 @@ def for_graph(graph: Graph, variables: int, slots: int) -> Workspace:
         np.empty(slots + 1, FRAME),
         np.empty(variables, np.int64),
         Shares(
-            np.empty(variables, np.int64),
-            np.empty(slots, np.bool_),
-            np.empty(slots),
-            np.empty(slots),
-            np.zeros(slots),
+            np.empty(variables, np.int64), np.empty(slots, np.bool_), np.empty(slots), np.empty(slots), np.zeros(slots)
         ),
     )
 

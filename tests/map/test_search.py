@@ -57,7 +57,7 @@ def test_top_lists_the_best_distinct_answers_in_order(method, strategy):
 
 def test_every_strategy_agrees_with_maxsearch_on_larger_networks(strategy):
     for seed in range(250):
-        nodes, sizes, row = random_task(seed, variables=14, states=2 + seed % 2, sharing=seed % 3 * 0.4)
+        nodes, _, row = random_task(seed, variables=14, states=2 + seed % 2, sharing=seed % 3 * 0.4)
         network, top = naive.to_network(nodes), 1 + seed % 2 * 3
         found = spn.best_answers(network, top, **naive.arguments(row))
         truth = spn.best_answers(network, top, **naive.arguments(row), method="maxsearch-fc")
