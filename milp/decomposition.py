@@ -47,7 +47,7 @@ def decompose(factors: Sequence[Factor], ordering: str = "frontier") -> Path:
     - `given`: as listed.
     - `degree`: the factors with the fewest variables first, as in Katague's thesis.
     - `min-degree`: as the min-degree heuristic on the domain graph comes to them.
-    - `frontier`: always the factor that leaves the fewest variables open.
+    - `frontier`: always the factor that leaves the fewest variables open, and then improved by sifting.
 
     Except under `given`, a factor of one variable waits until that variable is about to be summed out.
     """
@@ -115,7 +115,7 @@ def _by_degree(scopes: Sequence[Scope]) -> list[int]:
 
 
 def _twins(scopes: Sequence[Scope]) -> tuple[list[list[str]], dict[str, int]]:
-    """Let one variable stand for all that lie in the same factors. Return the scopes, and how many each is."""
+    """Keep one of the variables that lie in the same factors. Also return how many each stands for."""
     classes = defaultdict(list)
     for variable, users in _users(scopes).items():
         classes[tuple(users)].append(variable)
@@ -147,7 +147,7 @@ def _by_min_degree(scopes: Sequence[Scope]) -> list[int]:
 
 
 def _by_frontier(scopes: Sequence[Scope]) -> list[int]:
-    """Take the factor that opens the fewest variables, less those that it finishes; on a tie, a nearby one."""
+    """Take the factor that opens the fewest variables, less those that it finishes; on a tie, a near one."""
     pending = {variable: set(users) for variable, users in _users(scopes).items()}
     growth = [sum(len(pending[variable]) > 1 for variable in scope) for scope in scopes]
     queue = sorted((value, 0, index) for index, value in enumerate(growth))

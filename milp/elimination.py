@@ -49,7 +49,7 @@ def eliminate(
 
 
 def messages(factors: Sequence[padd.Diagram], path: Path, choices: Choices) -> list[padd.Diagram]:
-    """Return the message that leaves each cluster in `eliminate`. Its parameters are the program's columns."""
+    """Return the message that leaves each cluster in `eliminate`. Its parameters name columns."""
     return list(_pass_messages(factors, path, Linearizer(_named(choices), {}, math.inf)))
 
 

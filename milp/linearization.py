@@ -7,14 +7,16 @@ all coefficients are positive and the objective is maximised, so it pushes each 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import padd
 from milp.program import Builder
 
-Leaf = float | padd.Expression
+Leaf = float | Fraction | padd.Expression
 
 MOST_LEVELS = 8  # Past this many distinct values, a row for each would take quadratic space.
+_MOST_TERMS = 200  # A longer leaf gets a column, since carrying it through every step costs its length.
 _ONE = -1  # In place of a column: the constant 1.
 
 
@@ -51,6 +53,9 @@ class Linearizer:
     def multiply(self, message: Leaf, factor: Leaf) -> Leaf:
         """Return the product, again linear in columns."""
         if not isinstance(factor, padd.Expression):
+            if isinstance(message, padd.Expression) and len(message.terms) > _MOST_TERMS:
+                size, column = self._as_column(message)
+                message = padd.Expression([(self._monomial_of(column), size)])
             if factor == 1:
                 return message
             return message * _checked(factor) if factor else 0.0
@@ -192,7 +197,7 @@ def _is_test(table: Table) -> bool:
     return table.values.count(0.0) + table.values.count(1.0) == len(table.values)
 
 
-def _checked(number: float) -> float:
+def _checked(number: float | Fraction) -> float:
     if not 0 <= number < math.inf:
         raise ValueError(f"a factor takes the value {number}, but must be finite and not negative")
     return float(number)

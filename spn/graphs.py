@@ -88,7 +88,7 @@ def independent_set_network(graph: ArrayLike) -> Network:
 
 
 def independent_set(graph: ArrayLike, assignment: Mapping[str, object]) -> list[int]:
-    """Return the vertices, from 0, that the network counts at an assignment: a 1 next to a 1 does not count."""
+    """Return the vertices, from 0, that count at an assignment: those at 1 with no neighbour at 1."""
     adjacent = _undirected(graph)
     on = np.array([assignment[f"x{vertex}"] == 1 for vertex in range(len(adjacent))])
     return np.flatnonzero(on & ~adjacent[on].any(axis=0)).tolist()

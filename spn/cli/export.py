@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spn.cli.group import main
-from spn.cli.map import describe as describe
+from spn.cli.map import describe
 from spn.cli.options import FORMULATIONS, PATH, Job, job_options
 from spn.cli.terminal import notice, print_table
 from spn.errors import InputError

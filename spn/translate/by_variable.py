@@ -13,14 +13,14 @@ from spn.circuit import LEAF, SUM
 from spn.map.problem import Problem
 from spn.sweep import LOG_SUM
 from spn.transform import split_in_two
-from spn.translate.passes import below, fold, leaf_peaks, owners
+from spn.translate.passes import below, fold, forks, leaf_peaks, owners
 from spn.translate.translation import Indicators, Translation
 
 ORDERINGS = ("frontier", "degree", "min-degree")
 
 
 def translate(problem: Problem, indicators: Indicators, ordering: str) -> Translation:
-    """Return an exact program whose objective is the network's value, with each leaf scaled to a peak of 1."""
+    """Return an exact program for the network's value, with each leaf scaled to a peak of 1."""
     binary = with_binary_sums(problem)
     diagrams, log_scale = factors(binary, indicators, leaf_peaks(binary))
     program = milp.eliminate(diagrams, milp.decompose(diagrams, ordering), indicators.groups())
@@ -43,14 +43,14 @@ def with_binary_sums(problem: Problem) -> Problem:
 
 def selectors(binary: Problem) -> dict[int, str]:
     """Name a Boolean variable for each sum of two children, from the root down. 0 selects the first child."""
-    nodes = np.flatnonzero((binary.circuit.kind == SUM) & (np.diff(binary.circuit.start) == 2))
+    nodes = np.flatnonzero(forks(binary.circuit))
     return {node: f"y{number}" for number, node in enumerate(nodes[::-1].tolist(), 1)}
 
 
 def factors(
     binary: Problem, indicators: Indicators, log_divisors: Floats
 ) -> tuple[list[padd.Diagram], float]:
-    """Return the diagrams of the variables and then those of the sums, and the log of the scale that they lack.
+    """Return the diagrams of the variables and then of the sums, and the log of the scale that they lack.
 
     Each leaf is divided by its divisor, and each sum's weights are made to add up to 1, so that summing
     out the selector of a sum that is not reached changes nothing.
@@ -68,7 +68,7 @@ def factors(
             int(circuit.variable[node]),
             values[binary.table_start[node] : binary.table_start[node + 1]],
         )
-        leaf = padd.Expression({(name,): value for name, value in zip(groups[variable], table, strict=True)})
+        leaf = padd.Expression(((name,), value) for name, value in zip(groups[variable], table, strict=True))
         terms[variable].append(padd.ite(padd.from_bdd(manager, guard), leaf, 0.0))
     diagrams = [padd.sum(terms[variable]) for variable in groups]
     for node, name in names.items():

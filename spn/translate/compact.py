@@ -142,7 +142,7 @@ class _Factors:
             return weight
         name = f"p{len(self.products)}"
         self.products[name] = term.tables
-        return padd.Expression({(name,): weight})
+        return padd.Expression([((name,), weight)])
 
 
 def _tree(selectors: list[str], leaves: list[Any]) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 import milp
 from spn.arrays import Bools, Floats, Longs
 from spn.circuit import SUM, Circuit
-from spn.translate.passes import LOG_MAX, fold, leaf_peaks, log_values, mixtures, owners
+from spn.translate.passes import LOG_MAX, fold, forks, leaf_peaks, log_values, mixtures, owners
 from spn.translate.tabulation import Tabulated
 from spn.translate.translation import Indicators, Translation
 
@@ -68,13 +68,13 @@ def _ranks(mask: Bools) -> Longs:
 def _add_flow(builder: milp.Builder, circuit: Circuit) -> tuple[Longs, Longs]:
     """Return the column of the flow through each node and each edge. Only forks and joins need new ones."""
     size, parent = len(circuit.kind), owners(circuit.start)
-    forks = (circuit.kind == SUM) & (np.diff(circuit.start) > 1)
-    joins = np.bincount(circuit.child, minlength=size) > 1
-    is_branch, is_inlet = forks[parent], joins[circuit.child]
+    is_fork = forks(circuit)
+    is_join = np.bincount(circuit.child, minlength=size) > 1
+    is_branch, is_inlet = is_fork[parent], is_join[circuit.child]
     branches = builder.add_columns(_names(builder, "f", is_branch.sum()))
     node_flow = np.full(size, -1)
     node_flow[circuit.child[is_branch]] = branches
-    node_flow[joins] = builder.add_columns(_names(builder, "f", joins.sum()))
+    node_flow[is_join] = builder.add_columns(_names(builder, "f", is_join.sum()))
     node_flow[-1] = builder.add_column("root", lower=1.0)
     source = np.arange(size)  # The nearest node at or above this one that has a column.
     inherits = node_flow[circuit.child] < 0
@@ -84,24 +84,26 @@ def _add_flow(builder: milp.Builder, circuit: Circuit) -> tuple[Longs, Longs]:
     node_flow = node_flow[source]
     edge_flow = node_flow[parent]
     edge_flow[is_branch] = branches
-    _add_equalities(builder, node_flow[forks], _ranks(forks)[parent[is_branch]], branches)
-    _add_equalities(builder, node_flow[joins], _ranks(joins)[circuit.child[is_inlet]], edge_flow[is_inlet])
+    _add_equalities(builder, node_flow[is_fork], _ranks(is_fork)[parent[is_branch]], branches)
+    _add_equalities(
+        builder, node_flow[is_join], _ranks(is_join)[circuit.child[is_inlet]], edge_flow[is_inlet]
+    )
     return node_flow, edge_flow
 
 
 def _add_leaves(
     builder: milp.Builder, tabulated: Tabulated, indicators: Indicators, node_flow: Longs, peaks: Floats
 ) -> None:
-    """Split each leaf's flow among its possible states, and make all the flow into a state equal its binary."""
+    """Split each leaf's flow among its possible states, and equate the flow into a state with its binary."""
     problem = tabulated.problem
     entry = np.flatnonzero(problem.log_table > -math.inf)
     leaf = owners(problem.table_start)[entry]
     slot = problem.slot_start[problem.circuit.variable[leaf]] + entry - problem.table_start[leaf]
-    forks = np.bincount(leaf, minlength=len(node_flow)) > 1
-    flow, is_split = node_flow[leaf], forks[leaf]
+    is_fork = np.bincount(leaf, minlength=len(node_flow)) > 1
+    flow, is_split = node_flow[leaf], is_fork[leaf]
     flow[is_split] = builder.add_columns(_names(builder, "s", is_split.sum()))
     builder.add_objective(flow.tolist(), (problem.log_table[entry] - peaks[leaf]).tolist())
-    _add_equalities(builder, node_flow[forks], _ranks(forks)[leaf[is_split]], flow[is_split])
+    _add_equalities(builder, node_flow[is_fork], _ranks(is_fork)[leaf[is_split]], flow[is_split])
     # The flow into a joint state goes on to the state of each member.
     joint_flow = builder.add_columns(_names(builder, "j", problem.slot_start[-1] - len(indicators.column)))
     _, joint_slot, member_slot = tabulated.links()

@@ -42,9 +42,15 @@ def log_values(problem: Problem, states: Longs) -> Floats:
     return fold(circuit, values, LOG_SUM, problem.log_weight)
 
 
+def forks(circuit: Circuit) -> Bools:
+    """Mark the sums of several children."""
+    is_sum: Bools = circuit.kind == SUM
+    return is_sum & (np.diff(circuit.start) > 1)
+
+
 def mixtures(problem: Problem) -> Bools:
     """Mark the sums that can have two positive children at once."""
-    return (problem.circuit.kind == SUM) & (np.diff(problem.circuit.start) > 1) & ~problem.exclusive
+    return forks(problem.circuit) & ~problem.exclusive
 
 
 def below(problem: Problem, root: int) -> Problem:

@@ -20,10 +20,11 @@ from spn.translate.tabulation import Tabulated, tabulate
 
 FORMULATIONS = ("compact", "by-variable", "log")
 
-# A DAG may unroll to this many columns, or to twice what it would need if nothing unrolled. A tree always fits.
+# A DAG may unroll to this many columns, or to twice its own size. A tree always fits.
 UNROLLED_COLUMNS = 40_000
 BY_VARIABLE_COLUMNS = 200_000
 MAX_DEPTH = 800  # Nested binary choices. The pure-Python BDDs of `dd` recurse once for each.
+MAX_WIDTH = 4_000  # Summing out the selectors of `by-variable` takes time in the square of this.
 
 _SAMPLED_STEPS = 64
 _LARGEST_COUNT = 10**18
@@ -31,24 +32,23 @@ _LARGEST_COUNT = 10**18
 
 class Size(NamedTuple):
     columns: int  # An estimate.
-    limit: float
-    depth: int = 0
+    excess: str = ""  # How it would pass a limit.
     exact: bool = True
 
     @property
     def fits(self) -> bool:
-        return self.columns <= self.limit and self.depth <= MAX_DEPTH
+        return not self.excess
 
 
 def estimate_sizes(network: Network) -> dict[str, Any]:
-    """Describe each formulation with every discrete variable maximised, and name the one that `auto` picks."""
+    """Describe each formulation with every discrete variable maximised, and name the pick of `auto`."""
     tasks = from_names(network)
-    sizes, choice = dict.fromkeys(FORMULATIONS, Size(0, 0)), "log"
+    sizes, choice = dict.fromkeys(FORMULATIONS, Size(0)), "log"
     if problem := prepare(network, tasks.cells[0], tasks.allowed):
         tabulated = tabulate(problem)
         sizes, choice = {name: estimate(tabulated, name) for name in FORMULATIONS}, choose(tabulated)
     described = {name: {"columns": s.columns, "fits": s.fits, "exact": s.exact} for name, s in sizes.items()}
-    return {"auto": choice, "export": choice, "formulations": described}
+    return {"auto": choice, "formulations": described}
 
 
 def estimate(tabulated: Tabulated, formulation: str, ordering: str = ORDERINGS[0]) -> Size:
@@ -81,18 +81,24 @@ def check_options(formulation: str, ordering: str = ORDERINGS[0], solver: str = 
 def check_fits(tabulated: Tabulated, formulation: str, ordering: str = ORDERINGS[0]) -> None:
     """Refuse a formulation that would pass its limit, and name one that does not."""
     size = estimate(tabulated, formulation, ordering)
-    if size.fits:
-        return
-    excess = f"nest {size.depth:,} choices, past the limit of {MAX_DEPTH:,}"
-    if size.columns > size.limit:
-        count = f"about {size.columns:,}" if size.columns < _LARGEST_COUNT else "over 10^18"
-        excess = f"have {count} columns, past the limit of {size.limit:,}"
-    other = "compact" if _compact(tabulated.problem).fits else "log"
-    raise InputError(f"the {formulation} formulation would {excess}; the {other} formulation fits")
+    if not size.fits:
+        other = "compact" if _compact(tabulated.problem).fits else "log"
+        raise InputError(
+            f"the {formulation} formulation would have {size.excess}; the {other} formulation fits"
+        )
 
 
-def _whole(count: float) -> int:
-    return int(min(count, _LARGEST_COUNT))
+def _limited(columns: float, limit: int, depth: int = 0, width: int = 0) -> Size:
+    columns = int(min(columns, _LARGEST_COUNT))
+    for count, most, what in (
+        (columns, limit, "columns"),
+        (depth, MAX_DEPTH, "nested choices"),
+        (width, MAX_WIDTH, "choices open at once"),
+    ):
+        if count > most:
+            about = f"about {count:,}" if count < _LARGEST_COUNT else "over 10^18"
+            return Size(columns, f"{about} {what}, past the limit of {most:,}")
+    return Size(columns)
 
 
 def _binaries(problem: Problem) -> int:
@@ -113,7 +119,7 @@ def _log(problem: Problem) -> Size:
     states = np.bincount(owners(problem.table_start), problem.log_table > -math.inf)
     entropies, joins = mixtures(problem).sum(), (np.bincount(child) > 1).sum()
     columns = np.diff(start)[kind == SUM].sum() + joins + states[states > 1].sum() + entropies
-    return Size(_binaries(problem) + int(columns), math.inf, exact=not entropies)
+    return Size(_binaries(problem) + int(columns), exact=not entropies)
 
 
 def _compact(problem: Problem) -> Size:
@@ -125,7 +131,7 @@ def _compact(problem: Problem) -> Size:
     unrolled = fold(circuit, leaf_cost, COUNT, edge_cost)[-1]
     plain = leaf_cost[circuit.child].sum() + edge_cost.sum() + leaf_cost[-1]
     limit = max(UNROLLED_COLUMNS, _binaries(problem) + int(2 * plain))
-    return Size(_whole(_binaries(problem) + unrolled), limit, _depth(circuit))
+    return _limited(_binaries(problem) + unrolled, limit, _depth(circuit))
 
 
 def _by_variable(problem: Problem, ordering: str) -> Size:
@@ -137,20 +143,19 @@ def _by_variable(problem: Problem, ordering: str) -> Size:
     widths = fold(circuit, ones, Operators(MAX, ADD, 0.0, 0.0))
     least = max(fold(circuit, ones, COUNT)[-1], widths[list(names)].sum())
     if least > BY_VARIABLE_COLUMNS or not problem.maximized.any():
-        return Size(_whole(least), BY_VARIABLE_COLUMNS)
+        return _limited(least, BY_VARIABLE_COLUMNS)
     scopes = _scopes(circuit, names)
-    order = [
-        index
-        for cluster in milp.decompose([*scopes.values()], ordering).clusters
-        for index in cluster.factors
-    ]
+    path = milp.decompose([*scopes.values()], ordering)
+    order = [index for cluster in path.clusters for index in cluster.factors]
     step = np.zeros(len(problem.maximized))
     step[np.array([*scopes])[order]] = range(len(order))
     first = fold(circuit, step[circuit.variable], Operators(MIN, MIN, math.inf, math.inf))
     last = fold(circuit, step[circuit.variable], Operators(MAX, MAX, -math.inf, -math.inf))
     sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
     leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
-    return Size(_whole(_binaries(problem) + leaves * len(order)), BY_VARIABLE_COLUMNS, _depth(circuit))
+    return _limited(
+        _binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, _depth(circuit), path.width
+    )
 
 
 def _selections(circuit: Circuit, is_open: Bools) -> float:

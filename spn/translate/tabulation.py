@@ -27,11 +27,11 @@ class Tabulated(NamedTuple):
         return np.append(states, joint).astype(np.int64)
 
     def links(self) -> tuple[Longs, Longs, Longs]:
-        """For each state of each joint variable and each member, return the joint, its slot and the member's."""
-        start = self.problem.slot_start
+        """For each joint state and each member, return the joint variable, its slot and the member's."""
+        start, sizes = self.problem.slot_start, np.diff(self.problem.slot_start)
         parts = [np.empty((3, 0), dtype=np.int64)]
         for joint, members in enumerate(self.joints, len(self.problem.maximized)):
-            grid = np.indices(np.diff(start)[[*members]]).reshape(len(members), -1)
+            grid = np.indices(sizes[[*members]].tolist()).reshape(len(members), -1)
             columns = joint, np.arange(start[joint], start[joint + 1]), grid + start[[*members], np.newaxis]
             parts.append(np.reshape(np.broadcast_arrays(*columns), (3, -1)))
         joints, joint_slots, slots = np.hstack(parts)
@@ -72,7 +72,8 @@ def _small_parts(problem: Problem) -> Bools:
     circuit, sizes = problem.circuit, np.append(np.diff(problem.slot_start), 1)
     states = fold(circuit, sizes[circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
     leaves = fold(circuit, np.ones(len(states)), COUNT)
-    return (circuit.kind == SUM) & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
+    is_sum: Bools = circuit.kind == SUM
+    return is_sum & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
 
 
 def _tables(problem: Problem, nodes: list[int]) -> list[tuple[tuple[int, ...], Floats]]:

@@ -37,7 +37,7 @@ class Indicators:
         sizes = np.array([len(variable.states) for variable in variables])
         self.variables = np.flatnonzero(maximized)
         self.start = offsets(sizes[maximized])  # The columns of `variables[i]` begin at `start[i]`.
-        chosen = [variables[index] for index in self.variables]
+        chosen = [variables[index] for index in self.variables.tolist()]
         self.labels = [f"{variable.name}_{state}" for variable in chosen for state in variable.states]
         self.names = milp.portable_names(self.labels)
         self.column = np.full(sizes.sum(), -1)  # By slot, and -1 if its variable is not maximised.
@@ -63,7 +63,7 @@ class Indicators:
         return dict.fromkeys(self.names, 0.0) | {self.names[column]: 1.0 for column in self.chosen(states)}
 
     def states(self, values: Mapping[str, float], others: Longs) -> Longs:
-        """Return the assignment of these values of the columns. Variables that are not maximised get `others`.
+        """Return the assignment that these values spell. Variables that are not maximised get `others`.
 
         Raises:
             InputError: some variable does not have exactly one column at 1, with the rest at 0.

@@ -1,7 +1,9 @@
 import itertools
 import math
 import random
+from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import milp
@@ -132,3 +134,43 @@ def test_what_cannot_be_linearised_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             milp.eliminate(factors, milp.decompose(factors), choices)
+
+
+def badly_scaled_chain(seed):
+    """Return the factors of a chain that reuses its binaries, the choices, and the best value by enumeration."""
+    rng, manager = random.Random(seed), padd.Manager()
+    count, depth, smallest = rng.randint(6, 12), rng.randint(4, 14), rng.choice([1e-9, 1e-12])
+    worlds = np.indices([2] * count).reshape(count, -1).T
+    factors, message = [], np.ones((len(worlds), 2))
+    for layer in range(depth):
+        reads = np.reshape([rng.randrange(count) for _ in range(4)], (2, 2))
+        pairs = [
+            rng.sample([rng.choice([1, rng.random(), smallest ** rng.random()]), smallest ** rng.random()], 2)
+            for _ in range(4)
+        ]
+        table = np.reshape(pairs, (2, 2, 2))
+        message = np.einsum("wi,wij->wj", message, np.where(worlds[:, reads], table[..., 1], table[..., 0]))
+        table, message = table / message.max(), message / message.max()
+        leaves = [
+            [padd.Expression({(f"x{reads[i, j]}_{k}",): table[i, j, k] for k in (0, 1)}) for j in (0, 1)]
+            for i in (0, 1)
+        ]
+        manager.declare(f"y{layer}", f"y{layer + 1}")
+        factors.append(padd.from_table(manager, [f"y{layer}", f"y{layer + 1}"], leaves))
+    return factors, [[f"x{i}_0", f"x{i}_1"] for i in range(count)], message.sum(axis=1).max()
+
+
+@pytest.mark.parametrize("seed", [573, 659, 718, 879, 999, 1223, 1409, 2589, 3208, 3290, 3339])
+def test_chains_on_which_tiny_terms_mislead_highs(seed):
+    factors, choices, best = badly_scaled_chain(seed)
+    result = milp.solve(milp.eliminate(factors, milp.decompose(factors, "given"), choices))
+    assert result.bound >= best * (1 - 1e-6)
+    assert result.status == "feasible" or result.objective == pytest.approx(best, rel=1e-6)
+
+
+def test_exact_coefficients():
+    manager = padd.Manager(exact=True)
+    y, (a, b) = manager.variable("y"), manager.parameters("a", "b")
+    factors = [padd.ite(y, a / 3, b), padd.ite(y, 2, Fraction(1, 7)), padd.ite(y, a + 2 * b, 1)]
+    program = milp.eliminate(factors, milp.decompose(factors), [[a, b]])
+    assert milp.solve(program).objective == pytest.approx(2 / 3)

@@ -1,8 +1,12 @@
+import itertools
 import math
+import random
 
+import dd.autoref
 import pytest
 
 import milp
+import padd
 import spn
 from spn.constraints.model import Constraints
 from spn.map.prepare import prepare
@@ -122,3 +126,22 @@ def test_the_size_of_hepatitis(data):
     assert estimate_sizes(network)["formulations"]["by-variable"]["columns"] == pytest.approx(
         columns["frontier"], rel=0.25
     )
+
+
+@pytest.mark.parametrize("formulation", ["compact", "by-variable"])
+def test_a_wide_sum_with_the_bdds_of_pure_python(formulation, monkeypatch):
+    monkeypatch.setattr(
+        padd, "bdd_manager", lambda names: dd.autoref.BDD({n: i for i, n in enumerate(names)})
+    )
+    monkeypatch.setattr(tabulation, "MAX_JOINT_STATES", 1)
+    rng = random.Random(0)
+    components = [[rng.random() for _ in range(4)] for _ in range(300)]
+    best = max(
+        sum(
+            weight * math.prod(p if on else 1 - p for p, on in zip(chances, world, strict=True))
+            for weight, *chances in components
+        )
+        for world in itertools.product((0, 1), repeat=3)
+    )
+    program, decode = spn.to_milp(mixture(*components), formulation=formulation)
+    assert decode.log_value(milp.solve(program).objective) == pytest.approx(math.log(best))

@@ -18,7 +18,7 @@ CHOICES = [["x0_0", "x0_1"], ["x1_0", "x1_1"]]
 
 @pytest.fixture(scope="module")
 def factors():
-    """A1 and A2, with X1 and X2 summed against their choices, and the weights of Y1 and Y2. Nothing is rescaled."""
+    """A1 and A2, summed against the choices of X1 and X2, and the weights of Y1 and Y2, all unscaled."""
     network = spn.normalize(spn.binarize(thesis_example()))
     weight, table_start, table = network.parameters
     zeros, everything = np.zeros(len(network.circuit.kind)), np.ones(2, dtype=bool)
