@@ -19,12 +19,9 @@ from spn.map.workspace import Workspace, must_stop
 
 @pasted
 def cap_sums(
-    graph: Graph, is_exact: Bools, budget: float, domains: Domains, rules: Rules | None, work: Workspace
+    graph: Graph, is_exact: Bools, budget: float, domains: Domains, no_rules: Rules | None, work: Workspace
 ) -> None:
-    """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains.
-
-    `rules` must be switched off: they only give the search its type, so that it is compiled once.
-    """
+    """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains."""
     size, sums = len(graph.nodes), 0
     lowest, whole = np.empty(size, np.int32), np.empty(len(work.scope), np.int64)
     find_lowest(graph, lowest)
@@ -37,9 +34,9 @@ def cap_sums(
         part = condition(unscaled, as_int(lowest[n]), n, domains, work.folding)
         scope = whole[: list_scope(part, work.upper, work.shares.position, whole)]
         alone = single(len(whole), scope)
-        climb(part, scope, FEW_FLIPS, domains, rules, alone, work)
+        climb(part, scope, FEW_FLIPS, domains, no_rules, alone, work)
         mark = domains.trail[0]
-        left = explore(part, BLOCKS, budget / sums, domains, rules, alone, work)
+        left = explore(part, BLOCKS, budget / sums, domains, no_rules, alone, work)
         undo(domains, mark)
         graph.cap[n] = smaller(graph.cap[n], larger(larger(left, ceiling(alone)), alone.values[0]))
         if alone.values[0].real > 0:

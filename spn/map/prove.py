@@ -12,7 +12,7 @@ from spn.map.heuristics import FEW_FLIPS, climb
 from spn.map.pareto import Thinning
 from spn.map.passes import list_scope
 from spn.map.ranking import Ranking, give_up, single, threshold
-from spn.map.rules import Rules, switched_off
+from spn.map.rules import Rules
 from spn.map.search import LINEAR, explore
 from spn.map.wide import HUGE, ZERO, Wide, divided, less, smaller
 from spn.map.workspace import FIRST_ROUND, WORK, Workspace, must_stop
@@ -22,7 +22,13 @@ _WIDEST_MARGIN = complex(2.0)  # Past it, too many entries would survive on the 
 
 @pasted
 def prove(
-    graph: Graph, checking: int, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
+    graph: Graph,
+    checking: int,
+    domains: Domains,
+    rules: Rules | None,
+    no_rules: Rules | None,
+    ranking: Ranking,
+    work: Workspace,
 ) -> Wide:
     """Rank the best assignments. Return a bound on what is left, which is ZERO unless it was stopped.
 
@@ -42,13 +48,13 @@ def prove(
         cap, is_exact = np.empty(size, np.complex128), np.empty(size, np.bool_)
         graph = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
         turn = 4 * meter[FIRST_ROUND] * (len(graph.child) + 1000) if is_early else budget / 2
-        if _try_frontiers(graph, turn, domains, rules, ranking, work):
+        if _try_frontiers(graph, turn, domains, rules, no_rules, ranking, work):
             return ZERO
         for n in range(size):
             is_exact[n] = cap[n] != HUGE
             cap[n] = known[n] if len(known) and not is_exact[n] else cap[n]
         if not is_early and not must_stop(meter):
-            cap_sums(graph, is_exact, budget, domains, switched_off(rules), work)
+            cap_sums(graph, is_exact, budget, domains, no_rules, work)
             scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
             climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)
         budget, is_early = budget * (30 if is_early else 6), False
@@ -56,11 +62,17 @@ def prove(
 
 @pasted
 def _try_frontiers(
-    graph: Graph, turn: float, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
+    graph: Graph,
+    turn: float,
+    domains: Domains,
+    rules: Rules | None,
+    no_rules: Rules | None,
+    ranking: Ranking,
+    work: Workspace,
 ) -> bool:
     """Find the optimum without rules and, if that does not settle the ranking, all that come close enough to it."""
     alone, thinning = single(len(work.scope), ranking.scope), Thinning(1, HUGE, work.meter[WORK] + turn)
-    if not solve_by_frontiers(graph, thinning, domains, switched_off(rules), alone, work.meter):
+    if not solve_by_frontiers(graph, thinning, domains, no_rules, alone, work.meter):
         return False
     scope = work.scope[: list_scope(graph, work.upper, work.shares.position, work.scope)]
     climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)

@@ -48,6 +48,7 @@ def solve_rows(
     local_search: bool,
     domains: Domains,
     rules: Rules | None,
+    no_rules: Rules | None,
     ranking: Ranking,
     work: Workspace,
     results: Results,
@@ -80,7 +81,7 @@ def solve_rows(
             left = upward(shaped, 0, len(shaped.nodes) - 1, UPPER, domains.states, work.upper)
         elif graph.scale.real > 0:
             checking = LINEAR if method == SEARCH else MARGINAL_CHECK if method == MAXSEARCH_MC else FORWARD_CHECK
-            left = prove(graph, checking, domains, rules, ranking, work)
+            left = prove(graph, checking, domains, rules, no_rules, ranking, work)
         _record(network, row, left, domains, ranking, work, results)
         results.work[row] = meter[WORK] - before
         if left.real > 0 and meter[WORK] > meter[WORK_LIMIT]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.jit import allocating, inlined, inner
+from padd.jit import inlined, inner
 from spn.arrays import Bools, Floats, Longs, offsets, spans
 from spn.constraints.model import Constraints
 from spn.map.domains import Domains, remove
@@ -53,12 +53,9 @@ def from_constraints(constraints: Constraints, slot_start: Longs, owner: Longs) 
     )
 
 
-@allocating
-def switched_off(rules: Rules | None) -> Rules | None:
-    if rules is None:
-        return None
-    rows, terms, coefficients, norms, prices, automata, arcs, is_bound, urgency, marks = rules
-    return Rules(rows[:0], terms, coefficients, norms, prices, automata[:0], arcs, is_bound, urgency, marks)
+def switched_off(rules: Rules) -> Rules:
+    """Return rules that allow everything. In place of None, they spare compiling the search a second time."""
+    return rules._replace(rows=rules.rows[:0], automata=rules.automata[:0])
 
 
 @inner

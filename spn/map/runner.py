@@ -51,10 +51,11 @@ def run(
     work = workspace.for_graph(graph, variables, slots)
     has_rules = constraints.rows or constraints.automata
     compiled = rules.from_constraints(constraints, scope.slot_start, scope.owner) if has_rules else None
+    off = compiled and rules.switched_off(compiled)
     best = ranking.of_size(results.log_value.shape[1], variables)
 
     def solve_from(row: int) -> int:
-        return solve_rows(graph, tasks, row, method, local_search, scope, compiled, best, work, results)
+        return solve_rows(graph, tasks, row, method, local_search, scope, compiled, off, best, work, results)
 
     meter, rows = work.meter, len(tasks.cells)
     meter[WORK_LIMIT] = _QUICK_WORK

@@ -127,7 +127,7 @@ def _bound(
     return bound, unit, scope, blocks
 
 
-@allocating
+@pasted
 def _bound_under_rules(
     graph: Graph,
     scope: Longs,
