@@ -14,6 +14,8 @@ SOLVERS = ("highs", "cbc")
 
 _GAP = 7e-7
 _MOST_ROUNDS = 4
+_CHEAP_NONZEROS = 2_500
+_CHALLENGE_SECONDS = 0.5
 # With terms down to 1e-7, HiGHS cuts off the optimum of about one badly scaled program in a thousand.
 _SMALLEST_TERM = 1e-6
 
@@ -28,7 +30,9 @@ def solve(
 
     The solver sees a relaxation without the tiny terms that mislead it, and its answer is then recomputed on
     the program itself. The status is `optimal` only if that value reaches `program.floor` and agrees with
-    the solver's bound to 1e-6. `start` gives the integer columns of a known answer. `time_limit` is in
+    the solver's bound to 1e-6. On a small program, the other solver also tries to do better.
+
+    `start` gives the integer columns of a known answer. `time_limit` is in
     seconds, and includes loading. Ctrl-C stops the solver.
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
@@ -37,11 +41,10 @@ def solve(
     program = _with_small_rows_magnified(program)
     relaxed = _without_tiny_terms(program)
     in_doubt = program.floor > 0 or relaxed.nonzeros < program.nonzeros
-    is_binary = (program.lower[program.integer] >= 0).all() and (program.upper[program.integer] <= 1).all()
     values: dict[str, float] = {}
     objective, bound = -math.inf, math.inf
     for _ in range(_MOST_ROUNDS):
-        claim = run(relaxed, solver, deadline, start)
+        claim = _run_and_challenge(relaxed, solver, deadline, start)
         if claim.status in ("infeasible", "unbounded") and not values:
             return claim
         is_finished = claim.status == "optimal"
@@ -52,10 +55,31 @@ def solve(
         is_closed = objective >= program.floor and bound - objective <= _tolerance(program, objective)
         if is_closed and (answer.status == "optimal" or claim.status == "infeasible"):
             return Result("optimal", values, objective, bound)
-        if answer.status != "optimal" or bound <= program.floor or not is_binary:
+        if answer.status != "optimal" or bound <= program.floor or not _is_binary(program):
             break
         relaxed, start = _excluding(relaxed, claim.values), None  # Its true value is known now.
     return Result("feasible", values, objective, bound) if values else Result("unknown", {}, None, bound)
+
+
+def _run_and_challenge(
+    program: Program, solver: str, deadline: float, start: Mapping[str, float] | None
+) -> Result:
+    """Where it is cheap, let the other solver try to refute a proof. Even on small programs, a few are false."""
+    began = time.monotonic()
+    claim = run(program, solver, deadline, start)
+    is_doubtful = program.nonzeros <= _CHEAP_NONZEROS or not _is_binary(program)
+    if claim.status not in ("optimal", "infeasible") or not program.integer.any() or not is_doubtful:
+        return claim
+    now, other = time.monotonic(), SOLVERS[1 - SOLVERS.index(solver)]
+    rival = run(program, other, min(deadline, now + _CHALLENGE_SECONDS + 2 * (now - began)))
+    is_refuted = (
+        rival.objective is not None and rival.objective - _tolerance(program, rival.objective) > claim.bound
+    )
+    return rival if is_refuted else claim
+
+
+def _is_binary(program: Program) -> bool:
+    return bool((program.lower[program.integer] >= 0).all() and (program.upper[program.integer] <= 1).all())
 
 
 def _tolerance(program: Program, objective: float) -> float:

@@ -23,7 +23,5 @@ program = program.with_row({f"repair{day}": 1 for day in range(DAYS)}, upper=2)
 result = milp.solve(program)
 
 days = [day for day in range(DAYS) if result.values[f"repair{day}"]]
-print(
-    f"Width {path.width}, {program.columns} columns: repair on days {days}, to last with {result.objective:.4f}"
-)
+print(f"Width {path.width}, {program.columns} columns: repair on days {days}, chance {result.objective:.4f}")
 assert result.status == "optimal"

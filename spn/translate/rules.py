@@ -43,16 +43,17 @@ def _add_row(builder: milp.Builder, row: Row, indicators: Indicators, is_given: 
 
 
 def _add_at_most(builder: milp.Builder, columns: list[int], coefficients: list[int], limit: int) -> None:
-    """Add an inequality as long addition: a row for each digit, each with an integer carry to the next."""
+    """Add an inequality as long addition: a row for each digit, each with an integer carry to the next.
+
+    The half unit changes nothing for integers, and keeps rounding errors from making a tight row infeasible.
+    """
     carry: list[int] = []
     while max(map(abs, coefficients)) > _BASE:
-        digits = [c % _BASE for c in coefficients]
-        carry_out = builder.add_column(f"c{len(builder.names)}", 0.0, len(columns) + 1.0, integer=True)
-        builder.add_row(
-            [*columns, *carry, carry_out], digits + [1] * len(carry) + [-_BASE], upper=limit % _BASE
-        )
-        coefficients, limit, carry = [c // _BASE for c in coefficients], limit // _BASE, [carry_out]
-    builder.add_row(columns + carry, coefficients + [1] * len(carry), upper=limit)
+        digits = [c % _BASE for c in coefficients] + [1] * len(carry) + [-_BASE]
+        carry.append(builder.add_column(f"c{len(builder.names)}", 0.0, len(columns) + 1.0, integer=True))
+        builder.add_row(columns + carry, digits, upper=limit % _BASE + 0.5)
+        coefficients, limit, carry = [c // _BASE for c in coefficients], limit // _BASE, carry[-1:]
+    builder.add_row(columns + carry, coefficients + [1] * len(carry), upper=limit + 0.5 * len(carry))
 
 
 def _add_automaton(

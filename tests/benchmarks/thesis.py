@@ -19,7 +19,7 @@ from spn.translate.translation import Indicators
 from tests.benchmarks.translation import load, print_table, timed
 from tests.shared_data import DATA, known_tasks
 
-SECONDS = 2.0
+SECONDS = 3.0
 METHODS = {
     "search": {},
     **{name: {"method": "milp", "formulation": name} for name in ("compact", "by-variable", "log")},
@@ -129,7 +129,7 @@ def plot(path, graph_times, network_times):
     left.plot([*THESIS_GRAPHS], [*THESIS_GRAPHS.values()], "k*--", label="the thesis's MILP, as reported")
     right.plot([f"{name}, all" for name in THESIS_NETWORKS], [*THESIS_NETWORKS.values()], "k*")
     left.set(title="Independent set of G(n, 0.5)", xlabel="n", ylabel="Seconds to a proof", yscale="log")
-    left.legend(fontsize="small", ncols=2)
+    figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", fontsize="small", ncols=7)
     right.set_title("Learned networks")
     right.tick_params(axis="x", labelrotation=90)
     figure.savefig(path, dpi=80)

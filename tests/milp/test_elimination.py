@@ -137,7 +137,7 @@ def test_what_cannot_be_linearised_is_refused():
 
 
 def badly_scaled_chain(seed):
-    """Return the factors of a chain that reuses its binaries, the choices, and the best value by enumeration."""
+    """Return the factors of a chain that reuses its binaries, the choices, and the best value."""
     rng, manager = random.Random(seed), padd.Manager()
     count, depth, smallest = rng.randint(6, 12), rng.randint(4, 14), rng.choice([1e-9, 1e-12])
     worlds = np.indices([2] * count).reshape(count, -1).T

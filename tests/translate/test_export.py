@@ -57,7 +57,7 @@ def test_python_mip_reads_the_files(tmp_path, solver, suffix):
 
 
 def test_a_file_that_only_bounds_says_so(run, tmp_path):
-    network, path = hidden_chain(30), tmp_path / "program.lp"
+    network, path = hidden_chain(22), tmp_path / "program.lp"
     result = run("export", saved(network, tmp_path), "-o", path)
     assert "only bounds the optimum" in result.stderr
     assert "only bounds the optimum" in path.read_text()[:500]

@@ -29,6 +29,11 @@ def test_random_networks_against_enumeration(solver, formulation, monkeypatch):
     assert statuses == {"optimal", "infeasible"}
 
 
+@pytest.mark.parametrize("seed", [132, 746, 1002, 1117, 1306, 1796])
+def test_networks_on_which_one_solver_alone_gives_a_false_proof(seed):
+    assert trust.check(seed, "highs", trust.FORMULATIONS[seed % 3]) == "optimal"
+
+
 @solvers
 @formulations
 def test_small_cases(solver, formulation):
