@@ -1,5 +1,6 @@
 """Every example in the README and the manual runs, in a scratch folder that holds a copy of `docs/`."""
 
+import importlib
 import re
 import runpy
 import shlex
@@ -43,3 +44,9 @@ def test_example(example, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(copy)])
     runpy.run_path(str(copy), run_name="__main__")
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("module", ["spn", "spn.semirings", "milp", "padd"])
+def test_the_page_of_names_is_complete(module):
+    section = (ROOT / "docs" / "names.md").read_text(encoding="utf-8").split(f"## `{module}`\n")[1].split("##")[0]
+    assert sorted(re.findall(r"`(\w+)`", section)) == sorted(importlib.import_module(module).__all__)
