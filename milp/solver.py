@@ -64,7 +64,7 @@ def solve(
 def _run_and_challenge(
     program: Program, solver: str, deadline: float, start: Mapping[str, float] | None
 ) -> Result:
-    """Where it is cheap, let the other solver try to refute a proof. Even on small programs, a few are false."""
+    """Where it is cheap, let the other solver try to refute a proof, since a few are false."""
     began = time.monotonic()
     claim = run(program, solver, deadline, start)
     is_doubtful = program.nonzeros <= _CHEAP_NONZEROS or not _is_binary(program)

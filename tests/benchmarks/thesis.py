@@ -1,6 +1,6 @@
 """The experiments of chapter 5 of Katague's thesis, under every method and formulation.
 
-python -m tests.benchmarks.thesis [--plot docs/images/thesis.png] [--clique-seconds 60]
+python -m tests.benchmarks.thesis [--plot docs/images/thesis.png] [--clique-seconds N]
 """
 
 import argparse
@@ -138,7 +138,7 @@ def plot(path, graph_times, network_times):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", metavar="PICTURE")
-    parser.add_argument("--clique-seconds", type=float, default=40)
+    parser.add_argument("--clique-seconds", type=float, default=60)
     options = parser.parse_args()
     compare(graphs.independent_set_network(np.eye(9, k=1)))  # Compiles and loads.
     print(
