@@ -45,8 +45,7 @@ class Records(NamedTuple):
         return self
 
     def column(self, position: int) -> Floats:
-        values: Floats = self.numbers[self.first + position]
-        return values
+        return self.numbers[self.first + position]
 
     def whole(self, position: int, what: str, least: int = 0) -> Longs:
         return _whole(self.column(position), self.line, what, least)
@@ -55,7 +54,8 @@ class Records(NamedTuple):
         """Return every `step`-th number of each record, from `position` on, joined."""
         counts = (self.size - position + step - 1) // step
         within = spans(np.zeros_like(counts), counts)
-        return self.numbers[np.repeat(self.first + position, counts) + step * within]
+        places: Longs = np.repeat(self.first + position, counts) + step * within
+        return self.numbers[places]
 
     def children(self, position: int, step: int = 1, what: str = "child") -> tuple[Longs, Longs]:
         """Return how many numbers `rest` takes from each record, and those numbers as whole ones."""
