@@ -33,6 +33,8 @@ class Variable:
 
         `2`, `2.0` and `"2"` are one state, `true` is 1, and case counts only where it tells states apart.
         """
+        if type(state) is int and type(self.states) is range:
+            return state if 0 <= state < len(self.states) else None
         exact = self._positions.get(
             state.strip() if isinstance(state, str) and state not in self._positions else state
         )

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from spn.constraints import parse
+from spn.constraints import Where, parse
 from spn.map.answers import Answer, Answers
 from spn.map.solve import Interrupted, Options, solve
 from spn.map.task import MAXIMIZE, Evidence, Tasks, from_cells, from_names
@@ -28,7 +28,7 @@ def maximize(
     sum_out: Iterable[str] = (),
     *,
     maximize: Iterable[str] | None = None,
-    where: Any = (),
+    where: Where = (),
     **settings: Unpack[Settings],
 ) -> Answer:
     """Return the most likely states of the variables that are neither given nor summed out, under `where`.
@@ -49,7 +49,7 @@ def best_answers(
     sum_out: Iterable[str] = (),
     *,
     maximize: Iterable[str] | None = None,
-    where: Any = (),
+    where: Where = (),
     **settings: Unpack[Settings],
 ) -> list[Answer]:
     """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
@@ -61,7 +61,7 @@ def maximize_rows(
     table: Any,
     sum_out: Iterable[str] = (),
     *,
-    where: Any = (),
+    where: Where = (),
     top: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -79,7 +79,7 @@ def maximize_rows(
     return _solve(network, tasks, where, Options(top=top, jobs=jobs, scheduler=scheduler, **settings))
 
 
-def _solve(network: Network, tasks: Tasks, where: Any, options: Options) -> Answers:
+def _solve(network: Network, tasks: Tasks, where: Where, options: Options) -> Answers:
     try:
         return solve(network, tasks, parse(network, where), options)
     except Interrupted as interruption:

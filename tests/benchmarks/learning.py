@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from sklearn.impute import IterativeImputer, KNNImputer
 from threadpoolctl import threadpool_limits
 
 import spn
+from tests.benchmarks.measure import print_row, timed
 from tests.shared_data import DATA
 
 try:
@@ -40,28 +40,14 @@ def table(name, split):
     return np.loadtxt(DATA / "tables" / f"{name}.{split}.data", delimiter=",")
 
 
-def timed(function, *arguments, repeats=1, **keywords):
-    """Return the result and the least processor time."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function(*arguments, **keywords)
-        times.append(time.process_time() - start)
-    return result, min(times)
-
-
 def hide(values, share):
     return np.where(np.random.default_rng(0).random(values.shape) < share, np.nan, values)
 
 
 def heading(*cells):
     print()
-    line(*cells)
-    line(*["---"] * len(cells))
-
-
-def line(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
 
 
 def learning():
@@ -84,10 +70,10 @@ def learning():
             score = f"{log_likelihood(root, test.astype(np.float32)).mean():.2f}"
             theirs, ratio = f"{seconds:.2f} s", f"{seconds / structure:.1f}"
         ours = f"{spn.log_probability(network, test).mean():.2f}"
-        line(name, ours, target, score, f"{structure:.2f} s", f"{whole:.2f} s", theirs, ratio)
+        print_row(name, ours, target, score, f"{structure:.2f} s", f"{whole:.2f} s", theirs, ratio)
     network, whole = timed(spn.learn, table("dna", "train"), structure="hclt")
     score = spn.log_probability(network, table("dna", "test")).mean()
-    line("dna, `hclt`", f"{score:.2f}", -80.1, "", "", f"{whole:.2f} s", "", "")
+    print_row("dna, `hclt`", f"{score:.2f}", -80.1, "", "", f"{whole:.2f} s", "", "")
 
 
 def queries():
@@ -114,7 +100,7 @@ def queries():
                     worse = f"{(gaps > 1e-7).mean():.1%}"
                 else:
                     assert np.allclose(result, theirs.ravel(), atol=1e-3)
-            line(
+            print_row(
                 f"`{path.stem}`",
                 work,
                 f"{len(rows) / seconds:,.0f}",
@@ -144,7 +130,7 @@ def accuracy():
         for _, filled in imputations(hidden, "discrete"):
             right = (filled > 0.5) == truth
             cells.append(f"{right[gaps].mean():.1%} / {right.all(axis=1)[gaps.any(axis=1)].mean():.1%}")
-        line(f"{name}, {rows:,} rows, {share:.0%} hidden", *cells)
+        print_row(f"{name}, {rows:,} rows, {share:.0%} hidden", *cells)
     heading("Error in standard deviations, 20% hidden", "Conditional mean", "KNN", "Iterative")
     for name in "iris", "wine", "breast_cancer", "diabetes":
         truth = getattr(datasets, f"load_{name}")().data
@@ -153,7 +139,7 @@ def accuracy():
             ((filled - truth) / truth.std(axis=0))[np.isnan(hidden)]
             for _, filled in imputations(hidden, "continuous")
         ]
-        line(name, *(f"{np.sqrt(np.nanmean(error**2)):.3f}" for error in errors))
+        print_row(name, *(f"{np.sqrt(np.nanmean(error**2)):.3f}" for error in errors))
 
 
 def mixed_table(rows, columns=50):
@@ -192,7 +178,7 @@ def large():
             assert status == 0 and not pd.read_csv(filled).isna().any(axis=None)
             if rows > 200:
                 seconds, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-                line(
+                print_row(
                     f"{rows:,} rows",
                     f"{seconds:.1f} s",
                     f"{memory:.2f} GB",

@@ -4,7 +4,6 @@ python -m tests.benchmarks.loading [--edges N] [--huge]
 """
 
 import argparse
-import math
 import multiprocessing
 import resource
 import tempfile
@@ -17,6 +16,7 @@ import numpy as np
 import spn
 from spn.constraints import parse
 from spn.formats.tasks import read_rows
+from tests.benchmarks.measure import timed
 from tests.formats import writers
 
 CONSTRAINTS = [
@@ -74,15 +74,6 @@ def alone(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def best_of(runs, function, *arguments):
-    best = math.inf
-    for _ in range(runs):
-        start = time.process_time()
-        function(*arguments)
-        best = min(best, time.process_time() - start)
-    return best
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edges", type=int, default=1_000_000)
@@ -109,12 +100,12 @@ def main():
         for width in (16, 200):
             fields = np.random.default_rng(0).choice(list("01?*"), (10_000, width))
             path.write_text("\n".join(map(",".join, fields.tolist())))
-            seconds = best_of(3, read_rows, hidden_chain(width, 2), path)
+            seconds = timed(read_rows, hidden_chain(width, 2), path, repeats=3)[1]
             print(f"| 10,000 rows of {width} fields | {seconds * 1e3:.0f} |")
     network = hidden_chain(2_000, 2)
-    print(f"| Five mixed constraints | {best_of(5, parse, network, CONSTRAINTS) * 1e3:.1f} |")
+    print(f"| Five mixed constraints | {timed(parse, network, CONSTRAINTS, repeats=5)[1] * 1e3:.1f} |")
     long_sum = " + ".join(network.names) + " <= 5"
-    print(f"| A sum of 2,000 terms | {best_of(3, parse, network, long_sum) * 1e3:.0f} |")
+    print(f"| A sum of 2,000 terms | {timed(parse, network, long_sum, repeats=3)[1] * 1e3:.0f} |")
 
 
 if __name__ == "__main__":

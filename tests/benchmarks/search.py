@@ -22,26 +22,13 @@ from pathlib import Path
 import numpy as np
 
 import spn
+from tests.benchmarks import measure
 from tests.benchmarks.loading import alone, binary_tree, hidden_chain
+from tests.benchmarks.measure import print_table
 from tests.shared_data import DATA, known_tasks
 
 load = functools.cache(spn.load)
-
-
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-    print()
-
-
-def timed(function, *arguments, **keywords):
-    """Return the result and the wall time, the least of three runs if they are short."""
-    times = []
-    while len(times) < 3 and sum(times) < 0.1:
-        start = time.perf_counter()
-        result = function(*arguments, **keywords)
-        times.append(time.perf_counter() - start)
-    return result, min(times)
+timed = functools.partial(measure.timed, repeats=3, clock=time.perf_counter)
 
 
 def solve(task, **settings):

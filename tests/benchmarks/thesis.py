@@ -16,7 +16,8 @@ from spn.map.task import from_names
 from spn.translate import by_variable
 from spn.translate.passes import leaf_peaks
 from spn.translate.translation import Indicators
-from tests.benchmarks.translation import load, print_table, timed
+from tests.benchmarks.measure import print_table, timed
+from tests.benchmarks.translation import load
 from tests.shared_data import DATA, known_tasks
 
 SECONDS = 3.0

@@ -6,25 +6,14 @@ python -m tests.benchmarks.translation
 import functools
 import resource
 import tempfile
-import time
 from pathlib import Path
 
 import milp
 import spn
+from tests.benchmarks.measure import print_table, timed
 from tests.shared_data import DATA, known_tasks
 
 load = functools.cache(spn.load)
-
-
-def timed(function, *arguments, **keywords):
-    start = time.process_time()
-    return function(*arguments, **keywords), time.process_time() - start
-
-
-def print_table(header, rows):
-    for row in header, ["---"] * len(header), *rows:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)
 
 
 def solved(suite, solver):
