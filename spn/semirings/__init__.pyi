@@ -2,6 +2,7 @@ from .compilation import compile as compile
 from .databases import PROVENANCE as PROVENANCE
 from .databases import RELATIONS as RELATIONS
 from .databases import column as column
+from .diagrams import from_diagram as from_diagram
 from .files import load as load
 from .flat import Interval as Interval
 from .flat import LimitError as LimitError

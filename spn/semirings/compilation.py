@@ -1,7 +1,7 @@
 """Making any function decomposable, by eliminating its variables from `padd` diagrams.
 
 A diagram's leaves are the numbers of nodes in the new circuit. Where variable elimination would add or
-multiply, it adds a node instead, so its trace is the circuit (Chavira and Darwiche).
+multiply, it adds a node instead, so its trace is the circuit.
 """
 
 from collections.abc import Hashable
@@ -58,7 +58,7 @@ def compile(function: Function | Network, semiring: Semiring, *, limit: int = 1_
 
 def _scopes(flat: Flat, tops: list[int]) -> list[list[int]]:
     """Return the discrete variables below each of `tops`, in time linear in what lies below it."""
-    _, variable, start, child = map(memoryview, flat.circuit)
+    _, variable, start, child = (column.data for column in flat.circuit)
     scopes = []
     for top in tops:
         queue, seen = [top], {top}

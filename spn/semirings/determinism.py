@@ -35,7 +35,7 @@ def first_undecided_sum(flat: Flat) -> int | None:
     for node, is_sum, below in upward(flat.circuit, possible, keep=True):
         possible[node] = any(below) if is_sum else all(below)
         is_conjunction[node] = not is_sum or sum(below) == 1
-    literals, starts, children = literal.tolist(), start.tolist(), memoryview(child)
+    literals, starts, children = literal.tolist(), start.tolist(), child.data
 
     def under(node: int) -> list[int]:
         return [below for below in children[starts[node] : starts[node + 1]] if possible[below]]

@@ -64,7 +64,7 @@ def _clause_ends(numbers: Floats, has_weights: bool) -> Longs:
         return zeros
     # In a run of zeros, every other one is a weight. The start of the file counts as an end.
     run_start = np.maximum.accumulate(np.where(np.diff(zeros, prepend=-1) > 1, zeros, -1))
-    return zeros[(zeros - run_start) % 2 == 0]
+    return np.compress((zeros - run_start) % 2 == 0, zeros)
 
 
 def _weights(text: str, records: Records, places: Longs, top: float) -> Longs:

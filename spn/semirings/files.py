@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.circuit import PRODUCT, check_decomposable
+from spn.circuit import PRODUCT, SUM, check_decomposable
 from spn.errors import InputError, NodeError
 from spn.formats.text import AnyPath, FileError, line_at, reading
 from spn.semirings.cnf.clauses import Clauses, compile_clauses
@@ -46,7 +46,7 @@ def load(
         semiring: if it adds by `min` and multiplies by adding, the function is the weight of the falsified
             soft clauses, and a CNF's all weigh 1. Otherwise it is one where the hard clauses hold.
         variables: their number, which d4's format does not state.
-        limit: the most edges that compiling may make. It bounds the time too.
+        limit: the most edges that compiling may make. It may also take a second for each 5,000,000.
         best_only: keep just enough to give the total and a witness under `BOOLEAN` or `MIN_SUM`, with nothing
             given. That is far quicker.
         compile: compile an NNF that is not decomposable, instead of refusing it.
@@ -127,6 +127,6 @@ def _from_clauses(clauses: Clauses, has_weights: bool, request: Request) -> Flat
     if has_weights:
         return compile_clauses(clauses, limit, best_only)
     # Only hard clauses propagate, so a model is much quicker to find than a least cost.
-    if best_only and (models := compile_clauses(clauses, limit, True)).circuit.kind[-1] >= PRODUCT:
-        return models
+    if best_only and (model := compile_clauses(clauses, limit, True)).circuit.kind[-1] != SUM:
+        return model  # One model is a product. The only sum is the empty one, which says that there is none.
     return compile_clauses(clauses._replace(weight=np.ones_like(clauses.weight)), limit, best_only)

@@ -128,5 +128,5 @@ def entails(function: Function, clause: Mapping[str, Any], given: Given = None) 
             others = np.flatnonzero(assumed.allows(number) & ~named.allows(number))
             if not len(others):
                 return True
-            counterexample[variable.name] = [variable.states[position] for position in others]
+            counterexample[variable.name] = [variable.states[position] for position in others.tolist()]
     return not total(function, BOOLEAN, counterexample).value

@@ -92,13 +92,11 @@ def sum_leaves(flat: Flat, semiring: Semiring, domain: Domain) -> Leaves:
     values[nodes] = identities[flat.detail[nodes]]
 
     nodes, sums, best = np.flatnonzero(kind == CURVE), [], {}
-    for node, number, at in zip(
-        *(a.tolist() for a in (nodes, variable[nodes], flat.detail[nodes])), strict=True
-    ):
+    for node, number, at in np.column_stack((nodes, variable[nodes], flat.detail[nodes])).tolist():
         if number in domain.points:
             value = flat.curves[at].function(domain.points[number])
         else:
-            value, best[node] = sum_curve(flat.curves[at], flat.variables[number], semiring)  # type: ignore[arg-type]
+            value, best[node] = sum_curve(flat.curves[at], flat.variables[number], semiring)
         sums.append(value)
     values[nodes] = semiring.elements(objects(sums))
     return Leaves(values, table, best)

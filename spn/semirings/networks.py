@@ -1,8 +1,9 @@
 """A sum-product network as the probabilistic case of a sum-product function."""
 
+import bisect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from spn.network import Network
 from spn.semirings.flat import CURVE, Curve, Flat, Interval, Values, objects
 from spn.semirings.function import Function
 from spn.semirings.semiring import SUM_PRODUCT, Semiring
+from spn.variables import Variable
 
 
 def from_network(network: Network, semiring: Semiring = SUM_PRODUCT) -> Function:
@@ -48,6 +50,7 @@ def _flatten(
     network: Network, from_plain: Callable[[Floats], Values], from_log: Callable[[float], Any]
 ) -> Flat:
     circuit, (weight, table_start, table) = network.circuit, network.parameters
+    variables: Sequence[Variable | Interval] = network.variables
     detail, curves = table_start[:-1], []
     if not network.sizes.all():
         lengths, continuous = np.diff(table_start), circuit.kind > kinds.TABLE
@@ -58,7 +61,7 @@ def _flatten(
         table = table[np.repeat(~continuous, lengths)]
         detail = np.where(continuous, np.cumsum(continuous) - 1, offsets(lengths * ~continuous)[:-1])
         circuit = circuit._replace(kind=np.where(continuous, np.uint8(CURVE), circuit.kind))
-    variables = [v if v.states else Interval(v.name, -math.inf, math.inf) for v in network.variables]
+        variables = [v if v.states else Interval(v.name, -math.inf, math.inf) for v in network.variables]
     return Flat(
         variables, network.sizes, circuit, detail, from_plain(table), curves, from_plain(weight), True, True
     )
@@ -75,4 +78,4 @@ def _histogram(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:
     with np.errstate(divide="ignore"):
         logs, log_mass = np.log([0.0, *densities, 0.0]), np.log(densities @ np.diff(breaks))
     mode = float(breaks[densities.argmax()])
-    return Curve(lambda x: from_log(logs[breaks.searchsorted(x, side="right")]), from_log(log_mass), mode)
+    return Curve(lambda x: from_log(float(logs[bisect.bisect(breaks, x)])), from_log(float(log_mass)), mode)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Floats, Longs, offsets
+from spn.arrays import Bools, Floats, Longs, offsets
 from spn.circuit import PRODUCT, SUM, Circuit, children_first, reorder
 from spn.errors import InputError, NodeError
 from spn.formats.records import read_records
@@ -83,7 +83,7 @@ def read_d4(text: str, variables: int | None) -> Nnf:
     nothing = np.zeros(len(literals), dtype=np.int64)
     raw = _assemble(
         count,
-        np.concatenate((nothing, nodes.has("o", "f"), np.zeros_like(lengths))) > 0,
+        np.concatenate((nothing, nodes.has("o", "f"), np.zeros_like(lengths))).astype(np.bool_),
         np.concatenate((literals, np.zeros(len(names) + len(lengths)))),
         np.concatenate((nothing, degree, lengths + 1)),
         np.concatenate((first_edge + np.argsort(parent, kind="stable"), factors)),
@@ -95,7 +95,7 @@ def read_d4(text: str, variables: int | None) -> Nnf:
     return nnf._replace(guessed=variables is None)
 
 
-def _assemble(count: int, is_sum: Longs, literal: Floats, degree: Longs, child: Longs, line: Longs) -> Nnf:
+def _assemble(count: int, is_sum: Bools, literal: Floats, degree: Longs, child: Longs, line: Longs) -> Nnf:
     kind = np.where(literal != 0, INDICATOR, np.where(is_sum, SUM, PRODUCT)).astype(np.uint8)
     circuit = Circuit(kind, np.abs(literal).astype(np.int32) - 1, offsets(degree), child.astype(np.int32))
     return Nnf(

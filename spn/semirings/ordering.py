@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _LONG_SCOPE = 40  # A longer scope counts as a chain; as a clique it would take quadratic time.
 _DENSE = 64  # With this many neighbours, a variable is past the help of a careful order.
+_EFFORT = 30_000_000  # Pairs of neighbours that the search for least fill-in may look at: about a second.
 
 
 class Elimination(NamedTuple):
@@ -16,8 +17,11 @@ class Elimination(NamedTuple):
     cost: float  # The joint states of those neighbours, over all variables.
 
 
-def eliminate(variables: int, scopes: Iterable[Sequence[int]]) -> Elimination:
-    """Return the cheapest of a few orders: the given one, breadth first, and least fill-in."""
+def eliminate(variables: int, scopes: Iterable[Sequence[int]], shallow: bool = False) -> Elimination:
+    """Return the cheapest of a few orders: the given one, breadth first, and least fill-in.
+
+    With `shallow`, a long, very thin graph gets a tree of logarithmic depth instead, at some cost in width.
+    """
     graph: list[set[int]] = [set() for _ in range(variables)]
     for scope in scopes:
         for clique in [scope] if len(scope) <= _LONG_SCOPE else pairwise(scope):
@@ -29,6 +33,9 @@ def eliminate(variables: int, scopes: Iterable[Sequence[int]]) -> Elimination:
     for heuristic in _breadth_first, _least_fill:
         if best.cost > 64 * variables:  # Otherwise a better order would take longer to find than it saves.
             best = min(best, _follow(graph, list(heuristic(graph))), key=lambda found: found.cost)
+    if shallow and best.width <= 3 and variables > 1000:
+        balanced = _follow(graph, list(_in_rounds(graph)))
+        return balanced if balanced.width <= 10 else best
     return best
 
 
@@ -74,11 +81,15 @@ def _breadth_first(graph: list[set[int]]) -> Iterator[int]:
 def _least_fill(original: list[set[int]]) -> Iterator[int]:
     """Always eliminate the variable that ties the fewest new pairs of its neighbours."""
     graph = [set(neighbours) for neighbours in original]
+    effort = sum(min(len(neighbours), _DENSE) ** 2 for neighbours in graph)
 
     def priority(variable: int) -> tuple[int, int, int]:
-        near = graph[variable]
+        nonlocal effort
+        near, tied = graph[variable], 0
         pairs = len(near) * (len(near) - 1)
-        tied = sum(len(near & graph[other]) for other in near) if len(near) <= _DENSE else 0
+        if len(near) <= _DENSE and effort < _EFFORT:  # After that the degree alone decides.
+            tied = sum(len(near & graph[other]) for other in near)
+            effort += pairs
         return pairs - tied, len(near), variable
 
     current = {variable: priority(variable) for variable in range(len(graph))}
@@ -88,19 +99,40 @@ def _least_fill(original: list[set[int]]) -> Iterator[int]:
         fill, _, variable = key
         if current.get(variable) != key:
             continue
-        if fill > _DENSE**2 // 4:
+        if fill > _DENSE**2 // 4 or effort > 2 * _EFFORT:
             break
         del current[variable]
         yield variable
-        near = graph[variable]
-        for other in near:
-            graph[other] |= near
-            graph[other] -= {variable, other}
-        for other in near:
+        effort += 2 * len(graph[variable]) ** 2
+        for other in _remove(graph, variable):
             if (key := priority(other)) != current[other]:
                 current[other] = key
                 heapq.heappush(heap, key)
     yield from sorted(current, key=lambda variable: len(graph[variable]))
+
+
+def _in_rounds(original: list[set[int]]) -> Iterator[int]:
+    """In each round, eliminate variables of low degree that are not neighbours. That halves a chain."""
+    graph = [set(neighbours) for neighbours in original]
+    left = dict.fromkeys(range(len(graph)))
+    for _ in range(8 * len(graph).bit_length()):
+        degree = 2 * min((len(graph[variable]) for variable in left if graph[variable]), default=0) + 3
+        blocked: set[int] = set()
+        for variable in list(left):
+            if variable not in blocked and len(graph[variable]) <= degree:
+                blocked |= _remove(graph, variable)
+                del left[variable]
+                yield variable
+    yield from left
+
+
+def _remove(graph: list[set[int]], variable: int) -> set[int]:
+    """Tie a variable's neighbours to each other in its place, and return them."""
+    near = graph[variable]
+    for other in near:
+        graph[other] |= near
+        graph[other] -= {variable, other}
+    return near
 
 
 def top_down(elimination: Elimination) -> tuple[list[int], list[int]]:

@@ -86,10 +86,10 @@ def sweep_numbers(
 
 def weigher(circuit: Circuit, semiring: Semiring, weight: Values | None, gaps: Sequence[Gap]) -> Weigh:
     """Return what multiplies a sum's children by their weights and their gaps."""
-    multiply, start = semiring.multiply, memoryview(circuit.start)
+    multiply, start = semiring.multiply, circuit.start.data
     powers = [
         (
-            memoryview(by_edge),
+            by_edge.data,
             functools.lru_cache(256)(functools.partial(repeated, multiply, semiring.one, unit)),
         )
         for unit, by_edge, _ in gaps

@@ -53,7 +53,7 @@ class Semiring:
         """Its two operations, on the arrays that `elements` returns."""
         if self.operators:
             return _UFUNCS[self.operators.add], _UFUNCS[self.operators.multiply]
-        return np.frompyfunc(self.add, 2, 1), np.frompyfunc(self.multiply, 2, 1)  # type: ignore[return-value]
+        return np.frompyfunc(self.add, 2, 1), np.frompyfunc(self.multiply, 2, 1)
 
     @cached_property
     def is_idempotent(self) -> bool:

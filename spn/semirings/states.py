@@ -63,7 +63,7 @@ def by_state(
 def _derivatives(circuit: Circuit, values: list[Any], weigh: passes.Weigh, at_root: Any) -> list[Any]:
     """Return the derivative of the total by each leaf's value."""
     above = [0] * (len(values) - 1) + [at_root]
-    kind, start, child = circuit.kind.tolist(), memoryview(circuit.start), memoryview(circuit.child)
+    kind, start, child = circuit.kind.tolist(), circuit.start.data, circuit.child.data
     for node in reversed(np.flatnonzero(circuit.kind < LEAF).tolist()):
         children = child[start[node] : start[node + 1]]
         if kind[node] == SUM:

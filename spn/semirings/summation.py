@@ -141,7 +141,7 @@ def _descend(
     ):  # One that the chosen term lacks may take any allowed value.
         if isinstance(own, Variable):
             witness[own.name] = own.states[
-                chosen[number] if number in chosen else domain.allows(number).argmax()
+                chosen[number] if number in chosen else int(domain.allows(number).argmax())
             ]
         else:
             witness[own.name] = chosen.get(number, min(max(0.0, own.low), own.high))

@@ -1,6 +1,6 @@
 """Random sum-product expressions as nested tuples, and brute force on them.
 
-An expression is ("+", terms), ("*", factors), ("leaf", name, values), ("is", name, state) or ("constant", value).
+An expression is ("+", terms), ("*", factors), ("leaf", name, values), ("is", name, state) or ("constant", c).
 """
 
 import functools

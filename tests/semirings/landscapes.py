@@ -9,8 +9,8 @@ BOUND = 5.12
 class Family:
     """F_x(y) is a sum of Rastrigin functions, each over a rotated block of four coordinates of y - m(x).
 
-    The input x is a regime (0 or 1) and a knob in [-1, 1] for each block. The regime decides which coordinates
-    form blocks. A coordinate of m(x) is a sine of its block's knob, about a centre that the regime shifts.
+    The input x is a regime (0 or 1) and a knob in [-1, 1] for each block. The regime decides which
+    coordinates form blocks. Each of m(x) is a sine of its block's knob, about a centre set by the regime.
     F_x is 0 at m(x), and has about 10 ** dimensions other local minima.
     """
 

@@ -106,6 +106,17 @@ def test_a_network_with_continuous_leaves():
     assert sr.total(network, sr.MIN_SUM, {"x1": 1}).witness == {"x0": 0, "x1": 1}
 
 
+def test_diagrams_and_bdds_are_functions_too():
+    manager = padd.Manager()
+    x, y = manager.variables("x", "y")
+    a = manager.parameter("a")
+    assert sr.total(sr.from_diagram(padd.ite(x, a, 3 * y)), sr.COUNT).value == 2 * a.value + 3
+    assert sr.total(sr.from_diagram(2 - x + y), sr.MIN_SUM).witness == {"x": 1, "y": 0}
+    formula = padd.bdd_manager(["p", "q", "r"]).add_expr("~(p ^ q) | r")
+    assert sr.total(sr.from_diagram(formula), sr.COUNT).value == 6
+    assert sr.total(sr.from_diagram(formula) * 2.0, sr.MIN_SUM).value == 2
+
+
 S, T = sr.Interval("s", 0, 2), sr.Interval("t", -1, 3)
 
 
@@ -187,7 +198,8 @@ def test_unions_of_conjunctive_queries_and_their_provenance_match_sqlite(seed):
         database.executemany(f"insert into {name} values (?, ?, ?)", [(*p, s) for p, s in rows[name].items()])
     derivations = database.execute(
         "select p.x, q.y, p.label, q.label, null from R p, R q where p.y = q.x union all "
-        "select p.x, q.y, p.label, q.label, r.label from R p, S q, S r where p.y = q.x and r.x = q.y and r.y = p.x"
+        "select p.x, q.y, p.label, q.label, r.label from R p, S q, S r "
+        "where p.y = q.x and r.x = q.y and r.y = p.x"
     ).fetchall()
     database.close()
 

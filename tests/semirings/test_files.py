@@ -133,6 +133,7 @@ def test_families_with_known_counts(answer, tmp_path):
     for formula, count in [
         (formulas.grid(1, 25_000), fibonacci[0]),
         (formulas.shuffled(rng, *formulas.grid(8, 8)), 660647962955),
+        ((20_000, [[-v, v + 1] for v in range(1, 20_000)]), 20_001),
         (formulas.queens(8), 92),
         (formulas.pigeons(6, 7), math.factorial(7) + 6 * math.factorial(7) // 2),
         (formulas.pigeons(8, 7), 0),
@@ -261,12 +262,8 @@ def test_broken_files_are_named(tmp_path, text, message):
 @pytest.mark.parametrize("sample", [C2D, D4, CNF, WCNF, "h 1 2 0\n3 -1 0\n"])
 def test_mutated_files_give_an_answer_or_one_message(run, tmp_path, sample):
     rng, outcomes = random.Random(sample), set()
-    words = [
-        *["0", "1", "2", "3", "-1", "-0", "7", "1e3", "1e999", "nan", "inf", "0.5", "p", "c", "h", "o", "a", "t", "f", "L", "A", "O", "nnf", "cnf", "wcnf", "%", "é", "٣"],
-        "9" * 30,
-        "\n",
-        "",
-    ]
+    vocabulary = f"0 1 2 3 -1 -0 7 1e3 1e999 {'9' * 30} nan inf 0.5 p c h o a t f L A O nnf cnf wcnf % é \n "
+    words = vocabulary.split(" ")
     for _ in range(250):
         tokens = sample.replace("\n", " \n ").split(" ")
         for _ in range(rng.randint(1, 3)):

@@ -1,6 +1,7 @@
 """From weighted clauses to a circuit: tidy them, choose an order, and run the search under a limit."""
 
 import math
+import time
 from itertools import cycle, pairwise
 from typing import NamedTuple
 
@@ -24,8 +25,10 @@ from spn.semirings.cnf.state import (
 )
 from spn.semirings.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
-STEPS_PER_EDGE = 100  # The searches may take this many steps, in all, for each edge of the limit.
-_STEPS_PER_TURN = 25_000_000  # Ctrl-C arrives between turns.
+# A search can fail for ever without making an edge, so the limit bounds its processor time too.
+_EDGES_PER_SECOND = 5_000_000
+_SECONDS_PER_LITERAL = 2e-6
+_STEPS_PER_TURN = 10_000_000  # Ctrl-C arrives between turns.
 _TURNS = (0, 0, 0, 0, 1, 0, 1, 2)  # How the plans share the time, best guess first.
 
 Workspace = tuple[Assignment, Scan, Stacks, Output]
@@ -46,7 +49,7 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
     With `best_only` it keeps just one branch of least cost, which is far quicker to find.
 
     Raises:
-        LimitError: it needs more than `limit` edges, or more steps than go with that.
+        LimitError: it needs more than `limit` edges, or more time than goes with that.
     """
     formula, used = _index(clauses)
     count = len(used) + 1
@@ -57,20 +60,20 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
     if spaces[0][2].frames[0]["paid"] < HARD:
         plans[:2] = _plans(formula, spaces[0][0], best_only)  # The file's own order stays as the last.
     # No one order suits every formula, and the wrong one can take forever, so a few take turns.
-    steps, has_room = 0, [True] * len(plans)
-    for turn in cycle(_TURNS):
-        if steps > STEPS_PER_EDGE * limit + len(formula.literal) * 100 or not any(has_room):
-            break
-        if not has_room[turn]:
+    turns, has_room = cycle(_TURNS), [True] * len(plans)
+    deadline = time.thread_time() + limit / _EDGES_PER_SECOND + len(formula.literal) * _SECONDS_PER_LITERAL
+    while any(has_room):
+        if not has_room[turn := next(turns)]:
             continue
         if turn not in spaces:
             spaces[turn] = _workspace(formula, count, limit // 4)
         _, _, stacks, out = spaces[turn]
-        at, allowed = stacks.at[0], min(_STEPS_PER_TURN, STEPS_PER_EDGE * limit)
-        has_room[turn] = search(formula, plans[turn], *spaces[turn], int(at["steps"]) + allowed)
-        steps += allowed
+        at = stacks.at[0]
+        has_room[turn] = search(formula, plans[turn], *spaces[turn], int(at["steps"]) + _STEPS_PER_TURN)
         if at["depth"] < 0:
             return _extract(out, int(at["nodes"]), int(stacks.frames[0]["high"]), used, clauses.variables)
+        if time.thread_time() > deadline:
+            break
     raise LimitError(f"the formula is too hard to compile within the size limit of {limit:,} edges")
 
 
@@ -142,7 +145,7 @@ def _plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]:
     is_open = (now.left <= lengths) & (now.left > 1)
     variable = formula.literal[np.repeat(is_open, lengths) & (now.true[formula.literal ^ 1] == 0)] // 2
     flat, ends = variable.tolist(), offsets(now.left[is_open]).tolist()
-    elimination = ordering.eliminate(len(now.owner), (flat[a:b] for a, b in pairwise(ends)))
+    elimination = ordering.eliminate(len(now.owner), (flat[a:b] for a, b in pairwise(ends)), shallow=True)
     order, depth = (np.array(numbers, dtype=np.int32) for numbers in ordering.top_down(elimination))
     thinness = np.count_nonzero(np.bincount(variable)) / (elimination.width + 1)
     # The wider the tree, the less its order counts against the number of open clauses.

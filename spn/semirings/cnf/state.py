@@ -10,6 +10,7 @@ from spn.arrays import Bytes, Floats, Ints, Longs
 Records = NDArray[np.void]
 
 HARD = 2**61  # The weight of a clause that must hold, and the cost of what is impossible.
+SATISFIED = 2**32
 FALSE = 0  # Node 0 is the empty sum.
 FIRST_LITERAL = 1  # Literal `l` is node `FIRST_LITERAL + l`.
 DECIDE, SPLIT, SOLVE = range(3)  # What a frame does next.
@@ -38,7 +39,7 @@ class Plan(NamedTuple):
 
 class Assignment(NamedTuple):
     true: Bytes  # By literal.
-    left: Longs  # By clause: its literals that are not false, plus a large number for each true one.
+    left: Longs  # By clause: its literals that are not false, plus SATISFIED for each true one.
     blame: Floats  # By clause: how much it matters, which grows with the conflicts in it.
     trail: Ints  # The true literals, oldest first.
     touched: Ints  # The clauses that the last decision changed.
@@ -75,7 +76,7 @@ def _record(longs: str, *others: tuple[str, type]) -> np.dtype[np.void]:
 
 AT = _record("depth steps stamp trail touched moved parts entries nodes")
 
-# A connected part of what is left. `floor` is a cost that it cannot avoid, and `node` its circuit once solved.
+# A connected part of what is left. `floor` is a cost that it cannot avoid; `node` its circuit once solved.
 PART = _record("key0 key1 label variable floor node")
 
 # The search in one part. The fields from `key0` on describe the current branch: its key, the cost of the
