@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spn.cli.group import main
+from spn.cli.group import INTERRUPTED, main
 from spn.cli.options import FORMULATIONS, Job, job_options
 from spn.cli.terminal import notice, print_table, progress_bar
 
@@ -48,7 +48,7 @@ def map_command(job: Job, as_json: bool, **options: Any) -> None:
     started = [answer for answer in answers if answer.log_bound != math.inf]
     if as_json:
         click.echo("".join(json.dumps(vars(answer)) + "\n" for answer in started), nl=False)
-    else:
+    elif started:
         rank = ["rank"] * (options["top"] > 1)
         header = ["task", *rank, "status", "P(answer | evidence)", "answer"]
         print_table(
@@ -56,7 +56,7 @@ def map_command(job: Job, as_json: bool, **options: Any) -> None:
         )
     if len(started) < len(answers):
         notice(f"Interrupted before {len(answers) - len(started):,} of the tasks.")
-        raise click.exceptions.Exit(130)
+        raise click.exceptions.Exit(INTERRUPTED)
 
 
 def describe(answer: "Answer") -> tuple[str, str, str]:

@@ -1,6 +1,7 @@
 """The options that describe a task, which `spn map` and `spn export` share."""
 
 import functools
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -111,5 +112,9 @@ def _items(values: list[str]) -> list[str]:
     """Split at commas. Double quotes keep an item that holds one together."""
     import csv
 
-    lines = [line for value in values for line in value.splitlines()]
-    return [item.strip() for row in csv.reader(lines, skipinitialspace=True) for item in row if item.strip()]
+    lines = [line for value in values for line in io.StringIO(value, newline="")]
+    try:
+        rows = list(csv.reader(lines, skipinitialspace=True))
+    except csv.Error:
+        raise InputError(f"a name or a state is past {csv.field_size_limit():,} characters") from None
+    return [item.strip() for row in rows for item in row if item.strip()]

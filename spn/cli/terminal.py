@@ -3,9 +3,11 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
+
+_WIDEST_PADDING = 60  # One very long name should not push every line off the screen.
 
 
 def printable(text: str) -> str:
@@ -14,7 +16,8 @@ def printable(text: str) -> str:
 
 
 def notice(text: str) -> None:
-    click.echo(printable(text), err=True)
+    with suppress(OSError):  # A log that cannot be written is no reason to lose the work.
+        click.echo(printable(text), err=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -22,7 +25,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     from rich.cells import cell_len
 
     lines = [[printable(str(cell)) for cell in row] for row in (header, *rows) if row]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [min(max(map(cell_len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
     for line in lines:
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         click.echo("  ".join(padded).rstrip())
@@ -31,7 +34,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
     """Yield `report(share done, remark)`. The bar appears after half a second, and only on a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda share, remark: None
         return
     from rich.console import Console
