@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import os
 import sys
 import warnings
 from collections import Counter
@@ -139,9 +140,18 @@ def write(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -
         ) from None
 
 
-def check_output(output: Path | None) -> None:
-    """Refuse before the work, and not after it."""
-    if output and (output.is_dir() or not output.resolve().parent.is_dir()):
-        raise InputError(
-            f"{output}: {'this is a folder' if output.is_dir() else 'its folder does not exist'}"
-        )
+def check_output(output: Path | None, *sources: Path | str | None) -> None:
+    """Refuse, before the work, an output that cannot be written or that would replace one of `sources`."""
+    if output is None or str(output) == "-":
+        return
+    folder = output.resolve().parent
+    if output.is_dir():
+        raise InputError(f"{output}: this is a folder")
+    if output.is_file() or not output.exists():  # A pipe or a device is written in place.
+        if not folder.is_dir():
+            raise InputError(f"{output}: its folder does not exist")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"{output}: its folder cannot be written to")
+    for source in sources:
+        if source and output.is_file() and os.path.exists(source) and output.samefile(source):
+            raise InputError(f"{output} is an input, and would be lost; give the output another name")

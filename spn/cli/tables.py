@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsInt
 
 import click
 
@@ -22,7 +22,9 @@ _CELLS_AT_ONCE = 2**20
 
 
 @main.command()
-@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json")
+@click.option(
+    "-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="Always JSON; see spn convert."
+)
 @learning_options
 @table_options
 def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
@@ -30,12 +32,10 @@ def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
     from spn.formats import save
     from spn.tables.encoding import warn_of_rows
 
-    check_output(output)
-    if output.exists() and output.samefile(sheet.table.source):
-        raise InputError(f"{output} is the table itself; give the model another name")
+    check_output(output, sheet.table.source)
     network, _, faults = learn_table(sheet.table, **options)
     warn_of_rows(sheet.table, faults, "taken as missing")
-    save(network, output)
+    save(network, output, "json")  # No other format keeps names and continuous columns.
     notice(f"Wrote {output}: {len(network.variables):,} variables, {len(network.circuit.kind):,} nodes.")
 
 
@@ -80,6 +80,7 @@ def sample(
     from spn.inference.sampling import draw
     from spn.tables.writing import new_rows
 
+    check_output(output, model)
     network = load(model)
     evidence = given_cells(network, parse_given(network, given))
     evaluator, random = Evaluator(network), np.random.default_rng(seed)
@@ -135,7 +136,7 @@ def impute(
     from spn.tables.encoding import Sources, match
     from spn.tables.writing import filled_lines
 
-    check_output(output)
+    check_output(output, model, *where_file)
     sources: Sources
     if model is None:
         network, sources, _ = learn_table(sheet.table, **options)
@@ -154,4 +155,9 @@ def impute(
     write(output, filled_lines(sheet, network, sources, cells, extra), sheet.encoding)
     filled = ~np.isnan(cells)
     tally = ", ".join(f"{count:,} {name}" for name, count in Counter(status.tolist()).most_common())
-    notice(f"Filled {filled.sum():,} cells in {filled.any(axis=1).sum():,} rows. Rows: {tally or 'none'}.")
+    counts = _counted(filled.sum(), "cell"), _counted(filled.any(axis=1).sum(), "row")
+    notice(f"Filled {' in '.join(counts)}. Rows: {tally or 'none'}.")
+
+
+def _counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"

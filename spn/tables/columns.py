@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from spn.arrays import Bools, Floats, Longs
 from spn.errors import InputError
-from spn.tables.numbers import parse_all
+from spn.tables.numbers import Unit, parse_all, unit_of
 
 TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Table`.
 
@@ -35,6 +35,7 @@ class Column(NamedTuple):
     known: Bools  # By entry.
     numbers: Floats  # By entry, and NaN unless it is a finite number.
     is_categorical: bool = False  # Then each known entry is a state, even one that no row holds.
+    unit: Unit | None = None
 
     def merged(self) -> "Column":
         """Return the column with no entry twice."""
@@ -76,8 +77,10 @@ def of_texts(
     entries = np.array(texts, dtype=object)
     known = np.array([text.strip() not in missing for text in texts], dtype=np.bool_)
     numbers = np.full(len(texts), np.nan)
-    numbers[known] = parse_all(entries[known].tolist(), decimal)
-    return Column(name, codes, entries, known, numbers)
+    present = entries[known].tolist()
+    unit = unit_of(present)
+    numbers[known] = parse_all(list(map(unit.removed, present)) if unit else present, decimal)
+    return Column(name, codes, entries, known, numbers, unit=unit)
 
 
 def _of_objects(name: str, cells: NDArray[Any]) -> Column:

@@ -108,7 +108,7 @@ def _by_name(names: Sequence[str], table: Table) -> Sources:
 
 
 def _loosen(name: str) -> str:
-    return re.sub(r"[\s_]", "", fold(name))
+    return re.sub(r"[\s_]", "", fold(name.removeprefix("'")))  # We write a formula with that mark.
 
 
 def _some(names: Sequence[str]) -> str:

@@ -24,6 +24,8 @@ def decode(network: Network, cells: Floats, *, frame: bool) -> Any:
 
 def _labels(variable: Variable, values: Floats, column: Column | None = None) -> NDArray[Any]:
     if not variable.states:
+        if column and column.unit:
+            return np.array([column.unit.added(repr(value)) for value in values.tolist()], dtype=object)
         return values
     own = spellings(variable, column) if column else {}
     labels = [own.get(position, state) for position, state in enumerate(variable.states)]

@@ -19,6 +19,7 @@ Types = Mapping[str, Type] | Type | None
 ASKED = "asked"
 EMPTY = "it is empty"
 _IDENTIFIER = "it looks like an identifier"
+_DATES = "it holds dates"
 _TEXT = "it looks like an identifier or free text"
 
 _MOST_LEVELS = 20  # More whole numbers than this are a measurement.
@@ -26,6 +27,7 @@ _MOST_CATEGORIES = 256
 MAX_LEARNED_STATES = 2_000
 
 _CODE = re.compile(r"0\d+|\d{16,}")  # Reading these as numbers would lose digits.
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?")
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index)|unnamed: 0)|.*[a-z]I[dD]")
 
 
@@ -89,7 +91,11 @@ def kind_of(column: Column, wanted: Type | None = None) -> Kind:
         return Kind(name, None, _IDENTIFIER)
     if wanted == CONTINUOUS or (wanted is None and not is_coded and _is_measurement(column, numbers)):
         return Kind(name, Variable(name, ()))
-    states, remark = _states(column, is_coded)
+    states, remark = _states(column, is_coded or column.unit is not None)
+    if wanted is None and _are_dates(states[:100]):
+        return Kind(name, None, _DATES)
+    if "-" in states and "+" not in states:
+        remark += "; if - marks a missing cell, give --missing for it and for each other mark"
     if wanted is None and _is_text(name, states, int(column.counts().sum())):
         return Kind(name, None, _TEXT)
     if len(states) > MAX_LEARNED_STATES:
@@ -118,6 +124,10 @@ def _is_measurement(column: Column, numbers: Floats) -> bool:
     if _IDENTIFIER_NAME.fullmatch(column.name):
         return False
     return bool(distinct > _MOST_LEVELS or (distinct > max(2, len(numbers) / 2) and np.ptp(numbers) > 10))
+
+
+def _are_dates(states: list[State]) -> bool:
+    return 2 * sum(bool(_DATE.fullmatch(str(state))) for state in states) > len(states)
 
 
 def _is_text(name: str, states: list[State], known: int) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,29 @@ _FORMS = {
 }
 _PLAIN = {mark: str.maketrans(mark, ".", group + _SPACES) for mark, group in _OTHER.items()}
 _SIMPLE = {mark: re.compile(rf"[-+\d{mark}eE \n]*") for mark in _OTHER}
+_CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20bf]"
+_WITH_UNIT = re.compile(rf"[-+]?({_CURRENCY}\s?).*\d|.*\d(\s?(?:{_CURRENCY}|%))")
+
+
+class Unit(NamedTuple):
+    """The currency or percent sign with which a spreadsheet writes a column's numbers."""
+
+    before: str = ""
+    after: str = ""
+
+    def removed(self, text: str) -> str:
+        sign = self.before + self.after
+        return text.replace(sign if sign in text else sign.strip(), "", 1)
+
+    def added(self, number: str) -> str:
+        return "-" * number.startswith("-") + self.before + number.removeprefix("-") + self.after
+
+
+def unit_of(texts: Iterable[str]) -> Unit | None:
+    """Return the unit of the first text with a digit, if it has one. Texts in other units are not numbers."""
+    first = next((text for text in texts if any(map(str.isdigit, text))), "")
+    found = _WITH_UNIT.fullmatch(first.strip())
+    return Unit(*found.groups("")) if found else None
 
 
 def parse(text: str, decimal: str) -> float:
@@ -46,6 +70,7 @@ def decimal_mark(texts: Iterable[str]) -> tuple[str | None, str | None]:
     votes, doubtful = {".": 0, ",": 0}, None
     for text in map(str.strip, texts):
         if "," in text or "." in text:
+            text = unit.removed(text).strip() if (unit := unit_of([text])) else text
             marks = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
             if len(marks) == 1:
                 votes[marks[0]] += 1

@@ -48,6 +48,8 @@ def filled_lines(
 ) -> list[str]:
     """Return the sheet's text, with the cells of `fills` that are not NaN and any extra columns."""
     lines, separator, width = sheet.lines.copy(), sheet.separator, len(sheet.table.columns)
+    # Unless the file sets its cells off with spaces, a space in a gap is only how someone emptied the cell.
+    is_padded = not sheet.header or separator + " " in lines[sheet.header.first]
 
     def rewrite(first: int, end: int, changes: Iterable[tuple[int, str]], added: Iterable[str]) -> None:
         text = "".join(lines[first:end])
@@ -56,7 +58,7 @@ def filled_lines(
         cells += [""] * (width - len(cells))
         for column, fill in changes:
             old = cells[column]
-            cells[column] = old[: len(old) - len(old.lstrip(" "))] + fill
+            cells[column] = old[: len(old) - len(old.lstrip(" "))] + fill if is_padded else fill
         if extra:
             cells[width:] = (_quoted(cell, separator) for cell in added)
         lines[first:end] = [separator.join(cells) + text[len(body) :]] + [""] * (end - first - 1)
@@ -93,8 +95,9 @@ def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats) -> 
     if not variable.states:
         known = column.numbers[~np.isnan(column.numbers)]
         spread = float(np.subtract(*np.quantile(known, (0.75, 0.25)))) if len(known) else 0.0
-        texts = [_quoted(text, sheet.separator) for text in spell(values, sheet.decimal, spread)]
-        return np.array(texts, dtype=object)
+        numbers = spell(values, sheet.decimal, spread)
+        written = map(column.unit.added, numbers) if column.unit else numbers
+        return np.array([_quoted(text, sheet.separator) for text in written], dtype=object)
     own = spellings(variable, column)
     texts = [
         _quoted(str(own[position]).strip(), sheet.separator)

@@ -138,7 +138,7 @@ def test_frames_are_matched_by_name_and_hold_states():
 
 def test_continuous_samples_and_means():
     drawn = spn.sample(colours(), 20_000, {"colour": "blue"}, seed=0)
-    assert set(drawn["size"]) == {10, 30} and stats.kstest(drawn["x"], "norm", (5, 1)).pvalue > 1e-3
+    assert set(drawn["size"]) == {10, 30} and stats.kstest(drawn["x"], stats.norm(5, 1).cdf).pvalue > 1e-3
     b = spn.Builder()
     b.histogram(0, [0, 1, 2, 4], [2, 0, 3])
     network = b.build()

@@ -4,6 +4,7 @@ import math
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import spn
@@ -185,3 +186,41 @@ def test_mutated_tables_give_a_result_or_our_own_error(run, model, write):
         assert result.exit_code in (0, 2), text
         if result.exit_code == 0:
             assert result.stdout_bytes.count(b"\n") >= text.count("\n") - text.count('"'), text
+
+
+@pytest.mark.parametrize(
+    ("cells", "fill"),
+    [
+        (["$1,000.50", "$3,000.50"], "$2000.5"),
+        (["-$ 1.5", "-$ 3.5"], "-$ 2.5"),
+        (["1.000,25 €", "3.000,75 €"], "2000,5 €"),
+        (["1.5%", "3.5 %"], "2.5%"),
+    ],
+)
+def test_numbers_keep_their_currency_or_percent_sign(run, write, cells, fill):
+    result = run("impute", write("kind;fee\n" + "".join(f"a;{cell}\n" for cell in cells) + "a;\n"))
+    assert result.stdout.splitlines()[-1] == f"a;{fill}"
+
+
+def test_units_in_a_frame_and_in_a_few_levels():
+    table = pd.DataFrame({"fee": ["$1.5", "$3.5", None], "rate": ["5%", "5%", "10%"]})
+    network = spn.learn(table)
+    assert list(network.variables[1].states) == ["10%", "5%"]
+    assert spn.impute(network, table)["fee"][2].startswith("$2.")
+
+
+@pytest.mark.parametrize("form", ["2026-03-{:02}", "{}.03.2026", "3/{}/26", "2026/3/{} 9:30"])
+def test_dates_that_recur_are_not_made_up(run, write, form):
+    text = "day,kind\n" + "".join(f"{form.format(1 + row % 3)},a\n" for row in range(30)) + ",a\n"
+    result = run("impute", write(text))
+    assert result.stdout == text and "day: not modelled, as it holds dates" in result.stderr
+
+
+def test_a_dash_among_states_is_pointed_out(run, write):
+    notices = run("impute", write("size,strand\nS,+\n-,-\nS,+\nM,-\n")).stderr.splitlines()
+    assert [line.split(":")[0].strip() for line in notices if "--missing" in line] == ["size"]
+
+
+def test_a_gap_made_of_spaces_does_not_indent_its_fill(run, write):
+    result = run("impute", write("kind,size\na,S\na,S\na, \n"))
+    assert result.stdout.endswith("\na,S\na,S\n") and "Filled 1 cell in 1 row." in result.stderr
