@@ -20,13 +20,13 @@ from .operations import (
     minimum,
     product,
     restrict,
-    substitute,
     sum,
 )
 from .ordering import find_order, rename, transfer
 from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
 from .ranges import bounds
 from .storage import load, save
+from .substitution import substitute
 from .symbols import from_sympy, to_sympy
 from .tables import from_table, reduce, to_table
 

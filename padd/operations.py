@@ -118,11 +118,6 @@ def compose(f: Diagram, conditions: Mapping[str, Operand]) -> Diagram:
     return replace(f, manager_of(f)._store.names.variable, conditions)
 
 
-def substitute(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
-    """Replace parameters by numbers, expressions or diagrams, all at once."""
-    return replace(f, manager_of(f)._store.names.parameter, values)
-
-
 def derivative(f: Diagram, name: str) -> Diagram:
     """Return the partial derivative of every leaf by the parameter `name`."""
     store = manager_of(f)._store

@@ -9,9 +9,10 @@ from padd.core.names import listed
 from padd.core.nodes import LEAF, Records
 from padd.core.sifting import END, LINKED, SIZE, sift
 from padd.diagram import Diagram, manager_of
-from padd.graph import at_levels, pack, unpack, walk
+from padd.graph import at_levels, pack, to_arrays, unpack, walk
 from padd.manager import Manager
 from padd.operations import replace
+from padd.substitution import LONG, has_long_sums, substitute
 
 ROUNDS, LEAST_GAIN = 8, 0.01
 SWAPS_A_ROUND = 4_000_000  # Shared out as each variable's patience, when there are thousands.
@@ -25,6 +26,9 @@ def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
         old: manager.variable(new) if level_of(old) < LEAF else manager.parameter(new, manager.is_binary(old))
         for old, new in names.items()
     }
+    moved = {old: new for old, new in replacements.items() if level_of(old) >= LEAF}
+    if len(moved) > LONG and has_long_sums(f):
+        return rename(substitute(f, moved), {old: new for old, new in names.items() if old not in moved})
     if len(names) <= DEEP:
         return replace(f, level_of, replacements)
     arrays = pack(f).arrays  # Slower to start, but it can turn a long chain upside down.
@@ -40,7 +44,10 @@ def transfer(f: Diagram, target: Manager | Iterable[str]) -> Diagram:
     if not isinstance(target, Manager):
         order, target = listed(target), Manager(exact=source.exact, node_limit=source.node_limit)
         target.declare(*order, *source.order)
-    return unpack(target, pack(f))
+    packed = pack(f)
+    if sum(name in target for name in packed.parameters) > LONG and has_long_sums(f):
+        packed = packed._replace(arrays=to_arrays(f))  # Whole expressions go into any order of parameters.
+    return unpack(target, packed)
 
 
 def find_order(*diagrams: Diagram) -> tuple[str, ...]:

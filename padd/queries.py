@@ -75,15 +75,19 @@ def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
     # Each row's count is over the tested variables from its own down.
     levels = np.unique(rows["level"][rows["level"] < LEAF])
     rank = np.searchsorted(levels, rows["level"]).tolist()
-    counts: list[int] = []
-    for own, node, low, high in zip(
-        rank, rows["node"].data, rows["low"].data, rows["high"].data, strict=True
-    ):
-        if own == len(levels):
-            counts.append(int(node != ZERO))
-        else:
-            counts.append((counts[low] << rank[low] - own - 1) + (counts[high] << rank[high] - own - 1))
-    return counts[-1] << total - len(levels)
+    # A count has a bit for each variable below it, so keeping them all would take quadratic memory.
+    inner, last_use = np.flatnonzero(rows["level"] < LEAF), np.zeros(len(rows), np.int64)
+    for field in "low", "high":
+        np.maximum.at(last_use, rows[field][inner], inner)
+    counts, last = (rows["node"] != ZERO).astype(int).tolist(), last_use.data
+    for row, low, high in zip(inner.data, rows["low"][inner].data, rows["high"][inner].data, strict=True):
+        below = rank[row] + 1
+        counts[row] = (counts[low] << rank[low] - below) + (counts[high] << rank[high] - below)
+        if last[low] == row:
+            counts[low] = 0
+        if last[high] == row:
+            counts[high] = 0
+    return int(counts[-1] << total - len(levels))
 
 
 def argmax(f: Diagram) -> tuple[dict[str, int], Number]:
