@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -46,7 +47,13 @@ def _cached(function: F, **options: object) -> F:
     if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
         # Numba watches only the function's own file, and would run stale code after an upgrade of a callee's.
         index._source_stamp = index._source_stamp, _digest_sources(function.__module__)
+        index.save = functools.partial(_save_if_possible, index.save)
     return compiled
+
+
+def _save_if_possible(save: Callable[..., None], *arguments: object) -> None:
+    with suppress(OSError):  # A full disk only costs the next run a compilation.
+        save(*arguments)
 
 
 def _compile(function: F, **options: object) -> F:

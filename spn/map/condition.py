@@ -19,7 +19,7 @@ from spn.map.domains import FREE, SCAN, Domains
 from spn.map.graph import NODE, Graph, Indices, Records, as_int, span
 from spn.map.task import MAXIMIZE
 from spn.map.wide import HUGE, ONE, ZERO, Wide, Wides, exp, plus, times
-from spn.network import TABLE
+from spn.network import GAUSSIAN, TABLE
 
 _CONSTANT = -1
 _INLINE, _KEEP = 1, 2
@@ -123,7 +123,8 @@ def _scan_leaf(graph: Graph, n: int, domains: Domains) -> Wide:
     node = graph.nodes[n]
     cell = domains.cells[node.variable]
     if node.kind != TABLE:
-        return exp(log_density(node.kind, domains.numbers, node.first, node.end, cell))
+        density = log_density(node.kind, domains.numbers, node.first, node.end, cell)
+        return exp(max(density, -1e290) if node.kind == GAUSSIAN else density)  # However far out, it is positive.
     shift, mass = domains.slot_start[node.variable] - node.first, ZERO
     for at in span(node):
         if domains.allowed[np.uint32(at + shift)]:

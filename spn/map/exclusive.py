@@ -16,7 +16,7 @@ from spn.map.wide import HUGE, ONE
 
 # Past these, some exclusions go unseen, which loosens the bound and nothing else.
 _MAX_WORDS = 1 << 24
-_MAX_CHILDREN = 1024
+_MAX_PAIRS = 1 << 24  # Times words; or 64 for each edge.
 
 Supports = NDArray[np.int64]  # [node, word, 0] has the states that a node needs, and [.., 1] those it rules out.
 
@@ -30,7 +30,8 @@ def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
         return graph
     supports = np.empty((size, (bits + 63) // 64, 2), np.int64)
     labels = np.empty((3, edges), np.int32)
-    extra = _label(graph, bit_of, supports, labels)
+    widest = _widest_sum(graph, max(_MAX_PAIRS, 64 * edges) // supports.shape[1])
+    extra = _label(graph, widest, bit_of, supports, labels)
     if extra == 0:
         return graph
     new = Graph(
@@ -41,7 +42,7 @@ def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
         np.empty(size + extra if len(graph.cap) else 0, np.complex128),
         graph.scale,
     )
-    _rewrite(graph, labels, np.empty(size, np.int32), np.empty(edges, np.complex128), new)
+    _rewrite(graph, widest, labels, np.empty(size, np.int32), np.empty(edges, np.complex128), new)
     return new
 
 
@@ -70,13 +71,27 @@ def _number_bits(graph: Graph, bit_of: Longs, limit: int) -> int:
 
 
 @inner
-def _label(graph: Graph, bit_of: Longs, supports: Supports, labels: Ints) -> int:
+def _widest_sum(graph: Graph, budget: int) -> int:
+    """Return the most children that a sum may have for its pairs of them to be compared."""
+    widest = 4096
+    while True:
+        pairs = 0
+        for node in graph.nodes:
+            children = node.end - node.first
+            pairs += children * children if node.kind == SUM and children <= widest else 0
+        if pairs <= budget:
+            return widest
+        widest //= 2
+
+
+@inner
+def _label(graph: Graph, widest: int, bit_of: Longs, supports: Supports, labels: Ints) -> int:
     """Mark the sums that are plain maxima, label the edges of the rest, and count the nodes to add."""
     extra = 0
     for n in range(len(graph.nodes)):
         node = graph.nodes[n]
         for word in range(supports.shape[1]):
-            supports[n, word, 0] = supports[n, word, 1] = -1 if node.kind == SUM else 0
+            supports[n, word, 0] = supports[n, word, 1] = -1 if node.kind < PRODUCT else 0
         if node.kind >= LEAF:
             _mark_leaf(graph, n, bit_of[node.variable], supports)
             continue
@@ -89,7 +104,7 @@ def _label(graph: Graph, bit_of: Longs, supports: Supports, labels: Ints) -> int
                 else:
                     supports[n, word, 0] &= supports[below, word, 0]
                     supports[n, word, 1] &= supports[below, word, 1]
-        if node.kind == SUM:
+        if node.kind == SUM and node.end - node.first <= widest:
             extra += _label_sum(graph, n, supports, labels)
     return extra
 
@@ -119,8 +134,6 @@ def _exclusive(supports: Supports, a: int, b: int) -> bool:
 def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
     """Name each edge's group and clique by their first edges. Cliques are found greedily, in order."""
     node, group, clique, blocked = graph.nodes[n], labels[0], labels[1], labels[2]
-    if node.end - node.first > _MAX_CHILDREN:
-        return 0
     for edge in span(node):
         group[edge], clique[edge], blocked[edge] = edge, edge, -1
         for other in range(node.first, edge):
@@ -151,7 +164,7 @@ def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
 
 
 @inner
-def _rewrite(graph: Graph, labels: Ints, place: Ints, weight: NDArray[np.complex128], new: Graph) -> None:
+def _rewrite(graph: Graph, widest: int, labels: Ints, place: Ints, weight: NDArray[np.complex128], new: Graph) -> None:
     """Copy the graph, merging each sum's edges by clique, then by group, then all."""
     target = labels[2]  # By edge: the new node that it stands for so far, or -1 once it has merged.
     count = edges = 0
@@ -163,7 +176,7 @@ def _rewrite(graph: Graph, labels: Ints, place: Ints, weight: NDArray[np.complex
         else:
             for edge in span(node):
                 target[edge], weight[edge] = place[graph.child[edge]], graph.weight[edge]
-            is_labelled = node.kind == SUM and node.end - node.first <= _MAX_CHILDREN
+            is_labelled = node.kind == SUM and node.end - node.first <= widest
             for stage in range(0 if is_labelled else 2, 3):
                 kind = node.kind if not is_labelled else SUM if stage == 1 else MAX
                 for head in span(node):

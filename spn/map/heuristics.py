@@ -81,13 +81,17 @@ def climb(
                 gains = beats(flipped[slot], best)
                 if slot - first == current or not (gains or less(threshold(ranking), flipped[slot])):
                     continue
+                if rules is not None:
+                    work.meter[WORK] += len(rules.terms) + len(rules.arcs)
                 states[variable] = slot - first
                 if rules is None or obeys(rules, domains):
-                    if len(ranking.order) > 1:
+                    if len(ranking.values) > 1:
                         offer(ranking, flipped[slot], states)
                     if gains:
                         best, best_slot = flipped[slot], slot
             states[variable] = current
+            if must_stop(work.meter):
+                break
         if best_slot < 0:
             return
         states[domains.owner[best_slot]] = best_slot - domains.slot_start[domains.owner[best_slot]]

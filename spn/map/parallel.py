@@ -20,7 +20,8 @@ _POLL_SECONDS, _CONNECT_SECONDS = 0.1, 10
 
 def on_threads(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, results: Results) -> None:
     """Fill `results` in place. The kernels release the GIL, so threads do as well as processes and start at once."""
-    parts, is_cancelled = _parts(tasks, joblib.effective_n_jobs(jobs)), threading.Event()
+    jobs = _cores(jobs)
+    parts, is_cancelled = _parts(tasks, jobs), threading.Event()
     finished: list[slice] = []
 
     def check_in(share: float, remark: str) -> None:
@@ -47,7 +48,8 @@ def on_threads(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, resul
 
 
 def on_processes(fill: Fill, tasks: Tasks, jobs: int, report: Report | None, results: Results) -> None:
-    parts, top = _parts(tasks, joblib.effective_n_jobs(jobs)), results.log_value.shape[1]
+    jobs = _cores(jobs)
+    parts, top = _parts(tasks, jobs), results.log_value.shape[1]
     calls = (joblib.delayed(_solve_part)(fill, Tasks(tasks.cells[rows], tasks.allowed), top) for rows in parts)
     for done, part in enumerate(joblib.Parallel(jobs, return_as="generator")(calls)):
         results.put(parts[done], part)
@@ -75,6 +77,10 @@ def on_cluster(fill: Fill, tasks: Tasks, address: str, report: Report | None, re
         for done, future in enumerate(as_completed(rows_of, loop=client.loop)):
             results.put(rows_of[future], future.result())
             _tell(report, done + 1, len(parts))
+
+
+def _cores(jobs: int) -> int:
+    return int(min(joblib.effective_n_jobs(jobs), joblib.cpu_count()))
 
 
 def _parts(tasks: Tasks, workers: int) -> list[slice]:

@@ -83,7 +83,7 @@ def _try_frontiers(
     if rules is not None and less(_WIDEST_MARGIN, margin):
         return False
     # Under rules a better entry may be no substitute, however many there are.
-    thinning = Thinning(len(ranking.order) if rules is None else 1 << 40, margin, work.meter[WORK] + 4 * turn)
+    thinning = Thinning(len(ranking.values) if rules is None else 1 << 40, margin, work.meter[WORK] + 4 * turn)
     cap = np.empty(len(graph.nodes), np.complex128)
     again = Graph(graph.nodes, graph.child, graph.weight, graph.table, cap, graph.scale)
     return solve_by_frontiers(again, thinning, domains, rules, ranking, work.meter)

@@ -10,45 +10,54 @@ from spn.map.wide import ZERO, Wide, Wides, larger, less, scaled
 
 TOLERANCE = 2e-10  # A part is given up if it cannot beat the answers in hand by more than this, relatively.
 
+_CEILING, _BEST = 0, 1
+_ROW, _HEAD, _NEXT, _BUCKET = range(4)
+
 
 class Ranking(NamedTuple):
-    values: Wides  # By rank, falling, and ZERO where there is no answer yet. One more entry holds the ceiling.
-    order: Longs  # By rank, its row of `states`.
-    states: Ints
+    values: Wides  # A heap with the least on top, and ZERO for each answer still missing.
+    marks: Wides  # The highest bound that was given up, and the best value.
+    states: Ints  # [row, variable]
+    links: Longs  # The row of each value; then a chained hash table of the rows, which finds repeats.
     scope: Longs  # The variables that an assignment covers.
 
 
 def of_size(size: int, variables: int) -> Ranking:
-    return Ranking(
-        np.empty(size + 1, np.complex128), np.arange(size), np.empty((size, variables), np.int32), np.arange(variables)
-    )
+    values, marks = np.empty(size, np.complex128), np.empty(2, np.complex128)
+    states, links = np.empty((size, variables), np.int32), np.empty((4, size), np.int64)
+    return Ranking(values, marks, states, links, np.arange(variables))
 
 
 @allocating
 def single(variables: int, scope: Longs) -> Ranking:
     """Return an empty ranking of one answer, from within a kernel."""
-    ranking = Ranking(np.empty(2, np.complex128), np.empty(1, np.int64), np.empty((1, variables), np.int32), scope)
-    ranking.order[0] = 0
+    values, marks = np.empty(1, np.complex128), np.empty(2, np.complex128)
+    ranking = Ranking(values, marks, np.empty((1, variables), np.int32), np.empty((4, 1), np.int64), scope)
     clear(ranking)
     return ranking
 
 
 @inner
 def clear(ranking: Ranking) -> None:
-    for rank in range(len(ranking.values)):
-        ranking.values[rank] = ZERO
+    ranking.marks[_CEILING] = ranking.marks[_BEST] = ZERO
+    for at in range(len(ranking.values)):
+        ranking.values[at], ranking.links[_ROW, at], ranking.links[_HEAD, at] = ZERO, at, -1
 
 
 @inlined
 def threshold(ranking: Ranking) -> Wide:
     """Return the value that an assignment must beat."""
-    return complex(ranking.values[len(ranking.order) - 1])
+    return complex(ranking.values[0])
+
+
+@inlined
+def best_value(ranking: Ranking) -> Wide:
+    return complex(ranking.marks[_BEST])
 
 
 @inlined
 def ceiling(ranking: Ranking) -> Wide:
-    """Return the highest bound that was given up."""
-    return complex(ranking.values[len(ranking.order)])
+    return complex(ranking.marks[_CEILING])
 
 
 @inlined
@@ -61,7 +70,7 @@ def give_up(ranking: Ranking, bound: Wide) -> bool:
     """Tell whether a part with this bound can be left unsearched, and if so raise the ceiling to it."""
     if beats(bound, threshold(ranking)):
         return False
-    ranking.values[len(ranking.order)] = larger(ceiling(ranking), bound)
+    ranking.marks[_CEILING] = larger(ceiling(ranking), bound)
     return True
 
 
@@ -70,24 +79,54 @@ def offer(ranking: Ranking, value: Wide, states: Longs) -> bool:
     """Keep these states if they are new and among the best, and tell whether they were."""
     if not less(threshold(ranking), value):
         return False
-    last = rank = len(ranking.order) - 1
-    while rank > 0 and less(ranking.values[rank - 1], value):
-        rank -= 1
-    for step in (-1, 1):  # Rounding can give one assignment two values, but only close ones.
-        other = rank - (step < 0)
-        while (
-            0 <= other <= last and not beats(ranking.values[other], value) and not beats(value, ranking.values[other])
-        ):
-            if _is_same(ranking.states[ranking.order[other]], states, ranking.scope):
-                return False
-            other += step
-    row = ranking.order[last]
-    for moved in range(last, rank, -1):
-        ranking.values[moved], ranking.order[moved] = ranking.values[moved - 1], ranking.order[moved - 1]
-    ranking.values[rank], ranking.order[rank] = value, row
+    links, bucket = ranking.links, 0
+    for variable in ranking.scope:
+        bucket = (bucket * 1_000_003 + states[variable] + 1) % 2_147_483_647
+    bucket %= len(ranking.values)
+    other = links[_HEAD, bucket]
+    while other >= 0:
+        if _is_same(ranking.states[other], states, ranking.scope):
+            return False
+        other = links[_NEXT, other]
+    row = links[_ROW, 0]
+    if threshold(ranking).real > 0:  # The row's old answer leaves its chain.
+        line, at = _HEAD, links[_BUCKET, row]
+        while links[line, at] != row:
+            line, at = _NEXT, links[line, at]
+        links[line, at] = links[_NEXT, row]
+    links[_NEXT, row], links[_BUCKET, row], links[_HEAD, bucket] = links[_HEAD, bucket], bucket, row
     for variable in ranking.scope:
         ranking.states[row, variable] = states[variable]
+    ranking.marks[_BEST] = larger(best_value(ranking), value)
+    _sink(ranking, value, row, len(ranking.values))
     return True
+
+
+@inner
+def sort(ranking: Ranking) -> None:
+    """Put the values in falling order, which ends the heap. Rank `r` then has the states of `row_of(ranking, r)`."""
+    for last in range(len(ranking.values) - 1, 0, -1):
+        value, row = ranking.values[last], row_of(ranking, last)
+        ranking.values[last], ranking.links[_ROW, last] = ranking.values[0], row_of(ranking, 0)
+        _sink(ranking, value, row, last)
+
+
+@inlined
+def row_of(ranking: Ranking, at: int) -> int:
+    return int(ranking.links[_ROW, at])
+
+
+@inner
+def _sink(ranking: Ranking, value: Wide, row: int, size: int) -> None:
+    """Replace the top of the heap."""
+    values, at = ranking.values, 0
+    while 2 * at + 1 < size:
+        below = 2 * at + 1 + (2 * at + 2 < size and less(values[2 * at + 2], values[2 * at + 1]))
+        if not less(values[below], value):
+            break
+        values[at], ranking.links[_ROW, at] = values[below], row_of(ranking, below)
+        at = below
+    values[at], ranking.links[_ROW, at] = value, row
 
 
 @inlined

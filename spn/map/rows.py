@@ -13,7 +13,7 @@ from spn.map.graph import Graph
 from spn.map.heuristics import ANY_FLIPS, argmax_product, climb, max_product, try_candidate
 from spn.map.passes import MARGINAL, UPPER, upward
 from spn.map.prove import prove
-from spn.map.ranking import Ranking, beats, ceiling, clear
+from spn.map.ranking import Ranking, beats, ceiling, clear, row_of, sort
 from spn.map.rules import Rules, forget_prices
 from spn.map.search import FORWARD_CHECK, LINEAR, MARGINAL_CHECK
 from spn.map.task import Tasks
@@ -60,7 +60,7 @@ def solve_rows(
             return row
         meter[ROW], meter[LOG_VALUE], meter[LOG_BOUND], meter[IMPROVED] = row, -np.inf, np.inf, 0.0
         before = meter[WORK]
-        meter[WORK] += 12 * len(network.child) + 500
+        meter[WORK] += 12 * len(network.child) + len(network.table) + 500
         reset(domains, tasks.cells[row], tasks.allowed)
         clear(ranking)
         forget_prices(rules)
@@ -94,12 +94,14 @@ def _record(
     network: Graph, row: int, left: Wide, domains: Domains, ranking: Ranking, work: Workspace, results: Results
 ) -> None:
     """Write out the ranking, with each value recomputed on the original network."""
-    results.proven[row], results.log_rest[row] = 0, log(larger(left, ceiling(ranking)))
-    for rank in range(len(ranking.order)):
+    sort(ranking)
+    results.proven[row] = 0
+    results.log_rest[row] = min(log(larger(left, ceiling(ranking))), results.log_evidence[row])
+    for rank in range(len(ranking.values)):
         if ranking.values[rank].real == 0:
             return
         for variable in range(len(domains.cells)):
-            state = results.states[row, rank, variable] = ranking.states[ranking.order[rank], variable]
+            state = results.states[row, rank, variable] = ranking.states[row_of(ranking, rank), variable]
             domains.picks[variable] = state if state >= 0 else SCAN
         results.log_value[row, rank] = log(fold(network, 0, len(network.nodes) - 1, domains, work.folding)[0])
         results.proven[row] += not beats(left, ranking.values[rank])

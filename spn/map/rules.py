@@ -8,6 +8,7 @@ from padd.jit import inlined, inner
 from spn.arrays import Bools, Floats, Longs, offsets, spans
 from spn.constraints.model import Constraints
 from spn.map.domains import Domains, remove
+from spn.map.workspace import WORK, must_stop
 
 
 class Rules(NamedTuple):
@@ -66,18 +67,26 @@ def forget_prices(rules: Rules | None) -> None:
 
 
 @inner
-def propagate(rules: Rules, domains: Domains) -> bool:
-    """Remove the states that some rule cannot complete, until none is left. False means a contradiction."""
-    mark = -1
+def propagate(rules: Rules | None, domains: Domains, meter: Floats) -> tuple[bool, bool]:
+    """Remove the states that some rule cannot complete, until none is left.
+
+    Tell whether the rules can still hold, and whether the meter cut the work short.
+    """
+    if rules is None:
+        return True, False
+    mark, sweeps = -1, 0
     while mark != domains.trail[0]:
-        mark = domains.trail[0]
-        for row in range(len(rules.rows)):
-            if not _propagate_row(rules, row, domains):
-                return False
+        if sweeps > 8 and must_stop(meter):
+            return True, True
+        mark, sweeps = domains.trail[0], sweeps + 1
+        meter[WORK] += 10 * (len(rules.coefficients) + len(rules.arcs))
+        for at in range(len(rules.rows)):  # To and fro, so that a chain of rows settles in either order.
+            if not _propagate_row(rules, at if sweeps % 2 else len(rules.rows) - 1 - at, domains):
+                return False, False
         for automaton in range(len(rules.automata)):
             if not _propagate_automaton(rules, automaton, domains):
-                return False
-    return True
+                return False, False
+    return True, False
 
 
 @inlined

@@ -62,7 +62,7 @@ def run(
     solve_from(rows)  # Loads or compiles the kernel, off the clock.
     start = time.perf_counter()
     try:
-        row = solve_from(0) if rows == 1 and 60 * len(graph.child) < _QUICK_WORK else 0
+        row = solve_from(0) if rows == 1 and 60 * len(graph.child) + 20 * len(graph.table) < _QUICK_WORK else 0
         if row < rows:
             meter[WORK_LIMIT], meter[ROW] = math.inf, row
             _watch(functools.partial(solve_from, row), meter, rows, time_limit, report)

@@ -12,7 +12,7 @@ from spn.map.exclusive import split_exclusive
 from spn.map.graph import Graph
 from spn.map.heuristics import FEW_FLIPS, climb, try_candidate
 from spn.map.passes import MARGINAL, UPPER, list_scope, upward
-from spn.map.ranking import Ranking, give_up, offer, threshold
+from spn.map.ranking import Ranking, best_value, give_up, offer, threshold
 from spn.map.rules import Rules, blame, propagate, row_holds
 from spn.map.totals import bound_by_totals
 from spn.map.wide import HUGE, ZERO, Wide, larger, log, scaled, smaller, times
@@ -41,9 +41,11 @@ def explore(
     bound, depth, conditioned_at = HUGE, 0, domains.trail[0]
     frames[0].above, frames[0].held = ZERO, 0
     while True:
-        is_open = rules is None or propagate(rules, domains)
+        is_open, is_cut_short = propagate(rules, domains, meter)
+        if is_cut_short:
+            break
         if is_open and conditioned_at != domains.trail[0]:
-            meter[WORK] += 8 * len(graph.child) + 500
+            meter[WORK] += 8 * len(graph.child) + 8 * len(graph.table) + 500
             graph, conditioned_at = (condition(graph, 0, len(graph.nodes) - 1, domains, work.folding), domains.trail[0])
         if is_open and not len(graph.nodes):
             offer(ranking, graph.scale, domains.states)
@@ -54,7 +56,7 @@ def explore(
             bound = smaller(bound, own)
             is_open = not give_up(ranking, bound) and drop_hopeless(scope, unit, domains, work.shares, ranking)
         if is_open:
-            if checking == BLOCKS and len(ranking.order) == 1:
+            if checking == BLOCKS and len(ranking.values) == 1:
                 fix_dominant(graph, scope, rules, domains, work.shares)
             dropped = domains.trail[0] - conditioned_at
             if checking == LINEAR:
@@ -77,13 +79,14 @@ def explore(
             undo(domains, frame.mark)
             bound, conditioned_at = frame.bound, -1
             is_open = not give_up(ranking, bound) and remove(domains, frame.slot)
-        left = larger(bound, frames[depth].above)
         if is_shown:
-            meter[LOG_VALUE], meter[LOG_BOUND] = log(ranking.values[0]), min(meter[LOG_BOUND], log(left))
+            meter[LOG_VALUE] = log(best_value(ranking))
+            meter[LOG_BOUND] = min(meter[LOG_BOUND], log(larger(bound, frames[depth].above)))
         if meter[WORK] > limit or must_stop(meter):
-            if depth > 0:
-                undo(domains, frames[1].mark)
-            return left
+            break
+    if depth > 0:
+        undo(domains, frames[1].mark)
+    return larger(bound, frames[depth].above)
 
 
 @pasted

@@ -19,6 +19,7 @@ MAX_TOP = 100_000
 MAX_ANSWER_CELLS = 1 << 30
 
 _BULK_ROWS = 256
+_MAX_LOG = 1e9  # Evidence far in a Gaussian's tail leaves a value too few decimals for a proof.
 _KERNEL_METHODS = {
     "search": rows.SEARCH,
     "maxsearch-mc": rows.MAXSEARCH_MC,
@@ -137,7 +138,7 @@ def _collect(network: Network, tasks: Tasks, method: str, results: Results) -> A
     task, rank = np.nonzero(listed)
     log_value, log_rest = results.log_value[listed], results.log_rest[task]
     is_missing = np.isnan(log_value)
-    status = np.where(is_missing, 2 + (log_rest > -math.inf), rank >= results.proven[task])
+    status = np.where(is_missing, 2 + (log_rest > -math.inf), (rank >= results.proven[task]) | (log_value < -_MAX_LOG))
     log_bound = np.where(status == 2, math.nan, np.fmax(results.log_value[task, 0], log_rest))
     log_conditional = np.minimum(log_value - results.log_evidence[task], 0.0)
     columns = _STATUSES[status], results.states[listed], log_value, log_bound, log_conditional

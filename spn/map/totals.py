@@ -21,7 +21,8 @@ from spn.map.rules import Rules, row_range, term_range
 from spn.map.wide import HUGE, ZERO, Wide, Wides, exp, log, times
 from spn.map.workspace import WORK, Workspace
 
-_MAX_CELLS = 1 << 24
+_MAX_CELLS = 1 << 24  # Past this, totals are told apart more coarsely.
+_MAX_LOG = 1e5  # Larger logs keep too few decimals.
 _TOTALS = 32  # About how many totals a row with large coefficients is told apart into.
 
 
@@ -46,10 +47,13 @@ def bound_by_totals(
     """
     size, slots = len(graph.nodes), len(domains.owner)
     step, charges, start = np.empty(slots, np.int64), np.empty(slots), np.empty(size + 1, np.int64)
-    lowest, highest, unit = _find_steps(scope, rules, row, domains, step)
-    scratch, cost = _measure(graph, domains, step, highest, start)
-    if max(start[size], scratch) > _MAX_CELLS or cost > 8 * _MAX_CELLS:
+    if abs(log(work.upper[size - 1])) > _MAX_LOG:
         return HUGE
+    for totals in max(_TOTALS, rules.rows[row, 1] - rules.rows[row, 0]), _TOTALS, 1:
+        lowest, highest, unit = _find_steps(scope, rules, row, totals, domains, step)
+        scratch, cost = _measure(graph, domains, step, highest, start)
+        if max(start[size], scratch) <= _MAX_CELLS and cost <= 8 * _MAX_CELLS:
+            break
     work.meter[WORK] += 3 * cost + 50 * len(graph.child)
     exempt = row if unit == 1 else -1  # A rounded row's own price makes up for some of the rounding.
     credit = charge(rules, exempt, scope, domains, charges)
@@ -68,13 +72,15 @@ def bound_by_totals(
 
 
 @inner
-def _find_steps(scope: Longs, rules: Rules, row: int, domains: Domains, step: Longs) -> tuple[int, int, int]:
+def _find_steps(
+    scope: Longs, rules: Rules, row: int, totals: int, domains: Domains, step: Longs
+) -> tuple[int, int, int]:
     """Count from the end of the row's range that needs fewer totals. Return those that may pass, and their unit."""
     least, most = row_range(rules, row, domains)
     lower, upper = max(rules.rows[row, 2], least), min(rules.rows[row, 3], most)
     is_rising = upper - least <= most - lower
     lower, upper = (lower - least, upper - least) if is_rising else (most - upper, most - lower)
-    unit = max(1, upper // max(_TOTALS, rules.rows[row, 1] - rules.rows[row, 0]))
+    unit = max(1, upper // totals)
     for variable in scope:
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             step[slot] = 0

@@ -142,3 +142,24 @@ def test_hard_parts_of_a_product_are_solved_apart():
 def test_wrong_arguments_name_their_cause(settings, cause):
     with pytest.raises(spn.InputError, match=cause):
         spn.maximize(mixture((1, 0.9, 0.8)), **settings)
+
+
+@pytest.mark.parametrize(("x", "status"), [(1e3, "optimal"), (1e10, "feasible"), (1e200, "feasible")])
+def test_evidence_past_the_precision_of_a_log_is_neither_proven_nor_impossible(x, status):
+    builder = spn.Builder([spn.Variable("Y"), spn.Variable("X", ())])
+    builder.product([builder.categorical(0, [0.3, 0.7]), builder.gaussian(1, 0, 1)])
+    answer = spn.maximize(builder.build(), {"X": x}, where="Y >= 0")
+    assert (answer.status, answer.assignment) == (status, {"Y": 1})
+
+
+def test_many_tied_answers_are_each_listed_once():
+    answers = spn.best_answers(mixture((1, *[0.5] * 12)), 5000)
+    assert len({tuple(answer.assignment.values()) for answer in answers}) == len(answers) == 4096
+
+
+def test_a_long_chain_of_rules_settles_in_any_order():
+    links = [f"x{i} <= x{i + 1}" for i in np.random.default_rng(0).permutation(299)]
+    network = mixture((1, *[0.4] * 300))
+    assert set(spn.maximize(network, {"x0": 1}, where=links).assignment.values()) == {1}
+    stopped = spn.maximize(network, {"x0": 1}, where=links, time_limit=0)
+    assert stopped.log_bound >= 300 * math.log(0.4) - 1e-9
