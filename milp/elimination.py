@@ -40,7 +40,7 @@ def eliminate(
     Raises:
         ValueError: a factor can be negative or has an unknown parameter, or the path does not fit.
     """
-    linearizer = Linearizer(_named(choices), products or {}, ceiling)
+    linearizer = _linearizer(factors, choices, products or {}, ceiling)
     last = deque(_pass_messages(factors, path, linearizer), maxlen=1)
     if last and not last[0].is_constant:
         raise ValueError(f"the path does not sum out {last[0].variable} after its last factor")
@@ -50,7 +50,15 @@ def eliminate(
 
 def messages(factors: Sequence[padd.Diagram], path: Path, choices: Choices) -> list[padd.Diagram]:
     """Return the message that leaves each cluster in `eliminate`. Its parameters name columns."""
-    return list(_pass_messages(factors, path, Linearizer(_named(choices), {}, math.inf)))
+    return list(_pass_messages(factors, path, _linearizer(factors, choices, {}, math.inf)))
+
+
+def _linearizer(
+    factors: Sequence[padd.Diagram], choices: Choices, products: Mapping[str, Sequence[Table]], ceiling: float
+) -> Linearizer:
+    groups, m = _named(choices), factors[0].manager if factors else padd.Manager()
+    binary = frozenset(name for group in groups for name in group if name in m and m.is_binary(name))
+    return Linearizer(groups, binary, products, ceiling)
 
 
 def _pass_messages(
@@ -69,9 +77,8 @@ def _pass_messages(
                 f"the clusters that hold {min(summed & set(cluster.variables))} are not adjacent"
             )
         finished = set(cluster.variables).difference(following)
-        weight = message.manager.constant(
-            1
-        )  # A last factor of plain numbers needs no column, nor any Python.
+        # A last factor of plain numbers needs no column, nor any Python.
+        weight = message.manager.constant(1)
         for index in cluster.factors:
             if index == cluster.factors[-1] and _is_numeric(factors[index]):
                 weight = factors[index]

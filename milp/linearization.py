@@ -34,8 +34,9 @@ class Linearizer:
     """Multiplies the leaves of messages, which are linear in columns, by the leaves of factors."""
 
     def __init__(
-        self, choices: Sequence[Sequence[str]], products: Mapping[str, Sequence[Table]], ceiling: float
+        self, choices: Sequence[Sequence[str]], binary: frozenset[str], products: Mapping[str, Sequence[Table]], ceiling: float
     ) -> None:
+        self._binary = binary  # The choices that the manager knows as binary parameters.
         self.builder = Builder()
         self._choices, self._products, self._ceiling = choices, products, ceiling
         self._groups = [self.builder.add_columns(group, integer=True).tolist() for group in choices]
@@ -55,7 +56,7 @@ class Linearizer:
         if not isinstance(factor, padd.Expression):
             if isinstance(message, padd.Expression) and len(message.terms) > _MOST_TERMS:
                 size, column = self._as_column(message)
-                message = padd.Expression([(self._monomial_of(column), size)])
+                message = padd.Expression([(self._monomial_of(column), size)], self._binary)
             if factor == 1:
                 return message
             return message * _checked(factor) if factor else 0.0
@@ -71,7 +72,7 @@ class Linearizer:
                     terms[name,] += size * scale * value
             else:
                 terms[self._monomial_of(self._times(column, tables))] += size * scale
-        return padd.Expression(terms) if any(terms.values()) else 0.0
+        return padd.Expression(terms, self._binary) if any(terms.values()) else 0.0
 
     def set_objective(self, leaf: Leaf) -> float:
         """Make a leaf the objective, and return its upper bound."""

@@ -46,6 +46,8 @@ def load(path: AnyPath, *, base: int | None = None) -> Network:
     """
     if base not in (None, 0, 1):
         raise InputError(f"the base must be 0 or 1, not {base}")
+    if Path(path).is_dir() and not Path(path, "spac.m").exists():
+        raise InputError(f"{path}: this is a folder, and not a Libra model, which would hold spac.m")
     path = Path(path, "spac.m") if Path(path).is_dir() else Path(path)
     with reading(path) as text:
         family = _family(text)

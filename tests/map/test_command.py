@@ -80,6 +80,10 @@ def test_bad_input_gets_one_message(run, docs, words, cause):
     assert cause in result.stderr and result.stderr.count("Error") == 1
 
 
+def test_a_folder_is_not_a_model(run, docs):
+    assert "this is a folder" in run("map", docs).stderr
+
+
 @pytest.mark.parametrize("method", ["search", "milp"])
 def test_the_mushrooms_job(run, data, method):
     model, query, evidence = (

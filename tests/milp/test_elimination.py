@@ -174,3 +174,12 @@ def test_exact_coefficients():
     factors = [padd.ite(y, a / 3, b), padd.ite(y, 2, Fraction(1, 7)), padd.ite(y, a + 2 * b, 1)]
     program = milp.eliminate(factors, milp.decompose(factors), [[a, b]])
     assert milp.solve(program).objective == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_choices_may_be_declared_binary(binary):
+    manager = padd.Manager()
+    x, (a, b) = manager.variable("x"), manager.parameters("a", "b", binary=binary)
+    factors = [padd.ite(x, 0.3 * a, 0.5 * b)]
+    result = milp.solve(milp.eliminate(factors, milp.decompose(factors), [["a", "b"]]))
+    assert (result.status, result.values["b"], result.objective) == ("optimal", 1, pytest.approx(0.5))
