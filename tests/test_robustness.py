@@ -200,3 +200,19 @@ def test_an_output_never_replaces_the_model_or_the_table_it_is_learned_from(run,
 def test_a_learned_network_is_kept_whole_under_any_file_name(run, docs, tmp_path, name):
     assert run("learn", docs / "survey.csv", "-o", tmp_path / name).exit_code == 0
     assert json.loads((tmp_path / name).read_text())["variables"][0] == {"name": "age", "states": 0}
+
+
+def test_the_bar_keeps_time_after_a_first_pass_has_reached_its_end():
+    program = (
+        "import time\n"
+        "from spn.cli.terminal import progress_bar\n"
+        "with progress_bar('Filling') as report:\n"
+        "    report(1.0, '')\n"
+        "    time.sleep(1.1)\n"
+        "    report(0.5, '[red]half')\n"
+    )
+    screen, terminal = os.openpty()
+    status, _, _ = finish(start(program=program, stderr=terminal, environment={"TERM": "xterm"}))
+    shown = os.read(screen, 2**16).decode()
+    os.close(screen), os.close(terminal)
+    assert status == 0 and "[red]half" in shown and "0:00:00" not in shown

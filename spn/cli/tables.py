@@ -36,7 +36,8 @@ def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
     network, _, faults = learn_table(sheet.table, **options)
     warn_of_rows(sheet.table, faults, "taken as missing")
     save(network, output, "json")  # No other format keeps names and continuous columns.
-    notice(f"Wrote {output}: {len(network.variables):,} variables, {len(network.circuit.kind):,} nodes.")
+    counts = _counted(len(network.variables), "variable"), _counted(len(network.circuit.kind), "node")
+    notice(f"Wrote {output}: {', '.join(counts)}.")
 
 
 @main.command()

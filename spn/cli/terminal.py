@@ -46,7 +46,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
     shows_at = time.monotonic() + 0.5
 
     def report(share: float, remark: str) -> None:
-        bar.update(task, completed=share, description=printable(remark))
+        # Rich stops its clock for good at the total, which a first, quick pass may reach.
+        bar.update(task, completed=min(share, 0.999), description=printable(remark))
         if time.monotonic() > shows_at:
             bar.start()
 

@@ -27,7 +27,14 @@ _MOST_CATEGORIES = 256
 MAX_LEARNED_STATES = 2_000
 
 _CODE = re.compile(r"0\d+|\d{16,}")  # Reading these as numbers would lose digits.
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
+_DATE_FORMS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+    r"\d\d?/\d\d?/\d\d",
+    rf"(\d\d?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ]\d\d(\d\d)?",
+)
+_DATE = re.compile(rf"({'|'.join(_DATE_FORMS)})([ T]\d\d?:.*)?", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index)|unnamed: 0)|.*[a-z]I[dD]")
 
 

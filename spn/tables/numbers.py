@@ -19,6 +19,9 @@ _FORMS = {
 }
 _PLAIN = {mark: str.maketrans(mark, ".", group + _SPACES) for mark, group in _OTHER.items()}
 _SIMPLE = {mark: re.compile(rf"[-+\d{mark}eE \n]*") for mark in _OTHER}
+_DEBIT = {
+    mark: re.compile(rf"\((\d.*[{mark}]\d\d)\)|(\d.*[{mark}]\d\d)-") for mark in _OTHER
+}  # As in accounts.
 _CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20bf]"
 _WITH_UNIT = re.compile(rf"[-+]?({_CURRENCY}\s?).*\d|.*\d(\s?(?:{_CURRENCY}|%))")
 
@@ -47,6 +50,8 @@ def unit_of(texts: Iterable[str]) -> Unit | None:
 def parse(text: str, decimal: str) -> float:
     """Return the finite number that `text` spells, or NaN. `decimal` settles forms such as `1,234`."""
     text = text.strip().replace("\u2212", "-")
+    if debit := _DEBIT[decimal].fullmatch(text):
+        text = "-" + (debit[1] or debit[2])
     for mark in decimal, _OTHER[decimal]:
         if _FORMS[mark].fullmatch(text):
             number = float(text.translate(_PLAIN[mark]))

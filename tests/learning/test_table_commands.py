@@ -195,9 +195,10 @@ def test_mutated_tables_give_a_result_or_our_own_error(run, model, write):
         (["-$ 1.5", "-$ 3.5"], "-$ 2.5"),
         (["1.000,25 €", "3.000,75 €"], "2000,5 €"),
         (["1.5%", "3.5 %"], "2.5%"),
+        (["(1.50)", "3.50-"], "-2.5"),
     ],
 )
-def test_numbers_keep_their_currency_or_percent_sign(run, write, cells, fill):
+def test_numbers_may_be_written_as_in_accounts(run, write, cells, fill):
     result = run("impute", write("kind;fee\n" + "".join(f"a;{cell}\n" for cell in cells) + "a;\n"))
     assert result.stdout.splitlines()[-1] == f"a;{fill}"
 
@@ -209,7 +210,9 @@ def test_units_in_a_frame_and_in_a_few_levels():
     assert spn.impute(network, table)["fee"][2].startswith("$2.")
 
 
-@pytest.mark.parametrize("form", ["2026-03-{:02}", "{}.03.2026", "3/{}/26", "2026/3/{} 9:30"])
+@pytest.mark.parametrize(
+    "form", ["2026-03-{:02}", "{}.03.2026", "3/{}/26", "2026/3/{} 9:30", "{} Mar 2026", "{}-Mar-26"]
+)
 def test_dates_that_recur_are_not_made_up(run, write, form):
     text = "day,kind\n" + "".join(f"{form.format(1 + row % 3)},a\n" for row in range(30)) + ",a\n"
     result = run("impute", write(text))
