@@ -55,6 +55,13 @@ class Network:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
+    @cached_property
+    def _folded_positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name.casefold(), []).append(position)
+        return positions
+
     def index(self, name: str) -> int:
         """Return the position of a variable. Letter case counts only where it tells variables apart.
 
@@ -63,8 +70,7 @@ class Network:
         """
         if name in self._positions:
             return self._positions[name]
-        wanted = str(name).strip().casefold()
-        matches = [position for position, known in enumerate(self.names) if known.casefold() == wanted]
+        matches = self._folded_positions.get(str(name).strip().casefold(), [])
         if len(matches) != 1:
             listed = self.names if len(self.names) <= 8 else (*self.names[:5], "...", self.names[-1])
             raise InputError(f"unknown variable {name}; the network has {', '.join(listed)}")
