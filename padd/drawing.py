@@ -1,19 +1,18 @@
 """Diagrams for people: one line of text, or a Graphviz drawing."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from padd.core.nodes import FRACTION, LEAF
 from padd.diagram import Diagram
+from padd.display import picture_label, write_picture
 from padd.errors import LimitError
 from padd.expression import show
-from padd.files import replacing
 from padd.graph import walk
 from padd.queries import size, support
 
 MOST_DRAWN, MOST_INLINE, MOST_SPELLED_OUT = 2000, 150, 9
-MOST_NAMES, MOST_TERMS, MOST_CHARACTERS = 6, 32, 200
+MOST_NAMES, MOST_TERMS = 6, 32
 
 
 def _labelled(f: Diagram) -> list[tuple[str, tuple[int, ...]]]:
@@ -63,21 +62,13 @@ def draw(f: Diagram, path: str | os.PathLike[str] | None = None) -> Any:
     )
     ranks: dict[str | None, list[str]] = {}
     for index, (label, children) in enumerate(_labelled(f)):
-        text = label if label.isprintable() else repr(label)
-        text = text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + "..."
-        escaped = graphviz.escape(text.replace("&", "&amp;"))  # Graphviz reads entities in plain labels too.
-        graph.node(str(index), escaped, shape="ellipse" if children else "box")
+        graph.node(str(index), graphviz.nohtml(picture_label(label)), shape="ellipse" if children else "box")
         ranks.setdefault(label if children else None, []).append(str(index))
         for child, style in zip(children, ("dashed", "solid"), strict=False):
             graph.edge(str(index), str(child), style=style)
     graph.body += [f"\t{{rank=same {' '.join(members)}}}\n" for members in ranks.values()]
     if path is not None:
-        kind = Path(path).suffix.lower().removeprefix(".")
-        if kind not in graphviz.FORMATS:
-            raise ValueError(f"{path}: the suffix names no picture format; try .svg, .png, .pdf or .dot")
-        content = graph.source.encode() if kind in ("dot", "gv") else graph.pipe(kind)
-        with replacing(path) as scratch:
-            scratch.write_bytes(content)
+        write_picture(graph, path)
     return graph
 
 

@@ -1,12 +1,11 @@
 """Pictures of networks, through Graphviz."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import graphviz
 
-from padd.files import replacing
+from padd.display import picture_label, write_picture
 from spn.circuit import PRODUCT, SUM
 from spn.errors import InputError
 from spn.network import GAUSSIAN, HISTOGRAM, Network
@@ -14,7 +13,6 @@ from spn.variables import Variable
 
 MAX_EDGES = 1_000  # Graphviz lays out this many in seconds, and ten times as many in hours.
 
-_SOURCE_SUFFIXES = ("dot", "gv")
 _STATES_SHOWN = 4
 
 
@@ -50,7 +48,10 @@ def draw(network: Network, path: str | os.PathLike[str] | None = None, *, max_ed
     if len(child) > max_edges:
         graph.attr(label=f"The top {max_edges:,} of {len(child):,} edges", fontname="Helvetica")
     if path is not None:
-        _write(graph, Path(path))
+        try:
+            write_picture(graph, path)
+        except ValueError as error:
+            raise InputError(str(error)) from None
     return graph
 
 
@@ -62,7 +63,7 @@ def _look(network: Network, node: int) -> dict[str, str]:
     variable = network.variables[network.circuit.variable[node]]
     lines = _describe(kind, variable, table[table_start[node] : table_start[node + 1]].tolist())
     return {
-        "label": graphviz.nohtml(r"\n".join(map(_literal, lines))),
+        "label": graphviz.nohtml(r"\n".join(map(picture_label, lines))),
         "shape": "box",
         "fillcolor": "#e6f2e0",
     }
@@ -79,27 +80,3 @@ def _describe(kind: int, variable: Variable, numbers: list[float]) -> list[str]:
         return [f"{variable.name} = {variable.states[likeliest[0]]}"]
     shown = [f"{variable.states[state]}: {numbers[state]:.3g}" for state in sorted(likeliest[:_STATES_SHOWN])]
     return [variable.name, *shown, *["..."] * (len(likeliest) > _STATES_SHOWN)]
-
-
-def _literal(text: str) -> str:
-    """Keep Graphviz from reading a user's text as escapes or entities."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:200])
-    return shown.replace("\\", "\\\\").replace("&", "&amp;")
-
-
-def _write(graph: Any, path: Path) -> None:
-    suffix = path.suffix.lower()[1:]
-    if suffix not in graphviz.FORMATS:
-        raise InputError(f"{path}: cannot tell what to draw; use a suffix such as .svg, .png, .pdf or .dot")
-    try:
-        picture = graph.source.encode() if suffix in _SOURCE_SUFFIXES else graph.pipe(suffix, quiet=True)
-    except graphviz.ExecutableNotFound:
-        raise InputError(
-            f"{path}: this needs the Graphviz program `dot`; install it, or write a .dot file"
-        ) from None
-    except graphviz.CalledProcessError as error:
-        raise InputError(
-            f"{path}: Graphviz failed: {error.stderr.decode(errors='replace').strip()}"
-        ) from None
-    with replacing(path) as scratch:
-        scratch.write_bytes(picture)

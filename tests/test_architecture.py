@@ -11,7 +11,7 @@ import milp
 import padd
 
 ROOT = Path(__file__).parents[1]
-SHARED_PLUMBING = {"padd.jit", "padd.files"}
+SHARED_PLUMBING = {"padd.jit", "padd.files", "padd.display"}
 
 
 def imports(package):

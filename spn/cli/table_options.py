@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from padd.display import printable
 from spn.cli.options import PATH
-from spn.cli.terminal import notice, printable, progress_bar
+from spn.cli.terminal import notice, progress_bar
 from spn.errors import InputError
 from spn.learning.settings import STRUCTURES, Settings
 

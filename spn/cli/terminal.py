@@ -7,12 +7,9 @@ from contextlib import contextmanager, suppress
 
 import click
 
+from padd.display import printable
+
 _WIDEST_PADDING = 60  # One very long name should not push every line off the screen.
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name in a user's file cannot steer the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def notice(text: str) -> None:

@@ -134,7 +134,7 @@ def test_hostile_names_stay_text_in_drawings(name):
     m = padd.Manager()
     f = padd.ite(m.variable(name), m.parameter(name + "!"), 2)
     texts = [element.text for element in ElementTree.fromstring(f._repr_svg_()).findall(".//{*}text")]
-    assert sorted(texts) == sorted([name if name.isprintable() else repr(name), repr(name + "!"), "2"])
+    assert sorted(texts) == sorted([name.replace("\0\n", r"\x00\n"), repr(name + "!"), "2"])
 
 
 @needs_dot
