@@ -120,7 +120,7 @@ def fill_table(
         faults |= dict.fromkeys(np.flatnonzero(status == name).tolist(), cause)
     warn_of_rows(table, faults, "left as it is")
     if method.rule == "joint":
-        unproven = dict.fromkeys(np.flatnonzero(status == "feasible").tolist(), "time ran out")
+        unproven = dict.fromkeys(np.flatnonzero(status == "feasible").tolist(), "time ran out, or a number is far out of range")
         warn_of_rows(table, unproven, "filled with the best answer found")
     return fills
 

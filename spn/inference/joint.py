@@ -17,6 +17,7 @@ from spn.network import Network
 _BRANCHES = 64  # For a row. By then `spn.map` would have been as quick.
 _LEAST_SHARE = 0.01  # A completion with less of its branch's probability rules out too little.
 _TIE = 1e-11
+_MAX_LOG = 1e5  # A larger log, from a value far in a Gaussian's tail, keeps too few decimals for a proof.
 
 
 class Completions(NamedTuple):
@@ -55,7 +56,7 @@ def prove_easy_rows(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Complet
 
         with np.errstate(invalid="ignore", over="ignore"):  # An impossible row gives NaN, and is not proven.
             to_beat = np.exp(best_value[owner] - log_values + _TIE)[:, np.newaxis]
-        is_proven[owner[~(to_beat[:, 0] > _LEAST_SHARE)]] = False
+        is_proven[owner[~(to_beat[:, 0] > _LEAST_SHARE) | (np.abs(log_values) > _MAX_LOG)]] = False
         is_doubtful = is_open & (second > to_beat)
         goes_on = is_proven[owner] & is_doubtful.any(axis=1) & ~(is_open & (first <= to_beat)).any(axis=1)
 

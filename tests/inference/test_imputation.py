@@ -117,3 +117,13 @@ def test_frames_keep_their_index_and_types():
     assert (filled["colour"].dtype.name, filled["size"].dtype.name) == ("category", "Int64")
     flags = pd.DataFrame({"x0": pd.array([None], dtype="boolean"), "x1": [True], "x2": [False]})
     assert spn.impute(three_worlds(), flags)["x0"].equals(pd.Series([True], dtype="boolean"))
+
+
+def test_a_number_far_in_the_tails_does_not_blur_the_choice():
+    builder = spn.Builder([spn.Variable("a"), spn.Variable("b"), spn.Variable("x", ())])
+    shared = builder.gaussian(2, 0, 1)
+    parts = [[builder.categorical(i, [1 - p, p]) for i in (0, 1)] for p in (0.4, 0.95)]
+    builder.sum([builder.product([*leaves, shared]) for leaves in parts], [0.6, 0.4])
+    with pytest.warns(spn.TableWarning, match="far out of range"):
+        filled = spn.impute(builder.build(), np.array([[np.nan, np.nan, 3e8]]))
+    assert filled.tolist() == [[1, 1, 3e8]]
