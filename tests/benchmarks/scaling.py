@@ -1,62 +1,62 @@
 """Time the commands and public functions on generated inputs: small, large, and ten times that.
 
-python -m tests.benchmarks.scaling [WORD ...] runs the cases whose names hold one of the words, or all.
+python -m tests.benchmarks.scaling [WORD ...]
+
+It prints each input's slowest call, and every call that grows steeply. With words, it runs and prints all
+the cases whose call or input holds one of them.
 """
 
 import argparse
-import functools
+import contextlib
 import gc
-import itertools
-import os
 import tempfile
-import time
-from pathlib import Path
 
-from tests.benchmarks import scaling_cases
-from tests.benchmarks.measure import print_row
+from tests.benchmarks.measure import print_row, timed
+from tests.benchmarks.scaling_cases import GROUPS
 
-TOO_SLOW = 2.0  # Seconds at the large size, past which ten times that is not tried.
-STEEP, NOTICEABLE = 25, 0.05  # A growth is marked if it passes the first, and the time the second.
+STEEP, NOTICEABLE = 25, 0.05  # Growth is steep past the first, if the time passes the second in seconds.
 
 
 def seconds(make, call, size):
     """Return the CPU time of one call on a new input, so that no cache of an earlier call helps it."""
     subject = make(size)
     gc.collect()
-    start = time.process_time()
-    call(subject)
-    return time.process_time() - start
+    return timed(call, subject)[1]
 
 
-def print_case(name, shape, large, make, call):
+def measure(make, call, large):
     small = max(large // 100, 4)
-    measure = functools.partial(seconds, make, call)
-    measure(small)  # Loads or compiles the kernels.
-    times = [measure(small), measure(large)]
-    growth = "too slow"
-    if times[1] < TOO_SLOW:
-        times.append(measure(10 * large))
-        ratio = times[2] / times[1]
-        growth = f"**{ratio:.0f}**" if ratio > STEEP and times[2] > NOTICEABLE else f"{ratio:.0f}"
+    seconds(make, call, small)  # Loads or compiles the kernels.
+    return [seconds(make, call, size) for size in (small, large, 10 * large)]
+
+
+def is_steep(times):
+    return times[2] > max(STEEP * times[1], NOTICEABLE)
+
+
+def print_case(name, shape, large, times):
+    growth = f"{times[2] / times[1]:.0f}"
     cells = [f"{1000 * t:,.{int(t < 0.01)}f}" for t in times]
-    print_row(name, shape, f"{large:,}", *itertools.islice([*cells, "-"], 3), growth)
+    print_row(shape, f"{large:,}", f"`{name}`", *cells, f"**{growth}**" if is_steep(times) else growth)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    words = parser.parse_args().words or [""]
-    header = ["Call", "Input", "n", "Small, ms", "n, ms", "10 n, ms", "Growth"]
+    words, cases, steep = parser.parse_args().words, 0, 0
+    header = ["Input", "n", "Call", "Small, ms", "n, ms", "10 n, ms", "Growth"]
     print_row(*header)
     print_row(*["---"] * len(header))
-    home = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for shape, large, make, calls in scaling_cases.GROUPS:
-            for name, call in calls.items():
-                if any(word in f"{name} {shape}" for word in words):
-                    print_case(name, shape, large, make, call)
-        os.chdir(home)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for shape, large, make, calls in GROUPS:
+            chosen = [name for name in calls if any(word in f"{name} {shape}" for word in words or [""])]
+            results = {name: measure(make, calls[name], large) for name in chosen}
+            slowest = max((times[2] for times in results.values()), default=0)
+            for name, times in results.items():
+                cases, steep = cases + 1, steep + is_steep(times)
+                if words or is_steep(times) or times[2] == slowest:
+                    print_case(name, shape, large, times)
+    print(f"\n{steep} of {cases} cases grow more than {STEEP} times from n to 10 n.")
 
 
 if __name__ == "__main__":
