@@ -115,9 +115,7 @@ def _load(model: Any, program: Program, costs: Floats, named: bool) -> list[Any]
 
 def _bound_of_columns(program: Program) -> float:
     used = program.objective != 0
-    return float(
-        program.objective[used] @ np.where(program.objective > 0, program.upper, program.lower)[used]
-    )
+    return float(program.objective[used] @ np.where(program.objective > 0, program.upper, program.lower)[used])
 
 
 def _prevent_deadlock(solver: str) -> None:

@@ -188,9 +188,7 @@ def _sifted(scopes: Sequence[Scope], order: list[int]) -> list[int]:
             shared = others.any(axis=0)
             first, last = others.argmax(axis=0), size - 2 - others[::-1].argmax(axis=0)
             # Inserted at a place, the factor lengthens the spans that cover it, and stretches its own.
-            opens = np.bincount(first + 1, weight * shared, size) - np.bincount(
-                last + 1, weight * shared, size
-            )
+            opens = np.bincount(first + 1, weight * shared, size) - np.bincount(last + 1, weight * shared, size)
             own = shared & holds[index]
             early = np.cumsum(np.bincount(first[own], weight[own], size)[::-1])[::-1]
             late = np.cumsum(np.bincount(last[own] + 1, weight[own], size))

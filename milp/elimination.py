@@ -61,9 +61,7 @@ def _linearizer(
     return Linearizer(groups, binary, products, ceiling)
 
 
-def _pass_messages(
-    factors: Sequence[padd.Diagram], path: Path, linearizer: Linearizer
-) -> Iterator[padd.Diagram]:
+def _pass_messages(factors: Sequence[padd.Diagram], path: Path, linearizer: Linearizer) -> Iterator[padd.Diagram]:
     if sorted(index for cluster in path.clusters for index in cluster.factors) != list(range(len(factors))):
         raise ValueError("the path must hold each factor exactly once")
     if not factors:
@@ -73,9 +71,7 @@ def _pass_messages(
     later = [cluster.variables for cluster in path.clusters[1:]]
     for cluster, following in zip(path.clusters, [*later, ()], strict=True):
         if not summed.isdisjoint(cluster.variables):
-            raise ValueError(
-                f"the clusters that hold {min(summed & set(cluster.variables))} are not adjacent"
-            )
+            raise ValueError(f"the clusters that hold {min(summed & set(cluster.variables))} are not adjacent")
         finished = set(cluster.variables).difference(following)
         # A last factor of plain numbers needs no column, nor any Python.
         weight = message.manager.constant(1)

@@ -83,9 +83,7 @@ def _spell(numbers: Floats, form: str = "") -> list[str]:
 
 def _senses(program: Program) -> Iterator[tuple[int, str, str, float]]:
     """Yield the position, name, sense and limit of each row. A row with two limits comes twice."""
-    for row, (lower, upper) in enumerate(
-        zip(program.row_lower.tolist(), program.row_upper.tolist(), strict=True)
-    ):
+    for row, (lower, upper) in enumerate(zip(program.row_lower.tolist(), program.row_upper.tolist(), strict=True)):
         if lower == upper:
             yield row, f"r{row}", "=", upper + 0.0
             continue

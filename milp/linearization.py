@@ -34,7 +34,11 @@ class Linearizer:
     """Multiplies the leaves of messages, which are linear in columns, by the leaves of factors."""
 
     def __init__(
-        self, choices: Sequence[Sequence[str]], binary: frozenset[str], products: Mapping[str, Sequence[Table]], ceiling: float
+        self,
+        choices: Sequence[Sequence[str]],
+        binary: frozenset[str],
+        products: Mapping[str, Sequence[Table]],
+        ceiling: float,
     ) -> None:
         self._binary = binary  # The choices that the manager knows as binary parameters.
         self.builder = Builder()
@@ -211,7 +215,5 @@ def _normalized(scale: float, tables: Iterable[Table]) -> list[Monomial]:
         least, largest = _checked(min(table.values)), max(table.values)
         scale *= largest
         if least < largest:
-            kept.append(
-                table if largest == 1 else Table(table.group, tuple(v / largest for v in table.values))
-            )
+            kept.append(table if largest == 1 else Table(table.group, tuple(v / largest for v in table.values)))
     return [(scale, tuple(kept))] if scale else []

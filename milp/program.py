@@ -129,11 +129,7 @@ class Builder:
             self._objective[column] += coefficient
 
     def add_row(
-        self,
-        columns: Iterable[int],
-        coefficients: Iterable[float],
-        lower: float = -math.inf,
-        upper: float = math.inf,
+        self, columns: Iterable[int], coefficients: Iterable[float], lower: float = -math.inf, upper: float = math.inf
     ) -> None:
         """Add a row. The coefficients of a column that comes twice add up."""
         before = len(self._column)
@@ -167,9 +163,7 @@ class Builder:
         width, rows, column = len(self.names), len(self._length), np.array(self._column)
         if ((column < 0) | (column >= width)).any():
             raise ValueError(f"a row mentions a column outside the program's {width}")
-        cells, cell = np.unique(
-            np.repeat(np.arange(rows), self._length) * width + column, return_inverse=True
-        )
+        cells, cell = np.unique(np.repeat(np.arange(rows), self._length) * width + column, return_inverse=True)
         value = np.bincount(cell, self._value, len(cells)).astype(np.float64)
         row, column = np.divmod(cells[value != 0], max(width, 1))
         program = Program(

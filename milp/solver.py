@@ -21,10 +21,7 @@ _SMALLEST_TERM = 1e-6
 
 
 def solve(
-    program: Program,
-    solver: str = "highs",
-    time_limit: float | None = None,
-    start: Mapping[str, float] | None = None,
+    program: Program, solver: str = "highs", time_limit: float | None = None, start: Mapping[str, float] | None = None
 ) -> Result:
     """Maximise a program with zero gaps and strict tolerances, silently, on one thread.
 
@@ -61,9 +58,7 @@ def solve(
     return Result("feasible", values, objective, bound) if values else Result("unknown", {}, None, bound)
 
 
-def _run_and_challenge(
-    program: Program, solver: str, deadline: float, start: Mapping[str, float] | None
-) -> Result:
+def _run_and_challenge(program: Program, solver: str, deadline: float, start: Mapping[str, float] | None) -> Result:
     """Where it is cheap, let the other solver try to refute a proof, since a few are false."""
     began = time.monotonic()
     claim = run(program, solver, deadline, start)
@@ -72,9 +67,7 @@ def _run_and_challenge(
         return claim
     now, other = time.monotonic(), SOLVERS[1 - SOLVERS.index(solver)]
     rival = run(program, other, min(deadline, now + _CHALLENGE_SECONDS + 2 * (now - began)))
-    is_refuted = (
-        rival.objective is not None and rival.objective - _tolerance(program, rival.objective) > claim.bound
-    )
+    is_refuted = rival.objective is not None and rival.objective - _tolerance(program, rival.objective) > claim.bound
     return rival if is_refuted else claim
 
 
@@ -92,17 +85,12 @@ def _recompute(program: Program, claim: Result, solver: str, deadline: float) ->
     """Solve for the continuous columns alone. If that is cut short, the claim stands, but unproven."""
     values = np.array(list(claim.values.values()))
     lower, upper = (np.where(program.integer, values, limit) for limit in (program.lower, program.upper))
-    answer = run(
-        replace(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer)), solver, deadline
-    )
+    answer = run(replace(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer)), solver, deadline)
     return claim._replace(status="feasible") if answer.status == "unknown" else answer
 
 
 def _excluding(program: Program, values: Mapping[str, float]) -> Program:
-    signs = {
-        program.names[column]: 2 * values[program.names[column]] - 1
-        for column in program.integer.nonzero()[0]
-    }
+    signs = {program.names[column]: 2 * values[program.names[column]] - 1 for column in program.integer.nonzero()[0]}
     return program.with_row(signs, upper=sum(sign > 0 for sign in signs.values()) - 1)
 
 
@@ -112,9 +100,7 @@ def _with_small_rows_magnified(program: Program) -> Program:
     np.maximum.at(largest, program.row, np.abs(program.value))
     shift = np.maximum(-np.frexp(largest)[1], 0)
     lower, upper = np.ldexp(program.row_lower, shift), np.ldexp(program.row_upper, shift)
-    return replace(
-        program, value=np.ldexp(program.value, shift[program.row]), row_lower=lower, row_upper=upper
-    )
+    return replace(program, value=np.ldexp(program.value, shift[program.row]), row_lower=lower, row_upper=upper)
 
 
 def _without_tiny_terms(program: Program) -> Program:

@@ -49,9 +49,7 @@ def assemble(
     return manager._diagram(work)
 
 
-def rearrange(
-    manager: Manager, rows: Records, depth: Records, leaves: Sequence[Operand], root: int
-) -> Diagram:
+def rearrange(manager: Manager, rows: Records, depth: Records, leaves: Sequence[Operand], root: int) -> Diagram:
     """Return the diagram of rows that start with `leaves`. `depth` ranks the others in their own order."""
     first, level = len(leaves), rows["level"]
     low, high = rows["low"][first:], rows["high"][first:]
@@ -67,12 +65,7 @@ def rearrange(
 
 
 def _band_by_band(
-    manager: Manager,
-    rows: Records,
-    leaves: Sequence[Operand],
-    root: int,
-    bands: list[Records],
-    exits: list[Records],
+    manager: Manager, rows: Records, leaves: Sequence[Operand], root: int, bands: list[Records], exits: list[Records]
 ) -> Diagram:
     """Reorder a deep, narrow diagram, for which one pass would hold a quadratic number of nodes.
 
@@ -90,9 +83,7 @@ def _band_by_band(
         return assemble(manager, some, np.arange(len(kept)) < len(ends), ends, ordered=False, root=place[top])
 
     needed = np.unique(np.concatenate([[root], *exits]))
-    last_use = {row: number for number, ends in enumerate(exits) for row in ends.tolist()} | {
-        root: len(exits)
-    }
+    last_use = {row: number for number, ends in enumerate(exits) for row in ends.tolist()} | {root: len(exits)}
     made = {row: part(bands[0], leaves, row) for row in np.intersect1d(bands[0], needed).tolist()}
     for number, (own, ends) in enumerate(zip(bands[1:], exits, strict=True)):
         for row in np.intersect1d(own, needed).tolist():

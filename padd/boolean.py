@@ -65,9 +65,7 @@ def condition(manager: Manager, text: str) -> Diagram:
     The syntax is that of `dd`'s `add_expr`, without renaming or references to nodes.
     """
     if stray := re.search(r"@|\\S|=(?!>)", text):  # CUDD would take @123 for an address.
-        raise ValueError(
-            f"cannot read the condition: unexpected '{stray[0]}' at character {stray.start() + 1}"
-        )
+        raise ValueError(f"cannot read the condition: unexpected '{stray[0]}' at character {stray.start() + 1}")
     names = set(re.findall(r"(?<![\w'\\])[A-Za-z_][A-Za-z0-9_']*", text)) - _KEYWORDS
     parsed = _parse(" ".join(text.split()), sorted(sorted(names), key=manager.level))
     if isinstance(parsed, Exception):

@@ -54,12 +54,8 @@ def draw(f: Diagram, path: str | os.PathLike[str] | None = None) -> Any:
     import graphviz
 
     if (count := size(f)) > MOST_DRAWN:
-        raise LimitError(
-            f"a drawing may have {MOST_DRAWN:,} nodes, not {count:,}; restrict the diagram first"
-        )
-    graph = graphviz.Digraph(
-        node_attr={"fontname": "Helvetica", "height": "0.4"}, edge_attr={"arrowsize": "0.6"}
-    )
+        raise LimitError(f"a drawing may have {MOST_DRAWN:,} nodes, not {count:,}; restrict the diagram first")
+    graph = graphviz.Digraph(node_attr={"fontname": "Helvetica", "height": "0.4"}, edge_attr={"arrowsize": "0.6"})
     ranks: dict[str | None, list[str]] = {}
     for index, (label, children) in enumerate(_labelled(f)):
         graph.node(str(index), graphviz.nohtml(picture_label(label)), shape="ellipse" if children else "box")

@@ -64,9 +64,7 @@ class Expression:
     _hash: int | None
 
     def __init__(
-        self,
-        terms: Mapping[Monomial, Number] | Iterable[tuple[Iterable[str], Number]] = (),
-        binary: Iterable[str] = (),
+        self, terms: Mapping[Monomial, Number] | Iterable[tuple[Iterable[str], Number]] = (), binary: Iterable[str] = ()
     ) -> None:
         """Add up `(monomial, coefficient)` pairs, given in any order. `binary` names the 0/1 parameters."""
         idempotent = frozenset([binary] if isinstance(binary, str) else binary)
@@ -267,9 +265,7 @@ def _binary_of(leaves: Iterable[Leaf]) -> frozenset[str]:
     expressions = [leaf for leaf in leaves if isinstance(leaf, Expression)]
     binary = _NONE.union(*[expression.binary for expression in expressions])
     for expression in expressions if binary else ():
-        if len(expression.binary) < len(binary) and (
-            mixed := (expression.parameters & binary) - expression.binary
-        ):
+        if len(expression.binary) < len(binary) and (mixed := (expression.parameters & binary) - expression.binary):
             raise ValueError(f"the parameter {min(mixed)!r} is binary in one expression and not in another")
     return binary
 

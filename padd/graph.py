@@ -71,9 +71,7 @@ def from_arrays(manager: Manager, arrays: Arrays) -> Diagram:
 def pack(f: Diagram) -> Packed:
     arrays = _arrays(f, FRACTION)
     levels = f._manager._store.names.levels
-    return Packed(
-        arrays, {name: bool(levels[name] & 1) for name in arrays.names[::-1] if levels[name] >= LEAF}
-    )
+    return Packed(arrays, {name: bool(levels[name] & 1) for name in arrays.names[::-1] if levels[name] >= LEAF})
 
 
 def unpack(manager: Manager, packed: Packed) -> Diagram:

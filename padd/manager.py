@@ -104,9 +104,7 @@ class Manager:
 
     def __repr__(self) -> str:
         names = self._store.names
-        counts = (
-            f"{len(names.variables):,} variables, {len(names.levels) - len(names.variables):,} parameters"
-        )
+        counts = f"{len(names.variables):,} variables, {len(names.levels) - len(names.variables):,} parameters"
         return f"<Manager{' (exact)' if self.exact else ''} of {counts}, {len(self):,} nodes>"
 
     def __deepcopy__(self, memo: object) -> "Manager":
@@ -167,6 +165,4 @@ class Manager:
 
     def _need_numeric(self, node: int, purpose: str) -> None:
         if self._store.table.block.flags[node] & SYMBOLIC:
-            raise ValueError(
-                f"{purpose} needs numeric leaves, not symbolic ones; substitute the parameters first"
-            )
+            raise ValueError(f"{purpose} needs numeric leaves, not symbolic ones; substitute the parameters first")

@@ -81,9 +81,7 @@ def _copy(manager: Manager, diagrams: tuple[Diagram, ...]) -> tuple[Records, Rec
     with manager._store.lock:
         held = np.unique(np.concatenate([walk(f)["node"] for f in diagrams]))
         roots = np.searchsorted(held, [manager._node(f) for f in diagrams])
-        level, low, high = (
-            manager._store.table.block.nodes[field][held] for field in ("level", "low", "high")
-        )
+        level, low, high = (manager._store.table.block.nodes[field][held] for field in ("level", "low", "high"))
     inner = np.flatnonzero(level < LEAF)
     levels = np.unique(level[inner])
     nodes = np.zeros(4 * len(held) + 8, LINKED)  # A swap starts below 1.2 times the size, and can treble it.

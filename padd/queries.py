@@ -36,9 +36,7 @@ def parameters(f: Diagram) -> frozenset[str]:
     """Return the parameters that occur in the leaves."""
     levels = walk(f, FRACTION)["level"]
     by_level = f._manager._store.names.by_level
-    return frozenset(
-        [by_level[level] for level in set(levels[(levels >= LEAF) & (levels < FRACTION)].tolist())]
-    )
+    return frozenset([by_level[level] for level in set(levels[(levels >= LEAF) & (levels < FRACTION)].tolist())])
 
 
 def paths(f: Diagram) -> Iterator[tuple[dict[str, int], Leaf]]:

@@ -29,9 +29,7 @@ def bounds(f: Diagram, box: Mapping[str, Any] | None = None) -> tuple[Number, Nu
     Both values are attained. The problem is NP-hard, so time can be exponential in a leaf's parameters.
     """
     store = manager_of(f)._store
-    intervals = {
-        store.names.parameter(name): _interval(store, name, ends) for name, ends in (box or {}).items()
-    }
+    intervals = {store.names.parameter(name): _interval(store, name, ends) for name, ends in (box or {}).items()}
     with store.lock:
         rows = walk(f)
         leaves = rows["node"][rows["level"] >= LEAF]
@@ -53,9 +51,7 @@ def _interval(store: Store, name: str, ends: Any) -> list[Number]:
     return ends  # type: ignore[no-any-return]
 
 
-def _polynomial(
-    store: Store, leaf: int, intervals: dict[int, list[Number]]
-) -> tuple[Records, Records, Records]:
+def _polynomial(store: Store, leaf: int, intervals: dict[int, list[Number]]) -> tuple[Records, Records, Records]:
     """Return a leaf's rows, whose `node` is a place in the box; the rows' numbers; and the box."""
     rows, kind = store.table.walk(leaf, FRACTION), object if store.codec.exact else float
     numeric = rows["level"] >= FRACTION
@@ -92,14 +88,10 @@ def _greatest(rows: Records, values: Records, whole: Records, best: Any) -> Any:
         else:
             places = np.flatnonzero(free)
             place = places[(np.diff(slopes[places]) * np.diff(box[places])).argmax()]
-            for end in box[
-                place, :: 1 if slopes[place].sum() > 0 else -1
-            ]:  # The likelier end comes out first.
+            for end in box[place, :: 1 if slopes[place].sum() > 0 else -1]:  # The likelier end comes out first.
                 boxes.append(box.copy())
                 boxes[-1][place] = end
-    raise LimitError(
-        f"the range of a leaf is still open after {MOST_BOXES:,} boxes; narrow or fix parameters"
-    )
+    raise LimitError(f"the range of a leaf is still open after {MOST_BOXES:,} boxes; narrow or fix parameters")
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -109,9 +101,7 @@ def _add_product(total: Records, at: int, x: Records, i: int, y: Records, j: int
     total[at, 1] += max(max(a, b), max(c, d))
 
 
-def _enclose(
-    rows: Records, values: Records, box: Records, spans: Records, weights: Records, slopes: Records
-) -> None:
+def _enclose(rows: Records, values: Records, box: Records, spans: Records, weights: Records, slopes: Records) -> None:
     """Enclose each row's value in `spans`, and each derivative of the last row in `slopes`."""
     for index in range(len(rows)):
         row = rows[index]

@@ -60,9 +60,7 @@ def _written(number: Any) -> float | str:
     if isinstance(number, float):
         return number if math.isfinite(number) else str(number)
     # Python refuses to convert very long integers to decimal, or back.
-    text = "/".join(
-        hex(part) if part.bit_length() > 2000 else str(part) for part in number.as_integer_ratio()
-    )
+    text = "/".join(hex(part) if part.bit_length() > 2000 else str(part) for part in number.as_integer_ratio())
     if len(text) > LONGEST_NUMBER:
         raise ValueError(f"a saved number may have {LONGEST_NUMBER:,} characters, not {len(text):,}")
     return text.removesuffix("/1")
@@ -101,8 +99,7 @@ def _diagram(document: Any, manager: Manager | None) -> Diagram:
         raise ValueError("names must be distinct, and the binary ones must be parameters")
     numbers = list(map(_read, _field(document, "numbers", "numbers", int, float, str)))
     name, low, high = (
-        np.array([-1] * len(numbers) + _field(document, key, "integers", int))
-        for key in ("name", "low", "high")
+        np.array([-1] * len(numbers) + _field(document, key, "integers", int)) for key in ("name", "low", "high")
     )
     arrays = Arrays(names, numbers, name, low, high, len(name) - 1)
     check_arrays(arrays)

@@ -22,9 +22,7 @@ MOST_VARIABLES = 1000  # SymPy takes quadratic time over a long chain.
 def to_sympy(f: Operand) -> Any:
     """Return a leaf or a diagram as a SymPy polynomial. A decision is `(1 - x) * low + x * high`."""
     if not isinstance(f, Diagram):
-        return sympy.Add(
-            *[sympy.Mul(_written(value), *map(sympy.Symbol, names)) for names, value in terms(f)]
-        )
+        return sympy.Add(*[sympy.Mul(_written(value), *map(sympy.Symbol, names)) for names, value in terms(f)])
     arrays = to_arrays(f)
     if len(arrays.names) > MOST_VARIABLES:
         raise LimitError(f"to_sympy takes {MOST_VARIABLES:,} variables, not {len(arrays.names):,}")

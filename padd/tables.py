@@ -34,9 +34,7 @@ def from_table(manager: Manager, names: str | Iterable[str], table: Any) -> Diag
     names = listed(names)
     cells = np.asarray(table, object if manager.exact else None)
     if cells.shape != (2,) * len(names):
-        raise ValueError(
-            f"a table on {len(names)} variables has shape {(2,) * len(names)}, not {cells.shape}"
-        )
+        raise ValueError(f"a table on {len(names)} variables has shape {(2,) * len(names)}, not {cells.shape}")
     manager.declare(*names)
     axes = _axes(manager, names)
     rows = np.empty(2 * cells.size - 1, NODE)

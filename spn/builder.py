@@ -108,10 +108,7 @@ def narrow(numbers: ArrayLike) -> Ints:
 
 
 def assemble(
-    circuit: Circuit,
-    parameters: Parameters,
-    variables: Sequence[Variable] | None = None,
-    root: int | None = None,
+    circuit: Circuit, parameters: Parameters, variables: Sequence[Variable] | None = None, root: int | None = None
 ) -> Network:
     """Check raw arrays, whose nodes may come in any order, and return the network below `root`.
 
@@ -132,9 +129,7 @@ def assemble(
     lengths = np.diff(parameters.table_start)[order]
     try:
         kept = (
-            _name_variables(circuit, lengths, used)
-            if variables is None
-            else tuple(variables[i] for i in used.tolist())
+            _name_variables(circuit, lengths, used) if variables is None else tuple(variables[i] for i in used.tolist())
         )
         _check_variables(kept)
         table_start = _lay_out_tables(circuit, lengths, kept)
@@ -160,24 +155,18 @@ def _check_nodes(circuit: Circuit, parameters: Parameters, variable_limit: int) 
     lengths = np.diff(table_start)
     _refuse((child < 0) | (child >= len(kind)), "its child {} is not defined", child, start)
     _refuse((kind == SUM) & (np.diff(start) == 0), "a sum needs a child")
-    _refuse(
-        ~(weight >= 0) | np.isinf(weight), "the weight {} is not a finite number from 0 up", weight, start
-    )
+    _refuse(~(weight >= 0) | np.isinf(weight), "the weight {} is not a finite number from 0 up", weight, start)
     outside = (kind >= LEAF) & ((variable < 0) | (variable >= variable_limit))
     _refuse(outside, f"its variable is not among the {variable_limit:,} that there can be")
     _refuse((kind >= LEAF) & (lengths < np.where(kind == TABLE, 1, 2)), "this leaf has too few numbers")
     _refuse((kind == TABLE) & (lengths > MAX_STATES), f"this leaf is past the limit of {MAX_STATES:,} states")
     _refuse(~np.isfinite(table), "the leaf value {} is not a finite number", table, table_start)
-    _refuse(
-        (table < 0) & np.repeat(kind == TABLE, lengths), "the probability {} is negative", table, table_start
-    )
+    _refuse((table < 0) & np.repeat(kind == TABLE, lengths), "the probability {} is negative", table, table_start)
     gaussians = np.flatnonzero(kind == GAUSSIAN)
     for node in gaussians[table[table_start[gaussians] + 1] <= 0][:1]:
         raise NodeError(int(node), "a standard deviation must be positive")
     for node in np.flatnonzero(kind == HISTOGRAM):
-        breaks, densities = np.split(
-            table[table_start[node] : table_start[node + 1]], [lengths[node] // 2 + 1]
-        )
+        breaks, densities = np.split(table[table_start[node] : table_start[node + 1]], [lengths[node] // 2 + 1])
         if (np.diff(breaks) <= 0).any() or (densities < 0).any():
             raise NodeError(int(node), "a histogram needs rising breaks and densities from 0 up")
 

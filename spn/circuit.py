@@ -36,9 +36,7 @@ def children_first(circuit: Circuit, root: int | None = None) -> Longs:
     size = len(circuit.kind)
     starts = np.array([root], dtype=np.int64) if root is not None else _parentless_then_all(circuit)
     order = np.empty(size, dtype=np.int64)
-    count = _walk(
-        circuit.start, circuit.child, starts, order, np.empty_like(order), np.full(size, -1, dtype=np.int64)
-    )
+    count = _walk(circuit.start, circuit.child, starts, order, np.empty_like(order), np.full(size, -1, dtype=np.int64))
     if count < 0:
         raise NodeError(-1 - count, "this node is its own descendant, and a cycle is not allowed")
     return order[:count]
@@ -49,9 +47,7 @@ def _parentless_then_all(circuit: Circuit) -> Longs:
     if len(roots) > 1:
         # The stray one is more often a leaf than the top of a second network.
         stray = roots[np.argmin(np.diff(circuit.start)[roots])]
-        raise NodeError(
-            int(stray), f"this node is one of {len(roots)} without a parent; only the root may be"
-        )
+        raise NodeError(int(stray), f"this node is one of {len(roots)} without a parent; only the root may be")
     return np.concatenate((roots, np.arange(len(circuit.kind))))  # What the root misses hangs from a cycle.
 
 
@@ -162,9 +158,7 @@ def _find_scope_fault(circuit: Circuit, fingerprint: Longs, width: Longs, variab
     return -1
 
 
-def _explain(
-    circuit: Circuit, node: int, fingerprint: Longs, width: Longs, names: Sequence[str]
-) -> NodeError:
+def _explain(circuit: Circuit, node: int, fingerprint: Longs, width: Longs, names: Sequence[str]) -> NodeError:
     """Name the fault at or below `node`, every sum below which is known to be complete."""
     children = circuit.child[circuit.start[node] : circuit.start[node + 1]].tolist()
     odd = [below for below in children if fingerprint[below] != fingerprint[children[0]]]

@@ -62,11 +62,7 @@ def _look(network: Network, node: int) -> dict[str, str]:
         return {"label": label, "shape": "circle", "fillcolor": colour, "width": "0.35", "fixedsize": "true"}
     variable = network.variables[network.circuit.variable[node]]
     lines = _describe(kind, variable, table[table_start[node] : table_start[node + 1]].tolist())
-    return {
-        "label": graphviz.nohtml(r"\n".join(map(picture_label, lines))),
-        "shape": "box",
-        "fillcolor": "#e6f2e0",
-    }
+    return {"label": graphviz.nohtml(r"\n".join(map(picture_label, lines))), "shape": "box", "fillcolor": "#e6f2e0"}
 
 
 def _describe(kind: int, variable: Variable, numbers: list[float]) -> list[str]:

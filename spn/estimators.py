@@ -66,9 +66,7 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
         if is_frame(X):  # Its columns keep their own types.
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
-            is_text = (
-                isinstance(X, list) and np.asarray(X).dtype.kind == "U"
-            )  # NumPy would write NaN as text.
+            is_text = isinstance(X, list) and np.asarray(X).dtype.kind == "U"  # NumPy would write NaN as text.
             dtype = object if is_text else None
             X = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
         return X, as_table(X)

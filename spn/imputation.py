@@ -21,10 +21,7 @@ from spn.tables.frames import with_fills
 RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
 
-_CAUSES = {
-    "infeasible": "the known cells have probability 0",
-    "unknown": "time ran out before any answer",
-}
+_CAUSES = {"infeasible": "the known cells have probability 0", "unknown": "time ran out before any answer"}
 
 
 class Method(NamedTuple):
@@ -96,9 +93,7 @@ def detail_names(table: Table) -> list[str]:
     return names
 
 
-def fill_table(
-    network: Network, table: Table, sources: Sources, method: Method, report: Report | None = None
-) -> Fills:
+def fill_table(network: Network, table: Table, sources: Sources, method: Method, report: Report | None = None) -> Fills:
     """Fill every row that can be filled, and warn of the others."""
     cells, faults = encode(network.variables, table, sources)
     status = np.full(table.rows, "empty", dtype=object)
@@ -113,21 +108,19 @@ def fill_table(
     _write(fills, chosen, fill(network, cells[chosen], wanted, method, report))
     causes = dict(_CAUSES)
     if method.constraints.variables:
-        causes["infeasible"] = (
-            "no row of positive probability has these known cells and meets the constraints"
-        )
+        causes["infeasible"] = "no row of positive probability has these known cells and meets the constraints"
     for name, cause in causes.items():
         faults |= dict.fromkeys(np.flatnonzero(status == name).tolist(), cause)
     warn_of_rows(table, faults, "left as it is")
     if method.rule == "joint":
-        unproven = dict.fromkeys(np.flatnonzero(status == "feasible").tolist(), "time ran out, or a number is far out of range")
+        unproven = dict.fromkeys(
+            np.flatnonzero(status == "feasible").tolist(), "time ran out, or a number is far out of range"
+        )
         warn_of_rows(table, unproven, "filled with the best answer found")
     return fills
 
 
-def fill(
-    network: Network, cells: Floats, wanted: Bools, method: Method, report: Report | None = None
-) -> Fills:
+def fill(network: Network, cells: Floats, wanted: Bools, method: Method, report: Report | None = None) -> Fills:
     """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out."""
     rule, constraints = method.rule, method.constraints
     if rule not in RULES:
@@ -151,9 +144,7 @@ def fill(
         step = rows_at_once(network)
         for first in range(0, len(asked), step):
             rows = asked[first : first + step]
-            _write(
-                fills, rows, (_each if rule == "each" else _easy)(evaluator, cells[rows], discrete_gaps[rows])
-            )
+            _write(fills, rows, (_each if rule == "each" else _easy)(evaluator, cells[rows], discrete_gaps[rows]))
             if report:
                 report((first + len(rows)) / len(asked), "")
         is_asked = fills.status == "unknown"

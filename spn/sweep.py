@@ -105,14 +105,7 @@ def _fold(code: int, out: Floats, terms: Floats) -> None:
 
 @kernel
 def _sweep_block(
-    circuit: Circuit,
-    values: Floats,
-    weight: Floats,
-    add: int,
-    multiply: int,
-    zero: float,
-    one: float,
-    term: Floats,
+    circuit: Circuit, values: Floats, weight: Floats, add: int, multiply: int, zero: float, one: float, term: Floats
 ) -> None:
     kind, _, start, child = circuit
     for node in range(len(kind)):

@@ -35,9 +35,7 @@ class Variable:
         """
         if type(state) is int and type(self.states) is range:
             return state if 0 <= state < len(self.states) else None
-        exact = self._positions.get(
-            state.strip() if isinstance(state, str) and state not in self._positions else state
-        )
+        exact = self._positions.get(state.strip() if isinstance(state, str) and state not in self._positions else state)
         return exact if exact is not None else self._loose_positions.get(_loosen(state))
 
     def index(self, state: object) -> int:

@@ -38,11 +38,7 @@ def random_model(rng, variables=5, states=3, zeros=0.15, smallest=1e-3, sharing=
             node = leaf(scope[0])
         else:
             order = list(scope) if rng.random() < 0.5 else rng.sample(scope, len(scope))
-            cuts = [
-                0,
-                *sorted(rng.sample(range(1, len(scope)), rng.randint(1, min(2, len(scope) - 1)))),
-                None,
-            ]
+            cuts = [0, *sorted(rng.sample(range(1, len(scope)), rng.randint(1, min(2, len(scope) - 1)))), None]
             parts = [tuple(sorted(order[a:b])) for a, b in itertools.pairwise(cuts)]
             node = ("*", [grow(part, sums_left) for part in parts])
         nodes.append(node)
@@ -90,9 +86,7 @@ def arguments(row):
 def answers(nodes, sizes, row, holds=lambda world: True):
     """Return {states of the maximised variables: value} for all of positive value, over the worlds that hold."""
     totals = {}
-    domains = [
-        range(size) if field in ("?", "*") else [field] for size, field in zip(sizes, row, strict=True)
-    ]
+    domains = [range(size) if field in ("?", "*") else [field] for size, field in zip(sizes, row, strict=True)]
     for world in filter(holds, itertools.product(*domains)):
         key = tuple(state for state, field in zip(world, row, strict=True) if field == "?")
         totals[key] = totals.get(key, 0.0) + value(nodes, world)

@@ -16,9 +16,7 @@ def solve_file(path, solver):
         command = [highsbox.highs_bin_path(), "--solution_file", solution, path]
     else:
         command = [cbcbox.cbc_bin_path(), path, "-solve", "-solution", solution]
-    environment = os.environ | {
-        "LD_LIBRARY_PATH": highsbox.highs_lib_dir()
-    }  # `highs` does not find it alone.
+    environment = os.environ | {"LD_LIBRARY_PATH": highsbox.highs_lib_dir()}  # `highs` does not find it alone.
     subprocess.run(command, check=True, capture_output=True, cwd=solution.parent, env=environment, timeout=60)
     text = solution.read_text()
     if "nfeasible" in text[:40]:

@@ -37,9 +37,7 @@ def test_only_public_names_cross(package, below):
     used = [found for found in imports(package) if found[1].split(".")[0] == below.__name__]
     assert used
     for file, module, name in used:
-        assert module in SHARED_PLUMBING or (module == below.__name__ and name in (None, *below.__all__)), (
-            file
-        )
+        assert module in SHARED_PLUMBING or (module == below.__name__ and name in (None, *below.__all__)), file
 
 
 @pytest.mark.parametrize(("library", "file"), [("dd", "padd/boolean.py"), ("mip", "milp/backends.py")])
@@ -58,7 +56,5 @@ def test_a_library_has_one_importer(library, file):
 )
 def test_imports_are_light(code, absent):
     report = f"{code}; import sys; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", report], cwd=ROOT, capture_output=True, text=True, check=True
-    )
+    loaded = subprocess.run([sys.executable, "-c", report], cwd=ROOT, capture_output=True, text=True, check=True)
     assert set(absent.split()) & set(loaded.stdout.split()) == set()

@@ -23,9 +23,7 @@ print(twice(), sum(twice.stats.cache_hits.values()))
 
 
 def start(folder, number, **environment):
-    (folder / "callee.py").write_text(
-        f"from padd.jit import inner\n@inner\ndef number():\n    return {number}\n"
-    )
+    (folder / "callee.py").write_text(f"from padd.jit import inner\n@inner\ndef number():\n    return {number}\n")
     (folder / "caller.py").write_text(CALLER)
     command = [sys.executable, "caller.py"]
     return lambda: subprocess.Popen(

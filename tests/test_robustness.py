@@ -93,19 +93,13 @@ def example(docs, run):
 def test_output_that_fits_only_in_part_is_one_error(example, tmp_path, unbuffered):
     with (tmp_path / "out").open("w") as out:
         environment = {"PYTHONUNBUFFERED": unbuffered}
-        process = start(
-            "sample", example, "-n", 500, stdout=out, prepare=limit_files(1000), environment=environment
-        )
+        process = start("sample", example, "-n", 500, stdout=out, prepare=limit_files(1000), environment=environment)
         assert finish(process) == (2, None, ["Error: File too large"])
 
 
 def test_help_on_a_full_disk_is_one_error(tmp_path):
     with (tmp_path / "out").open("w") as out:
-        assert finish(start("--help", stdout=out, prepare=limit_files(10))) == (
-            2,
-            None,
-            ["Error: File too large"],
-        )
+        assert finish(start("--help", stdout=out, prepare=limit_files(10))) == (2, None, ["Error: File too large"])
 
 
 def test_a_full_disk_keeps_the_old_file(example, tmp_path):

@@ -46,9 +46,7 @@ class Codec:
         try:
             return Fraction(number) if self.exact else float(number)
         except OverflowError:
-            cause = (
-                "an exact manager has no infinity" if self.exact else "the number is too large for a float"
-            )
+            cause = "an exact manager has no infinity" if self.exact else "the number is too large for a float"
             raise ValueError(cause) from None
 
     def encode_number(self, value: object) -> int:

@@ -93,9 +93,7 @@ class Engine:
                 cache.allowance -= len(entries)
             c, mapping = cache.mappings[entries]
         start, exact = cache.state[COUNT], self.codec.exact
-        while (
-            node := phases.advance(*table.block.arrays, *cache.arrays, mapping, exact, op, a, b, c, d)
-        ) < 0:
+        while (node := phases.advance(*table.block.arrays, *cache.arrays, mapping, exact, op, a, b, c, d)) < 0:
             if node == phases.NEEDS_PYTHON:
                 self._settle_leaves()
             elif node == phases.NEEDS_NODES:

@@ -30,9 +30,7 @@ from padd.core.prefetch import AHEAD, prefetch
 from padd.core.rules import KNOWN, SQUARE, ZIP, Call, calculate, join, simplify, split, top
 from padd.jit import inlined, kernel
 
-TASK = np.dtype(
-    [("op", "i4"), *[(name, "u4") for name in "abcd"], ("level", "i4"), ("low", "i4"), ("high", "i4")]
-)
+TASK = np.dtype([("op", "i4"), *[(name, "u4") for name in "abcd"], ("level", "i4"), ("low", "i4"), ("high", "i4")])
 
 # Levels of tasks that make no node. The result is in `low`, or will be.
 DONE, FORWARDING = -1, -2
@@ -103,14 +101,7 @@ def set_half(tasks: Records, place: int, half: int) -> None:
 
 @inlined
 def expand(
-    nodes: Records,
-    slots: Ints,
-    tasks: Records,
-    seen: Ints,
-    state: Ints,
-    mapping: Records,
-    exact: bool,
-    most: int,
+    nodes: Records, slots: Ints, tasks: Records, seen: Ints, state: Ints, mapping: Records, exact: bool, most: int
 ) -> int:
     """Split the next tasks. Halves that need a hash table are noted after the last task; returns their end.
 

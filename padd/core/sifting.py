@@ -101,9 +101,7 @@ def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, low
 
 
 @kernel
-def sift(
-    nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, place: int, patience: int
-) -> None:
+def sift(nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, place: int, patience: int) -> None:
     """Move the variable at `place` down, then up, and then to where the size was least.
 
     It turns back when it is `patience` places beyond the best one.
@@ -116,8 +114,7 @@ def sift(
                 if place == best:
                     break
             elif not 0 <= place + step < len(order) or (
-                (place - start) * step >= 0
-                and (state[SIZE] > GROWTH * least or (place - best) * step >= patience)
+                (place - start) * step >= 0 and (state[SIZE] > GROWTH * least or (place - best) * step >= patience)
             ):
                 break
             top = min(place, place + step)

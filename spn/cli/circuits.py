@@ -23,20 +23,12 @@ from spn.cli.terminal import notice, print_table
     help="Whether there is a model, how many, or the least weight of falsified clauses.",
 )
 @click.option("--variables", type=click.IntRange(0), help="Their number, which d4's format does not state.")
-@click.option(
-    "--per-variable", is_flag=True, help="With count: also the models in which each variable is true."
-)
+@click.option("--per-variable", is_flag=True, help="With count: also the models in which each variable is true.")
 @click.option("--witness", is_flag=True, help="With sat or min-cost: also an assignment, as DIMACS literals.")
 @click.option("--limit", type=click.IntRange(1), help="The most edges to compile.  [default: 20000000]")
 @click.option("--compile", is_flag=True, help="Compile an NNF that is not decomposable.")
 def sum_(
-    file: Path,
-    task: str,
-    variables: int | None,
-    per_variable: bool,
-    witness: bool,
-    limit: int | None,
-    compile: bool,
+    file: Path, task: str, variables: int | None, per_variable: bool, witness: bool, limit: int | None, compile: bool
 ) -> None:
     """Sum an NNF, CNF or WCNF formula. The answer is the last line."""
     from spn import semirings

@@ -49,9 +49,7 @@ def export_command(job: Job, number: int | None, formulation: str, ordering: str
     program, decoder = export(_one_task(job, number), formulation, ordering)
     milp.write(program, output)
     kind = "exact" if decoder.exact else "an upper bound"
-    notice(
-        f"Wrote {output}: {decoder.formulation}, {kind}, {program.columns:,} columns, {program.rows:,} rows."
-    )
+    notice(f"Wrote {output}: {decoder.formulation}, {kind}, {program.columns:,} columns, {program.rows:,} rows.")
     for warning in decoder.warnings:
         notice(warning)
 

@@ -31,9 +31,7 @@ class _Group(click.Group):
         except InputError as error:
             message = str(error)
         except OSError as error:
-            message = (
-                f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-            )
+            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         except MemoryError:
             message = "this input needs more memory than there is"
         for line in f"Error: {message}".split("\n"):

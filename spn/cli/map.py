@@ -18,18 +18,12 @@ _METHODS = ("auto", "search", "milp", "max-product", "argmax-product", "maxsearc
 
 @main.command("map")
 @job_options
-@click.option(
-    "--method", type=click.Choice(_METHODS, case_sensitive=False), default="auto", help="auto is exact."
-)
+@click.option("--method", type=click.Choice(_METHODS, case_sensitive=False), default="auto", help="auto is exact.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For each task: then give the best so far.")
 @click.option("--top", type=int, default=1, metavar="K", help="Give the K best distinct answers.")
 @click.option("--local-search", is_flag=True, help="Improve a heuristic's answer, one variable at a time.")
-@click.option(
-    "--formulation", type=click.Choice(FORMULATIONS, case_sensitive=False), default="auto", help="For milp."
-)
-@click.option(
-    "--solver", type=click.Choice(["highs", "cbc"], case_sensitive=False), default="highs", help="For milp."
-)
+@click.option("--formulation", type=click.Choice(FORMULATIONS, case_sensitive=False), default="auto", help="For milp.")
+@click.option("--solver", type=click.Choice(["highs", "cbc"], case_sensitive=False), default="highs", help="For milp.")
 @click.option("--jobs", type=int, default=1, metavar="N", help="Share the tasks among N cores; -1 is all.")
 @click.option("--scheduler", metavar="ADDRESS", help="Share the tasks among the workers of a Dask cluster.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -51,9 +45,7 @@ def map_command(job: Job, as_json: bool, **options: Any) -> None:
     elif started:
         rank = ["rank"] * (options["top"] > 1)
         header = ["task", *rank, "status", "P(answer | evidence)", "answer"]
-        print_table(
-            header, [[answer.task, *[answer.rank] * len(rank), *describe(answer)] for answer in started]
-        )
+        print_table(header, [[answer.task, *[answer.rank] * len(rank), *describe(answer)] for answer in started])
     if len(started) < len(answers):
         notice(f"Interrupted before {len(answers) - len(started):,} of the tasks.")
         raise click.exceptions.Exit(INTERRUPTED)

@@ -50,18 +50,13 @@ def info(model: Path, base: int | None, as_json: bool) -> None:
     click.echo()
     rows = [(v.name, v.listed() or "continuous") for v in network.variables[:_VARIABLES_SHOWN]]
     more = len(network.variables) - len(rows)
-    print_table(
-        ("variable", "states"), rows + [("...", f"and {more:,} more, which --json lists")] * (more > 0)
-    )
+    print_table(("variable", "states"), rows + [("...", f"and {more:,} more, which --json lists")] * (more > 0))
 
 
 def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
     rows = []
     for name, size in sizes["formulations"].items():
-        remarks = {
-            "only bounds the optimum": size["fits"] and not size["exact"],
-            "the default": name == sizes["auto"],
-        }
+        remarks = {"only bounds the optimum": size["fits"] and not size["exact"], "the default": name == sizes["auto"]}
         columns = f"about {size['columns']:,}" if size["fits"] else "over the limit"
         rows.append((name, columns, "; ".join(remark for remark, applies in remarks.items() if applies)))
     return rows

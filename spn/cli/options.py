@@ -27,23 +27,15 @@ class Job(NamedTuple):
 
 _JOB_OPTIONS = (
     click.argument("model", type=PATH),
-    click.option(
-        "--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states."
-    ),
+    click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states."),
     click.option("--sum-out", multiple=True, metavar="x2,x3", help="Variables to sum out."),
     click.option("--maximize", multiple=True, metavar="x5,x6", help="Maximise these, and sum out the rest."),
-    click.option(
-        "--rows", type=PATH, help="One task a line: a state, ? (maximise) or * (sum out) a variable."
-    ),
+    click.option("--rows", type=PATH, help="One task a line: a state, ? (maximise) or * (sum out) a variable."),
     click.option("--query", type=PATH, help="A USP query file, one task a line."),
     click.option("--evidence", type=PATH, help="The USP evidence file that goes with --query."),
-    click.option(
-        "--where", multiple=True, metavar="CONSTRAINT", help="Such as 'x0 + x1 <= 1' or 'x1 -> ~x2'."
-    ),
+    click.option("--where", multiple=True, metavar="CONSTRAINT", help="Such as 'x0 + x1 <= 1' or 'x1 -> ~x2'."),
     click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line."),
-    click.option(
-        "--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious."
-    ),
+    click.option("--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious."),
 )
 
 
@@ -55,9 +47,7 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         from spn.constraints import parse
         from spn.formats import load
 
-        forms = {
-            name: options.pop(name) for name in ("given", "sum_out", "maximize", "rows", "query", "evidence")
-        }
+        forms = {name: options.pop(name) for name in ("given", "sum_out", "maximize", "rows", "query", "evidence")}
         network = load(model, base=base)
         tasks = _read_tasks(network, **forms)
         command(Job(network, tasks, parse(network, where, files=where_file)), **options)
@@ -84,12 +74,8 @@ def _read_tasks(
     if query:
         return read_usp_tasks(network, query, evidence)
     if evidence:
-        raise InputError(
-            "--evidence is the file that goes with --query; for evidence such as x0=1, use --given"
-        )
-    return from_names(
-        network, parse_given(network, given), _items(sum_out), _items(maximize) if maximize else None
-    )
+        raise InputError("--evidence is the file that goes with --query; for evidence such as x0=1, use --given")
+    return from_names(network, parse_given(network, given), _items(sum_out), _items(maximize) if maximize else None)
 
 
 def parse_given(network: "Network", given: list[str]) -> dict[str, object]:

@@ -32,17 +32,13 @@ _TABLE_OPTIONS = (
     click.option("--no-header", is_flag=True, help="The first line is a row, not the names of the columns."),
     click.option("--separator", metavar="CHARACTER", help="If it is not , ; | or tab, or is not obvious."),
     click.option("--decimal", type=click.Choice((".", ",")), help="The decimal mark, if it is not obvious."),
-    click.option(
-        "--missing", multiple=True, metavar="MARK", help="Marks a missing cell, in place of NA, ?, ..."
-    ),
+    click.option("--missing", multiple=True, metavar="MARK", help="Marks a missing cell, in place of NA, ?, ..."),
     click.option("--encoding", default="utf-8", show_default=True),
 )
 _LEARNING_OPTIONS = (
     click.option("--structure", type=click.Choice(STRUCTURES), help="hclt is a hidden Chow-Liu tree."),
     click.option("--seed", type=int, help="The default is 0."),
-    click.option(
-        "--type", "types", multiple=True, metavar="COLUMN=TYPE", help="discrete, continuous or ignore."
-    ),
+    click.option("--type", "types", multiple=True, metavar="COLUMN=TYPE", help="discrete, continuous or ignore."),
     click.option("--smoothing", type=float, help="The imaginary rows that each leaf sees."),
     click.option("--min-rows", type=int, help="learnspn does not divide fewer rows than this."),
     click.option("--trees", type=int, help="Average this many networks: more accurate, and slower."),
@@ -93,9 +89,7 @@ def learning_options(command: Command) -> Command:
     return _with(_LEARNING_OPTIONS, command)
 
 
-def learn_table(
-    table: "Table", types: tuple[str, ...], **options: Any
-) -> tuple["Network", list[int], dict[int, str]]:
+def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", list[int], dict[int, str]]:
     """Say what type each column has, and learn. Also return the modelled columns, and any faults."""
     from spn.learning.fitting import modelled
     from spn.learning.training import train
@@ -106,9 +100,7 @@ def learn_table(
         if "=" not in item:
             raise InputError(f"--type takes COLUMN=TYPE, not {item}")
     wanted = {name: kind.strip().lower() for name, _, kind in (item.rpartition("=") for item in types)}
-    everywhere = (
-        dict.fromkeys((column.name for column in table.columns), wanted.pop("*")) if "*" in wanted else {}
-    )
+    everywhere = dict.fromkeys((column.name for column in table.columns), wanted.pop("*")) if "*" in wanted else {}
     kinds = classify(table, everywhere | wanted)
     variables, sources, (cells, faults) = modelled(table, kinds)
     notice("Columns (change one with --type COLUMN=discrete, continuous or ignore):")
@@ -136,9 +128,7 @@ def write(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -
             sys.stdout.buffer.writelines(codecs.iterencode(pieces, encoding))
             sys.stdout.buffer.flush()
     except UnicodeEncodeError as error:
-        raise InputError(
-            f"{encoding} has no way to write {error.object[error.start : error.end]!a}"
-        ) from None
+        raise InputError(f"{encoding} has no way to write {error.object[error.start : error.end]!a}") from None
 
 
 def check_output(output: Path | None, *sources: Path | str | None) -> None:

@@ -22,9 +22,7 @@ _CELLS_AT_ONCE = 2**20
 
 
 @main.command()
-@click.option(
-    "-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="Always JSON; see spn convert."
-)
+@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="Always JSON; see spn convert.")
 @learning_options
 @table_options
 def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
@@ -69,9 +67,7 @@ def score(model: Path, sheet: "Sheet", raw: bool, unseen: str) -> None:
 @click.option("--seed", type=click.IntRange(min=0), help="Makes the rows repeatable.")
 @click.option("--no-header", is_flag=True, help="Leave out the names of the columns.")
 @OUTPUT
-def sample(
-    model: Path, count: int, given: list[str], seed: int | None, no_header: bool, output: Path | None
-) -> None:
+def sample(model: Path, count: int, given: list[str], seed: int | None, no_header: bool, output: Path | None) -> None:
     """Draw rows from a network, as comma-separated text."""
     import numpy as np
 
@@ -111,9 +107,7 @@ def sample(
 @click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every filled row must meet.")
 @click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
 @click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
-@click.option(
-    "--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row."
-)
+@click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
 @click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
 @learning_options
 @table_options

@@ -57,6 +57,4 @@ def holds(constraints: Constraints, slot_start: Longs, states: ArrayLike) -> boo
             node = head if tail == node else node
         if node != nodes - 1:
             return False
-    return all(
-        row.lower <= row.coefficients[chosen(row.slots)].sum() <= row.upper for row in constraints.rows
-    )
+    return all(row.lower <= row.coefficients[chosen(row.slots)].sum() <= row.upper for row in constraints.rows)

@@ -65,11 +65,7 @@ class Compiler:
             self._add_row(condition.terms, condition.lower, condition.upper)
         else:
             is_constant = isinstance(condition, Gate) and not condition.parts
-            found = (
-                condition != FALSE
-                if is_constant
-                else to_automaton(condition, self._slot_start, self._manager)
-            )
+            found = condition != FALSE if is_constant else to_automaton(condition, self._slot_start, self._manager)
             if isinstance(found, Automaton):
                 self._automata.append(found)
             elif not found:

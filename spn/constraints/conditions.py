@@ -107,17 +107,13 @@ class Total:
         }
         choices = [*shifted.values(), *([0, factor] for _, factor in self.parts)]
         whole, scale, slack = _in_whole_numbers(choices, place)
-        parts = tuple(
-            (part, values[1]) for (part, _), values in zip(self.parts, whole[len(shifted) :], strict=True)
-        )
+        parts = tuple((part, values[1]) for (part, _), values in zip(self.parts, whole[len(shifted) :], strict=True))
         lower = -MAX_TOTAL if relation == "<=" else math.ceil(bound * scale - slack)
         upper = MAX_TOTAL if relation == ">=" else math.floor(bound * scale + slack)
         return _simplest(Between(dict(zip(shifted, whole, strict=False)), parts, lower, upper))
 
 
-def _in_whole_numbers(
-    choices: list[list[Number]], place: int | None
-) -> tuple[list[list[int]], Fraction, Fraction]:
+def _in_whole_numbers(choices: list[list[Number]], place: int | None) -> tuple[list[list[int]], Fraction, Fraction]:
     """Scale to whole numbers. Also return the scale, and how far rounding can move a total: 0 if it fits."""
     denominator = math.lcm(*{value.denominator for values in choices for value in values})
     whole = [[value.numerator * (denominator // value.denominator) for value in values] for values in choices]
@@ -129,9 +125,7 @@ def _in_whole_numbers(
     shrink = Fraction(MAX_TOTAL // 2, reach)
     smallest = min(abs(value) for values in whole for value in values if value)
     if shrink * smallest <= len(whole):  # It would be lost in the rounding of the others.
-        raise PlacedError(
-            "these coefficients have too many digits, and differ too much in size, to compare", place
-        )
+        raise PlacedError("these coefficients have too many digits, and differ too much in size, to compare", place)
     rounded = [[round(value * shrink) if value else 0 for value in values] for values in whole]
     return rounded, denominator * shrink, Fraction(len(whole), 2)
 

@@ -152,18 +152,12 @@ def _explain(text: str, error: UnexpectedInput) -> PlacedError:
     elif "LBRACE" in acceptable:
         wanted = "states in braces, such as {a, b}"
     else:
-        wanted = (
-            "an operator or )"
-            if "RPAR" in acceptable and text.count("(") > text.count(")")
-            else "an operator"
-        )
+        wanted = "an operator or )" if "RPAR" in acceptable and text.count("(") > text.count(")") else "an operator"
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         return PlacedError(f"expected {wanted}, but the constraint ends", len(text.rstrip()))
     place = error.pos_in_stream or 0
     if text[place] in "\"'`" and text.count(text[place], place) % 2:
         return PlacedError("this quote is not closed", place)
     if text[place].isdigit() and wanted == "a name or a number":
-        return PlacedError(
-            "put * between a number and a name, or quote a name that starts with a digit", place
-        )
+        return PlacedError("put * between a number and a name, or quote a name that starts with a digit", place)
     return PlacedError(f"expected {wanted}; quote a name that holds spaces or signs", place)

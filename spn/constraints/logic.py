@@ -104,10 +104,7 @@ class _Compiler:
         """Find the partial totals that leave the outcome open, top down; then their BDDs, bottom up."""
         steps: list[tuple[Callable[[Any, Sequence[Bdd]], Bdd], Any, list[int]]] = [
             *((self._by_truth, self.bdd(part), [0, coefficient]) for part, coefficient in between.parts),
-            *(
-                (self._by_state, v, between.terms[v])
-                for v in sorted(between.terms, key=lambda v: self._bits[v].start)
-            ),
+            *((self._by_state, v, between.terms[v]) for v in sorted(between.terms, key=lambda v: self._bits[v].start)),
         ]
         least, most = between.extremes()
         totals, layers, nodes, arcs = np.zeros(1, dtype=np.int64), [], 0, 0

@@ -98,9 +98,7 @@ class Reader:
         is_state = right.operator != "variable" and self._find_state(variable, right) is not None
         if is_state and other not in (None, variable) and right.operator == "word":
             word = right.operands[0]
-            raise PlacedError(
-                f'{word} is both a state and a variable; write "{word}" or `{word}`', right.place
-            )
+            raise PlacedError(f'{word} is both a state and a variable; write "{word}" or `{word}`', right.place)
         if other is not None and not is_state:
             return self._same_label(variable, self._variable(right))
         if right.operator == "number" and not is_state and self._numbers(variable) is not None:
@@ -136,11 +134,7 @@ class Reader:
 
     def _find_state(self, variable: int, label: Expression) -> int | None:
         if label.operator != "number":
-            return (
-                self._network.variables[variable].find(label.operands[0])
-                if label.operator in _NAMES
-                else None
-            )
+            return self._network.variables[variable].find(label.operands[0]) if label.operator in _NAMES else None
         value, written = label.operands
         states = self._network.variables[variable].states
         if isinstance(states, range):
@@ -150,9 +144,7 @@ class Reader:
         return next((state for state, known in enumerate(states) if _as_number(known) == value), None)
 
     def _constant(self, name: Expression) -> Condition | None:
-        constant = (
-            {"true": TRUE, "false": FALSE}.get(name.operands[0].lower()) if name.operator == "word" else None
-        )
+        constant = {"true": TRUE, "false": FALSE}.get(name.operands[0].lower()) if name.operator == "word" else None
         return constant if constant and self._find(name) is None else None
 
     def _find(self, name: Expression) -> int | None:
@@ -208,9 +200,7 @@ class Reader:
 
     def _matching(self, glob: Expression) -> list[str]:
         names, pattern = self._network.names, fnmatch.translate(glob.operands[0])
-        return [*filter(re.compile(pattern).match, names)] or [
-            *filter(re.compile(pattern, re.I).match, names)
-        ]
+        return [*filter(re.compile(pattern).match, names)] or [*filter(re.compile(pattern, re.I).match, names)]
 
     def _span(self, first: Expression, last: Expression) -> Sequence[str]:
         """`q2..q9` runs by number, and any other range by the network's order."""

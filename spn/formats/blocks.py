@@ -129,11 +129,7 @@ def _check_repeats(nodes: Block, repeats: Longs, originals: Longs) -> None:
     each = np.arange(len(repeats))
     for field in (nodes.kind, nodes.variable, nodes.degree, nodes.length):
         refuse(field[repeats] != field[originals], each)
-    for counts, entries in (
-        (nodes.degree, nodes.child),
-        (nodes.degree, nodes.weight),
-        (nodes.length, nodes.table),
-    ):
+    for counts, entries in ((nodes.degree, nodes.child), (nodes.degree, nodes.weight), (nodes.length, nodes.table)):
         start, count = offsets(counts), counts[repeats]
         these, those = entries[spans(start[repeats], count)], entries[spans(start[originals], count)]
         refuse((these != those) & ~(np.isnan(these) & np.isnan(those)), np.repeat(each, count))

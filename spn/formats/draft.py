@@ -37,9 +37,7 @@ class Histogram(NamedTuple):
     variable: Hashable
     breaks: Sequence[float]
     densities: Sequence[float]
-    counts: bool = (
-        False  # It may stand for a height at each whole number, if its variable's other leaves agree.
-    )
+    counts: bool = False  # It may stand for a height at each whole number, if its variable's other leaves agree.
 
 
 Leaf = Categorical | Gaussian | Histogram
@@ -92,9 +90,7 @@ def chow_liu(scope: Sequence[int], parents: Sequence[int], logs: Any, first: int
             given[position] = [add(Categorical(scope[position], range(2), table)) for table in tables]
             continue
         branches = [
-            add(
-                Product([add(bernoulli(scope[position], state)), *(given[i][state] for i in below[position])])
-            )
+            add(Product([add(bernoulli(scope[position], state)), *(given[i][state] for i in below[position])]))
             for state in (0, 1)
         ]
         given[position] = [add(Sum(branches, table)) for table in tables]
@@ -161,9 +157,7 @@ def _counts(leaf: Histogram) -> bool:
 
 
 def _table(number: int, leaf: Categorical | Histogram, variable: Variable) -> Sequence[float]:
-    if isinstance(leaf, Categorical) and not len(set(leaf.labels)) == len(leaf.labels) == len(
-        leaf.probabilities
-    ):
+    if isinstance(leaf, Categorical) and not len(set(leaf.labels)) == len(leaf.labels) == len(leaf.probabilities):
         raise NodeError(number, "this leaf needs one probability for each of its distinct categories")
     if isinstance(leaf, Categorical) and leaf.labels == variable.states:
         return leaf.probabilities

@@ -20,9 +20,7 @@ def parse_json(text: str) -> dict[str, Any]:
             error.lineno, f"column {error.colno}: this is not valid JSON: {error.msg.removesuffix(' at')}"
         ) from None
     except RecursionError:
-        raise InputError(
-            f"the JSON is nested past the limit of about {sys.getrecursionlimit():,} levels"
-        ) from None
+        raise InputError(f"the JSON is nested past the limit of about {sys.getrecursionlimit():,} levels") from None
     except ValueError as error:  # A whole number of thousands of digits.
         raise InputError(str(error).split(";")[0]) from None
 
@@ -51,10 +49,7 @@ def items(owner: Any, name: str, kind: type[T]) -> list[T]:
 def log_tables(tables: list[Any]) -> list[list[list[float]]]:
     """Check the tables of a Chow-Liu tree."""
     logs = [
-        [
-            [expect(log, float, "a log-probability") for log in expect(row, list, "a table's row")]
-            for row in table
-        ]
+        [[expect(log, float, "a log-probability") for log in expect(row, list, "a table's row")] for row in table]
         for table in (expect(table, list, "a table") for table in tables)
     ]
     if not all([len(row) for row in table] == [2, 2] and max(*table[0], *table[1]) < 700 for table in logs):

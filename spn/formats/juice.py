@@ -55,9 +55,7 @@ def _literals(leaves: Records) -> blocks.Block:
     literal = leaves.expect("L ID VTREE LITERAL", 3).whole(2, "literal", -(2**53))
     leaves.refuse(literal == 0, "a literal cannot be 0, since variables count from 1")
     table = np.column_stack((literal < 0, literal > 0)).astype(np.float64).ravel()
-    return blocks.tables(
-        leaves.whole(0, "id"), leaves.line, abs(literal) - 1, np.full(len(literal), 2), table
-    )
+    return blocks.tables(leaves.whole(0, "id"), leaves.line, abs(literal) - 1, np.full(len(literal), 2), table)
 
 
 def _bernoullis(leaves: Records) -> blocks.Block:

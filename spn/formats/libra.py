@@ -30,9 +30,7 @@ def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -
     _, child = records.select(is_sum | is_product).children(0)
     parent = np.repeat(np.arange(size), degree)
     for at in np.flatnonzero(child >= parent)[:1]:
-        raise FileError(
-            int(records.line[parent[at]]), f"the child {child[at]} is not defined above this line"
-        )
+        raise FileError(int(records.line[parent[at]]), f"the child {child[at]} is not defined above this line")
 
     log_scale, stand_in = np.zeros(size), np.where(is_constant, -1, np.arange(size))
     with np.errstate(divide="ignore"):
@@ -64,13 +62,7 @@ def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -
 
 @kernel
 def _fold(
-    is_sum: Bools,
-    is_product: Bools,
-    start: Longs,
-    child: Longs,
-    stand_in: Longs,
-    log_scale: Floats,
-    log_mass: Floats,
+    is_sum: Bools, is_product: Bools, start: Longs, child: Longs, stand_in: Longs, log_scale: Floats, log_mass: Floats
 ) -> None:
     """Write each node as `exp(log_scale)` times the node `stand_in`, where -1 is the constant one."""
     for node in range(len(is_sum)):

@@ -11,9 +11,7 @@ _KEYWORDS = ("SUM", "PRD", "LEAVE", "BINNODE", "CATNODEPRD")
 
 def read(text: str) -> Network:
     # The section titles pass as comments: a line is a node if it has a keyword, and else an edge.
-    return blocks.to_network(
-        blocks.joined(_nodes(read_records(text, _KEYWORDS, separators=',;"', keyword_after=1)))
-    )
+    return blocks.to_network(blocks.joined(_nodes(read_records(text, _KEYWORDS, separators=',;"', keyword_after=1))))
 
 
 def _nodes(records: Records) -> list[blocks.Block]:
@@ -41,9 +39,7 @@ def _nodes(records: Records) -> list[blocks.Block]:
     below_sums, below_products = np.split(edges.first[order], [len(weight)])
     numbers = records.numbers
     return [
-        blocks.sums(
-            sum_ids, sums.line, sum_degree, numbers[below_sums + 1].astype(int), numbers[below_sums + 2]
-        ),
+        blocks.sums(sum_ids, sums.line, sum_degree, numbers[below_sums + 1].astype(int), numbers[below_sums + 2]),
         blocks.products(product_ids, products.line, product_degree, numbers[below_products + 1].astype(int)),
         blocks.tables(leaf_ids, leaves.line, leaves.whole(1, "variable"), leaves.size - 2, leaves.rest(2)),
     ]

@@ -123,9 +123,7 @@ def _read_tokens(
     owner = np.searchsorted(ends, words)
     misplaced = (words - starts[owner] > keyword_after) | (np.diff(owner, prepend=-1) == 0)
     for at in np.flatnonzero(misplaced)[:1]:
-        raise FileError(
-            first_line + int(owner[at]), f"{quoted(tokens[words[at]])} stands in place of a number"
-        )
+        raise FileError(first_line + int(owner[at]), f"{quoted(tokens[words[at]])} stands in place of a number")
     code = np.zeros(len(ends), dtype=np.uint8)
     code[owner] = token_code[words]
     filled = np.flatnonzero(ends > starts)

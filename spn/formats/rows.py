@@ -112,9 +112,7 @@ def _fit(network: Network, names: set[str], lines: list[str], separator: str) ->
         with suppress(FileError):
             for _, fields in islice(_rows(lines, separator), _TOP_ROWS):
                 pairs = zip(meanings, fields, strict=False)
-                count += sum(
-                    field.strip().casefold() in names or cells.knows(field) for cells, field in pairs
-                )
+                count += sum(field.strip().casefold() in names or cells.knows(field) for cells, field in pairs)
     return count
 
 

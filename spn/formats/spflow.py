@@ -41,9 +41,7 @@ def _names(nodes: list[draft.Node], listed: list[str]) -> dict[Hashable, str]:
     if not all(re.fullmatch(r"V(0|[1-9][0-9]{0,8})", name) for name in names):
         return {name: name for name in names}
     # V3 is what SPFlow calls a column that has no name.
-    return {
-        name: f"x{name[1:]}" for name in (names if is_list else sorted(names, key=lambda name: int(name[1:])))
-    }
+    return {name: f"x{name[1:]}" for name in (names if is_list else sorted(names, key=lambda name: int(name[1:])))}
 
 
 def _fault(text: str, place: int, cause: str) -> FileError:
@@ -95,9 +93,7 @@ def _read_equation(text: str) -> tuple[list[draft.Node], list[int]]:
         return len(nodes) - 1
 
     def close(place: int, weights: list[float], terms: list[list[int]]) -> int:
-        children = [
-            factors[0] if len(factors) == 1 else add(draft.Product(factors), place) for factors in terms
-        ]
+        children = [factors[0] if len(factors) == 1 else add(draft.Product(factors), place) for factors in terms]
         return add(draft.Sum(children, weights), place) if weights or len(terms) > 1 else children[0]
 
     # For each open bracket: its place, its weights, and the factors of each of its terms.
@@ -121,9 +117,7 @@ def _read_equation(text: str) -> tuple[list[draft.Node], list[int]]:
                 groups[-1][2][-1].append(closed)
             else:
                 wanted = (
-                    "a bracket or a leaf such as Bernoulli(V0|p=0.5)"
-                    if wants_node
-                    else "*, + or a closing bracket"
+                    "a bracket or a leaf such as Bernoulli(V0|p=0.5)" if wants_node else "*, + or a closing bracket"
                 )
                 raise InputError(f"expected {wanted}, not {quoted(text[place : place + 20])}")
         except InputError as error:
@@ -143,9 +137,7 @@ def _text_leaf(token: re.Match[str]) -> draft.Leaf:
             raise InputError("expected Histogram(VARIABLE|[BREAKS];[DENSITIES])")
         breaks, densities, *points = map(_numbers, parts)
         return draft.Histogram(variable, breaks, densities, not points or _on_states(breaks, points[0]))
-    return _parametric(
-        kind, variable, {key.strip(): value for key, _, value in (p.partition("=") for p in parts)}
-    )
+    return _parametric(kind, variable, {key.strip(): value for key, _, value in (p.partition("=") for p in parts)})
 
 
 def _on_states(breaks: list[float], points: list[float]) -> bool:
@@ -229,9 +221,7 @@ def _json_nodes(kind: str, entry: dict[str, Any], children: list[int], first: in
     if kind == "CLTree":
         logs = _numbers(str(entry.get("log_factors")))
         # SPFlow indexes a table by the variable's own state first.
-        tables = log_tables(
-            [[logs[at : at + 4 : 2], logs[at + 1 : at + 4 : 2]] for at in range(0, len(logs), 4)]
-        )
+        tables = log_tables([[logs[at : at + 4 : 2], logs[at + 1 : at + 4 : 2]] for at in range(0, len(logs), 4)])
         return draft.chow_liu(scope, _whole(_listed(entry, "tree"), -1), tables, first)
     if len(scope) != 1:
         raise draft.unsupported(f"{kind} over {len(scope)} variables")

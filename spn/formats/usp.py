@@ -24,9 +24,7 @@ def _nodes(records: Records, base: int | None) -> list[blocks.Block]:
     sums = records.select(records.has("+")).expect("+ ID CHILD WEIGHT ...", 3, 2)
     products = records.select(records.has("*")).expect("* ID CHILD ...", 1, 1)
     indicators = records.select(records.has("indicator", "l", "i")).expect("indicator ID VARIABLE STATE", 3)
-    tables = records.select(records.has("categorical")).expect(
-        "categorical ID VARIABLE PROBABILITY ...", 3, 1
-    )
+    tables = records.select(records.has("categorical")).expect("categorical ID VARIABLE PROBABILITY ...", 3, 1)
     if base is None:
         base = int(all(np.all(part > 0) for part in (tables.column(1), indicators.rest(1))))
     return [

@@ -108,9 +108,7 @@ def _fill_bundles(member_start: Longs, members: Longs, leaves: Leaves, cells: Fl
             else:
                 unknown = log_density(kind[leaf], table, first, end, math.nan)
                 for row in range(rows):
-                    out[row] += (
-                        unknown if math.isnan(x[row]) else log_density(kind[leaf], table, first, end, x[row])
-                    )
+                    out[row] += unknown if math.isnan(x[row]) else log_density(kind[leaf], table, first, end, x[row])
 
 
 @kernel

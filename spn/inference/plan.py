@@ -74,9 +74,7 @@ def take_logs(network: Network, plan: Plan) -> tuple[Leaves, Floats]:
     mass = np.ones(len(kind))
     with np.errstate(all="ignore"):
         mass[leaves] = np.add.reduceat(table, table_start[leaves])
-        return Leaves(kind, variable, table_start, table, np.log(table), np.log(mass)), np.log(
-            weight[plan.edges]
-        )
+        return Leaves(kind, variable, table_start, table, np.log(table), np.log(mass)), np.log(weight[plan.edges])
 
 
 def table_entries(network: Network) -> tuple[Longs, Longs, Longs]:

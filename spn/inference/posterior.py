@@ -20,9 +20,7 @@ def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Fl
     mass = np.repeat(np.exp(log_mass[members]), lengths)
     shares = table[spans(table_start[members], lengths)] / np.where(mass > 0, mass, 1.0)
     slots = spans(network.slot_start[variable[members]], lengths)
-    return _expectations(
-        evaluator, cells, offsets(lengths)[member_start], slots, shares, network.slot_start[-1]
-    )
+    return _expectations(evaluator, cells, offsets(lengths)[member_start], slots, shares, network.slot_start[-1])
 
 
 def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:

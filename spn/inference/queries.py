@@ -34,12 +34,7 @@ def encode(network: Network, table: TableLike) -> Floats:
 
 
 def log_probability(
-    network: Network,
-    table: TableLike,
-    *,
-    raw: bool = False,
-    unseen: str = "error",
-    report: Report | None = None,
+    network: Network, table: TableLike, *, raw: bool = False, unseen: str = "error", report: Report | None = None
 ) -> Floats:
     """Return the log-probability of each row's known cells, a density where some are continuous.
 

@@ -20,9 +20,7 @@ _SETTLED = 0.004  # The mean change in a row's membership at which to stop.
 _LEAST_VARIANCE = 1e-3  # Of the slice's own.
 
 
-def two_classes(
-    sketch: Sketch, rows: Longs, columns: Longs, random: np.random.Generator
-) -> tuple[Bools, float]:
+def two_classes(sketch: Sketch, rows: Longs, columns: Longs, random: np.random.Generator) -> tuple[Bools, float]:
     """Return each row's class, and by how many nats two classes beat one on the rows that were fitted."""
     discrete, continuous = columns[sketch.widths[columns] > 0], columns[sketch.widths[columns] == 0]
     fitted = some_of(rows, _FITTED_ROWS, random)

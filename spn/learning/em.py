@@ -14,9 +14,7 @@ from spn.inference.plan import Leaves, make_plan, table_entries
 from spn.learning.prior import Prior, normalized
 from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network, Parameters
 
-_NEGLIGIBLE = (
-    1e-6  # Of a row. Most rows reach few of the leaves, and skipping the rest saves most of the time.
-)
+_NEGLIGIBLE = 1e-6  # Of a row. Most rows reach few of the leaves, and skipping the rest saves most of the time.
 _EDGE_SHARE = 0.1  # Of the imaginary rows, for each child of a sum.
 
 
@@ -49,12 +47,7 @@ def distinct_rows(cells: Floats) -> Rows:
 
 
 def improve(
-    network: Network,
-    training: Rows,
-    held_out: Rows,
-    prior: Prior,
-    schedule: Schedule,
-    report: Report,
+    network: Network, training: Rows, held_out: Rows, prior: Prior, schedule: Schedule, report: Report
 ) -> Network:
     """Take steps while they help the held-out rows, and then a last one on all rows. The result has mass 1.
 
@@ -159,9 +152,7 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
     # A zero is taken to be part of the structure, such as an indicator's, and is not smoothed away.
     parent = np.repeat(np.arange(len(kind)), np.diff(start))
     edges = np.flatnonzero((kind[parent] == SUM) & (weight > 0))
-    weight[edges] = normalized(
-        counts.edges[edges] + _EDGE_SHARE * prior.smoothing, parent[edges], weight[edges]
-    )
+    weight[edges] = normalized(counts.edges[edges] + _EDGE_SHARE * prior.smoothing, parent[edges], weight[edges])
 
     entries, slots, owner = table_entries(network)
     free = table[entries] > 0
@@ -170,11 +161,7 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
     nodes = np.flatnonzero(kind == GAUSSIAN)
     at = table_start[nodes]
     table[at], table[at + 1] = prior.gaussians(
-        variable[nodes].astype(np.int64),
-        counts.known[nodes],
-        table[at],
-        counts.table[at],
-        counts.table[at + 1],
+        variable[nodes].astype(np.int64), counts.known[nodes], table[at], counts.table[at], counts.table[at + 1]
     )
 
     for node in np.flatnonzero(kind == HISTOGRAM):
@@ -182,8 +169,6 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
         bins = slice(end - (end - first) // 2, end)
         widths = np.diff(table[first : bins.start])
         imagined = (table[bins] > 0) * prior.smoothing / len(widths)
-        masses = normalized(
-            counts.table[bins] + imagined, np.zeros(len(widths), np.int64), table[bins] * widths
-        )
+        masses = normalized(counts.table[bins] + imagined, np.zeros(len(widths), np.int64), table[bins] * widths)
         table[bins] = masses / widths
     return replace(network, parameters=Parameters(weight, table_start, table))

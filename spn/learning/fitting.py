@@ -67,9 +67,7 @@ def modelled(table: Table, kinds: Sequence[Kind]) -> tuple[list[Variable], list[
     return variables, sources, encode(variables, table, sources)
 
 
-def refit(
-    network: Network, table: TableLike, *, em_steps: int = 50, smoothing: float = 0.1, seed: int = 0
-) -> Network:
+def refit(network: Network, table: TableLike, *, em_steps: int = 50, smoothing: float = 0.1, seed: int = 0) -> Network:
     """Return a network of the same structure, with its weights and leaves fitted to a table by EM.
 
     Shared nodes stay shared, and a weight or probability of 0 stays 0. Rows of probability 0 are left out.

@@ -50,9 +50,7 @@ def learn_tree(
     return network
 
 
-def _split(
-    sketch: Sketch, min_rows: int, random: np.random.Generator, rows: Longs, columns: Longs
-) -> list[Longs]:
+def _split(sketch: Sketch, min_rows: int, random: np.random.Generator, rows: Longs, columns: Longs) -> list[Longs]:
     if len(rows) < min_rows:
         return []
     statistic, freedom = g_statistics(*sketch.levels_of(some_of(rows, _TESTED_ROWS, random), columns))
@@ -80,24 +78,18 @@ def _split(
 def _components(is_linked: Bools) -> Longs:
     # Given in this form, and as a directed graph, it spares SciPy conversions that cost more than the search.
     ends = np.nonzero(is_linked)[1].astype(np.int32)
-    graph = csr_array(
-        (np.ones(len(ends)), ends, offsets(is_linked.sum(axis=1)).astype(np.int32)), is_linked.shape
-    )
+    graph = csr_array((np.ones(len(ends)), ends, offsets(is_linked.sum(axis=1)).astype(np.int32)), is_linked.shape)
     return np.asarray(connected_components(graph, connection="strong")[1])
 
 
-def _cluster(
-    sketch: Sketch, min_rows: int, random: np.random.Generator, rows: Longs, columns: Longs
-) -> list[Longs]:
+def _cluster(sketch: Sketch, min_rows: int, random: np.random.Generator, rows: Longs, columns: Longs) -> list[Longs]:
     if len(rows) < min_rows or (len(columns) == 1 and sketch.widths[columns[0]]):
         return [rows]
     inside, gain = two_classes(sketch, rows, columns, random)
     return [rows[inside], rows[~inside]] if gain > _NATS_PER_COLUMN * len(columns) + 2 else [rows]
 
 
-def _factorized(
-    builder: Builder, cells: Floats, sizes: Longs, prior: Prior, rows: Longs, columns: Longs
-) -> int:
+def _factorized(builder: Builder, cells: Floats, sizes: Longs, prior: Prior, rows: Longs, columns: Longs) -> int:
     """Fit a leaf to each column, and return their product. Discrete leaves hold counts, not yet smoothed."""
     leaves = []
     block, widths = cells[rows[:, np.newaxis], columns], sizes[columns]
@@ -106,15 +98,11 @@ def _factorized(
         entries = (block + (ends - widths))[:, widths > 0]
         counts = np.bincount(entries[entries >= 0].astype(np.int64), minlength=ends[-1]).tolist()
         parts = zip(columns.tolist(), widths.tolist(), ends.tolist(), strict=True)
-        leaves += [
-            builder.categorical(column, counts[end - size : end]) for column, size, end in parts if size
-        ]
+        leaves += [builder.categorical(column, counts[end - size : end]) for column, size, end in parts if size]
     if not widths.all():
         values, continuous = block[:, widths == 0], columns[widths == 0]
         known = (~np.isnan(values)).sum(axis=0, dtype=np.float64)
-        origin = np.where(
-            known > 0, np.nansum(values, axis=0) / np.maximum(known, 1), prior.centre[continuous]
-        )
+        origin = np.where(known > 0, np.nansum(values, axis=0) / np.maximum(known, 1), prior.centre[continuous])
         square = np.nansum((values - origin) ** 2, axis=0)
         means, deviations = prior.gaussians(continuous, known, origin, np.zeros_like(known), square)
         leaves += map(builder.gaussian, continuous.tolist(), means, deviations)

@@ -31,9 +31,7 @@ def silent(share: float, remark: str) -> None:
     pass
 
 
-def train(
-    variables: Sequence[Variable], cells: Floats, settings: Settings, report: Report = silent
-) -> Network:
+def train(variables: Sequence[Variable], cells: Floats, settings: Settings, report: Report = silent) -> Network:
     """Return a network of mass 1 over all the variables."""
     if len(variables) > MAX_COLUMNS:
         raise InputError(f"{len(variables):,} columns are past the limit of {MAX_COLUMNS:,} for learning")
@@ -78,20 +76,14 @@ def _train_one(
 ) -> Network:
     schedule = _SCHEDULES[settings.structure]
     schedule = schedule if settings.em_steps is None else schedule._replace(steps=settings.em_steps)
-    training, held_out = (
-        hold_out(cells, prior, random) if schedule.steps else (cells, distinct_rows(cells[:0]))
-    )
+    training, held_out = hold_out(cells, prior, random) if schedule.steps else (cells, distinct_rows(cells[:0]))
     if settings.structure == LEARNSPN:
         min_rows = settings.min_rows or max(8, len(cells) // 400)
-        network = learn_tree(
-            variables, training, prior, min_rows, random, lambda share: report(share / 2, "structure")
-        )
+        network = learn_tree(variables, training, prior, min_rows, random, lambda share: report(share / 2, "structure"))
     else:
         is_hidden = settings.structure == HCLT
         network = chow_liu(variables, cells, prior, settings.hidden_states, is_hidden, random)
-        if (
-            is_hidden and len(training) > 2 * _WARM_UP_ROWS
-        ):  # The first steps need few rows to find their way.
+        if is_hidden and len(training) > 2 * _WARM_UP_ROWS:  # The first steps need few rows to find their way.
             some = distinct_rows(training[:_WARM_UP_ROWS])
             network = improve(network, some, held_out, prior, schedule, _part(report, 0.0, 0.5))
             schedule = schedule._replace(steps=min(schedule.steps, max(3, 400_000 // len(training))))
@@ -112,10 +104,6 @@ def _average(networks: Sequence[Network]) -> Network:
         )
     ]
     root = [SUM], [-1], [len(networks)], firsts[1:] - 1, [1 / len(networks)] * len(networks), [0], np.empty(0)
-    kind, variable, degree, child, weight, lengths, table = map(
-        np.concatenate, zip(*parts, root, strict=True)
-    )
-    circuit = Circuit(
-        kind.astype(np.uint8), variable.astype(np.int32), offsets(degree), child.astype(np.int32)
-    )
+    kind, variable, degree, child, weight, lengths, table = map(np.concatenate, zip(*parts, root, strict=True))
+    circuit = Circuit(kind.astype(np.uint8), variable.astype(np.int32), offsets(degree), child.astype(np.int32))
     return assemble(circuit, Parameters(weight, offsets(lengths), table), networks[0].variables)

@@ -132,9 +132,7 @@ class _Diagrams:
         return padd.apply(partial(self.trace.join, kind), f, g)
 
     def join_all(self, kind: int, diagrams: list[padd.Diagram]) -> padd.Diagram:
-        joined: padd.Diagram = fold(
-            partial(self.join, kind), self.zero if kind == SUM else self.one, diagrams
-        )
+        joined: padd.Diagram = fold(partial(self.join, kind), self.zero if kind == SUM else self.one, diagrams)
         return joined
 
     def of(self, tops: list[int]) -> list[padd.Diagram]:
@@ -144,9 +142,7 @@ class _Diagrams:
         check_starters(flat.detail[kind == STARTER], semiring)
         table = list(map(trace.constant, semiring.elements(flat.table).tolist()))
         weight = edge_weights(flat, semiring)
-        diagrams: list[Any] = [
-            self._leaf(node, table) if kind[node] > PRODUCT else None for node in range(len(kind))
-        ]
+        diagrams: list[Any] = [self._leaf(node, table) if kind[node] > PRODUCT else None for node in range(len(kind))]
         for node, is_sum, below in upward(flat.circuit, diagrams):
             if node == len(kind) - 1 and not is_sum:
                 return below
@@ -163,9 +159,7 @@ class _Diagrams:
         flat = self.flat
         kind, number, detail = flat.circuit.kind[node], flat.circuit.variable[node], int(flat.detail[node])
         if kind == CURVE:
-            return self.manager.constant(
-                self.trace.add(Term(CURVE, flat.variables[number], flat.curves[detail]))
-            )
+            return self.manager.constant(self.trace.add(Term(CURVE, flat.variables[number], flat.curves[detail])))
         if kind in (CONSTANT, STARTER):
             return self.manager.constant(table[detail] if kind == CONSTANT else detail)
         bits = self.bits[number]

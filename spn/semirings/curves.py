@@ -40,9 +40,7 @@ def _lowest(function: Callable[[float], float], interval: Interval) -> float:
     points = np.linspace(interval.low, interval.high, _GRID).tolist()
     heights = np.array([math.inf, *map(function, points), math.inf], dtype=np.float64)
     if np.isnan(heights).any():
-        raise InputError(
-            f"a leaf of {interval.name} is not a number at {points[np.isnan(heights).argmax() - 1]}"
-        )
+        raise InputError(f"a leaf of {interval.name} is not a number at {points[np.isnan(heights).argmax() - 1]}")
     left, middle, right = heights[:-2], heights[1:-1], heights[2:]
     dips = np.flatnonzero((middle < left) & (middle <= right))
     found = [(middle.min(), points[middle.argmin()])]
@@ -52,9 +50,7 @@ def _lowest(function: Callable[[float], float], interval: Interval) -> float:
         bounds = points[max(dip - 1, 0)] - here, points[min(dip + 1, _GRID - 1)] - here
         options = {"xatol": (bounds[1] - bounds[0]) * 1e-9}
         with np.errstate(invalid="ignore"):  # An infinite value spoils only one step.
-            result = minimize_scalar(
-                lambda step, x: function(x + step), None, bounds, (here,), options=options
-            )
+            result = minimize_scalar(lambda step, x: function(x + step), None, bounds, (here,), options=options)
         found.append((result.fun, here + float(result.x)))
     return float(min(found)[1])
 
@@ -70,8 +66,6 @@ def _integral(function: Callable[[float], float], interval: Interval) -> float:
     # An integral that cancels to about zero misses any relative tolerance, so its pieces set the scale.
     # One that diverges is extrapolated to a number far from the sum of its pieces.
     pieces = report["rlist"][: report["last"]]
-    if not math.isfinite(area) or (
-        trouble and not error + abs(area - pieces.sum()) <= 1e-7 * abs(pieces).sum()
-    ):
+    if not math.isfinite(area) or (trouble and not error + abs(area - pieces.sum()) <= 1e-7 * abs(pieces).sum()):
         raise InputError(f"the integral of a leaf over {interval.name} does not converge")
     return float(area)

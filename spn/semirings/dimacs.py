@@ -14,9 +14,7 @@ from spn.semirings.cnf.state import HARD
 from spn.semirings.literals import COMMENT, count_variables
 
 _HEADER = re.compile(r"^[ \t]*+p(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
-_FIELDS = re.compile(
-    r"\s+(?:cnf|(wcnf))\s+([0-9]{1,18})\s+([0-9]{1,18})(?(1)(?:\s+([0-9]{1,40}))?)\s*", re.IGNORECASE
-)
+_FIELDS = re.compile(r"\s+(?:cnf|(wcnf))\s+([0-9]{1,18})\s+([0-9]{1,18})(?(1)(?:\s+([0-9]{1,40}))?)\s*", re.IGNORECASE)
 _HARD_MARK = re.compile(r"^[ \t]*+h(?!\S)", re.IGNORECASE | re.MULTILINE)
 _TRAILER = re.compile(r"^[ \t]*+%\s*+0?\s*+\Z", re.MULTILINE)  # SATLIB's files end so.
 
@@ -27,9 +25,7 @@ def read_dimacs(text: str, variables: int | None, has_weights: bool) -> tuple[Cl
     header_line = line_at(text, header.start()) if header else 0
     if header:
         if not (fields := _FIELDS.fullmatch(header[1])):
-            raise FileError(
-                header_line, "expected `p cnf VARIABLES CLAUSES` or `p wcnf VARIABLES CLAUSES TOP`"
-            )
+            raise FileError(header_line, "expected `p cnf VARIABLES CLAUSES` or `p wcnf VARIABLES CLAUSES TOP`")
         has_weights, declared, promised = bool(fields[1]), int(fields[2]), int(fields[3])
         top = int(fields[4]) if fields[4] else math.inf
         text = text[: header.start()] + text[header.end() :]
@@ -45,9 +41,7 @@ def read_dimacs(text: str, variables: int | None, has_weights: bool) -> tuple[Cl
     if len(numbers) and (not len(ends) or ends[-1] != len(numbers) - 1):
         raise FileError(int(lines[-1]), "the last clause does not end with 0; is the file cut short?")
     if len(ends) < promised:
-        raise FileError(
-            header_line, f"the header promises {promised:,} clauses, but the file has {len(ends):,}"
-        )
+        raise FileError(header_line, f"the header promises {promised:,} clauses, but the file has {len(ends):,}")
     firsts = np.append(0, ends + 1)[:-1]
     is_literal = np.ones(len(numbers), dtype=np.bool_)
     is_literal[ends], is_literal[firsts[: len(ends) * has_weights]] = False, False
@@ -70,9 +64,7 @@ def _clause_ends(numbers: Floats, has_weights: bool) -> Longs:
 def _weights(text: str, records: Records, places: Longs, top: float) -> Longs:
     found, record = records.numbers[places], np.searchsorted(records.first, places, side="right") - 1
     for at in np.flatnonzero(~((found >= 0) & (found == np.floor(found))))[:1]:
-        raise FileError(
-            int(records.line[record[at]]), f"the weight {found[at]:g} is not a whole number from 0 up"
-        )
+        raise FileError(int(records.line[record[at]]), f"the weight {found[at]:g} is not a whole number from 0 up")
     weights: list[float] = [int(weight) if weight < 2**53 else weight for weight in found.tolist()]
     if len(rounded := np.flatnonzero((found >= 2**53) & (found < 1e40))):  # Read these again, exactly.
         lines = text.split("\n")

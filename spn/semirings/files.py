@@ -114,9 +114,7 @@ def _from_nnf(nnf: Nnf, is_decomposable: bool, request: Request) -> Flat:
         ) from None
     kind, variable, _, _ = circuit = flat.circuit
     added = variable >= len(nnf.flat.sizes)  # The file's own variables decide these, so they can go.
-    circuit = circuit._replace(
-        kind=np.where(added, np.uint8(PRODUCT), kind), variable=np.where(added, -1, variable)
-    )
+    circuit = circuit._replace(kind=np.where(added, np.uint8(PRODUCT), kind), variable=np.where(added, -1, variable))
     return over_booleans(len(nnf.flat.sizes), circuit, flat.detail)
 
 

@@ -38,9 +38,7 @@ class Interval:
 
     def __post_init__(self) -> None:
         if not self.low < self.high:
-            raise InputError(
-                f"{self.name} needs a low end below its high end, not {self.low} and {self.high}"
-            )
+            raise InputError(f"{self.name} needs a low end below its high end, not {self.low} and {self.high}")
 
 
 class Curve(NamedTuple):

@@ -77,9 +77,7 @@ class Function:
                 check_decomposable(flat.circuit, lambda variable: flat.variables[variable].name)
             except NodeError as error:
                 way_out = "spn.semirings.compile(function, semiring) returns an equal function that is"
-                raise InputError(
-                    f"the product {describe(flat, error.node)} {error.cause}; {way_out}"
-                ) from None
+                raise InputError(f"the product {describe(flat, error.node)} {error.cause}; {way_out}") from None
         return flat
 
     @property
@@ -92,9 +90,7 @@ class Function:
         return len(self.flat.circuit.child)
 
     def __repr__(self) -> str:
-        return (
-            f"<Function of {len(self.variables):,} variables, {self.size:,} edges: {describe(self.flat, -1)}>"
-        )
+        return f"<Function of {len(self.variables):,} variables, {self.size:,} edges: {describe(self.flat, -1)}>"
 
 
 def _term(operand: Any) -> Term:
@@ -119,9 +115,7 @@ def booleans(*names: str) -> tuple[Function, ...]:
     return tuple(_indicators(Variable(name), [1]) for name in names)
 
 
-def leaf(
-    variable: Variable | Interval, values: Callable[[Any], Any] | Mapping[State, Any] | Iterable[Any]
-) -> Function:
+def leaf(variable: Variable | Interval, values: Callable[[Any], Any] | Mapping[State, Any] | Iterable[Any]) -> Function:
     """Return a function of one variable.
 
     `values` is a callable or, for a discrete variable, a value for each state (in order, or as a mapping),
@@ -144,9 +138,7 @@ def leaf(
     return Function(Term(TABLE, variable, row))
 
 
-def table(
-    variables: Sequence[Variable], rows: Mapping[Sequence[State], Any] | Iterable[Sequence[State]]
-) -> Function:
+def table(variables: Sequence[Variable], rows: Mapping[Sequence[State], Any] | Iterable[Sequence[State]]) -> Function:
     """Return a relation: the sum, over its rows, of the product of their indicators. Other rows are zero.
 
     Each row is worth the semiring's one or, if `rows` is a mapping, the value that it maps to.

@@ -74,18 +74,14 @@ def learn_knowledge_base(table: TableLike, *, exact: bool = False) -> Function:
 
     def allowed(number: int, positions: frozenset[int]) -> Function:
         if (number, positions) not in made:
-            made[number, positions] = leaf(
-                variables[number], {variables[number].states[p] for p in positions}
-            )
+            made[number, positions] = leaf(variables[number], {variables[number].states[p] for p in positions})
         return made[number, positions]
 
     learned = grow(
         cells.shape,
         split=split,
         cluster=cluster,
-        leaf=lambda rows, columns: Function.product(
-            allowed(c, frozenset(cells[rows, c].tolist())) for c in columns
-        ),
+        leaf=lambda rows, columns: Function.product(allowed(c, frozenset(cells[rows, c].tolist())) for c in columns),
         product=Function.product,
         mixture=lambda children, _: Function.sum(children),
     )
@@ -99,9 +95,7 @@ def _encode(column: Column) -> tuple[Variable, Longs]:
         return Variable(column.name), numbers.astype(np.int64)
     labels = column.entries[column.codes].astype(str) if np.isnan(numbers).any() else numbers
     states, positions = np.unique(labels, return_inverse=True)
-    tidy = [
-        int(state) if isinstance(state, float) and state.is_integer() else state for state in states.tolist()
-    ]
+    tidy = [int(state) if isinstance(state, float) and state.is_integer() else state for state in states.tolist()]
     return Variable(column.name, tidy), positions
 
 

@@ -51,18 +51,14 @@ def learn_min_sum(table: TableLike, *, min_rows: int = 8, seed: int = 0) -> Func
 
     def mixture(children: list[Function], counts: list[int]) -> Function:
         everything = sum(counts)
-        return Function.sum(
-            child * math.log(everything / n) for child, n in zip(children, counts, strict=True)
-        )
+        return Function.sum(child * math.log(everything / n) for child, n in zip(children, counts, strict=True))
 
     random = np.random.RandomState(seed)
     learned = grow(
         cells.shape,
         split=lambda rows, chosen: by_label(chosen, _correlated(scaled[np.ix_(rows, chosen)])),
         cluster=lambda rows, chosen: (
-            by_label(rows, _two_means(scaled[np.ix_(rows, chosen)], random))
-            if len(rows) > min_rows
-            else [rows]
+            by_label(rows, _two_means(scaled[np.ix_(rows, chosen)], random)) if len(rows) > min_rows else [rows]
         ),
         leaf=bowls,
         product=Function.product,

@@ -8,18 +8,7 @@ import numpy as np
 
 from spn.circuit import LEAF, SUM, Circuit
 from spn.errors import InputError
-from spn.semirings.flat import (
-    CONSTANT,
-    CURVE,
-    INDICATOR,
-    STARTER,
-    TABLE,
-    Curve,
-    Flat,
-    Interval,
-    objects,
-    sizes_of,
-)
+from spn.semirings.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval, objects, sizes_of
 from spn.variables import Variable
 
 EMBEDDED = STARTER + 1  # A whole `Flat`.

@@ -46,9 +46,7 @@ def symbolic(network: Network) -> tuple[Function, dict[str, float]]:
     return Function.of(flat._replace(weight=weight)), values
 
 
-def _flatten(
-    network: Network, from_plain: Callable[[Floats], Values], from_log: Callable[[float], Any]
-) -> Flat:
+def _flatten(network: Network, from_plain: Callable[[Floats], Values], from_log: Callable[[float], Any]) -> Flat:
     circuit, (weight, table_start, table) = network.circuit, network.parameters
     variables: Sequence[Variable | Interval] = network.variables
     detail, curves = table_start[:-1], []
@@ -62,9 +60,7 @@ def _flatten(
         detail = np.where(continuous, np.cumsum(continuous) - 1, offsets(lengths * ~continuous)[:-1])
         circuit = circuit._replace(kind=np.where(continuous, np.uint8(CURVE), circuit.kind))
         variables = [v if v.states else Interval(v.name, -math.inf, math.inf) for v in network.variables]
-    return Flat(
-        variables, network.sizes, circuit, detail, from_plain(table), curves, from_plain(weight), True, True
-    )
+    return Flat(variables, network.sizes, circuit, detail, from_plain(table), curves, from_plain(weight), True, True)
 
 
 def _gaussian(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:

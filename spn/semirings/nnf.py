@@ -43,12 +43,8 @@ def read_c2d(text: str, header: re.Match[str], variables: int | None) -> Nnf:
     for at in np.flatnonzero(child >= parent)[:1]:
         raise FileError(int(records.line[parent[at]]), f"the child {child[at]} is not among the nodes above")
     # Headers often miscount, so a shortfall is a fault only if the last node does not look like a root.
-    if len(degree) < promised and (
-        is_literal[-1] or not np.bincount(child, minlength=len(degree))[:-1].all()
-    ):
-        raise FileError(
-            header_line, f"the header promises {promised:,} nodes, but the file has {len(degree):,}"
-        )
+    if len(degree) < promised and (is_literal[-1] or not np.bincount(child, minlength=len(degree))[:-1].all()):
+        raise FileError(header_line, f"the header promises {promised:,} nodes, but the file has {len(degree):,}")
     literal = np.zeros(len(degree))
     literal[is_literal] = literals.column(0)
     return _assemble(count, is_sum, literal, degree, child, records.line)
@@ -98,9 +94,7 @@ def read_d4(text: str, variables: int | None) -> Nnf:
 def _assemble(count: int, is_sum: Bools, literal: Floats, degree: Longs, child: Longs, line: Longs) -> Nnf:
     kind = np.where(literal != 0, INDICATOR, np.where(is_sum, SUM, PRODUCT)).astype(np.uint8)
     circuit = Circuit(kind, np.abs(literal).astype(np.int32) - 1, offsets(degree), child.astype(np.int32))
-    return Nnf(
-        over_booleans(count, circuit, (literal > 0).astype(np.int64))._replace(decomposable=False), line
-    )
+    return Nnf(over_booleans(count, circuit, (literal > 0).astype(np.int64))._replace(decomposable=False), line)
 
 
 def _sort(nnf: Nnf, finished: Longs, root: int) -> Nnf:

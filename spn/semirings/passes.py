@@ -88,10 +88,7 @@ def weigher(circuit: Circuit, semiring: Semiring, weight: Values | None, gaps: S
     """Return what multiplies a sum's children by their weights and their gaps."""
     multiply, start = semiring.multiply, circuit.start.data
     powers = [
-        (
-            by_edge.data,
-            functools.lru_cache(256)(functools.partial(repeated, multiply, semiring.one, unit)),
-        )
+        (by_edge.data, functools.lru_cache(256)(functools.partial(repeated, multiply, semiring.one, unit)))
         for unit, by_edge, _ in gaps
     ]
 

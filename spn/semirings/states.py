@@ -21,9 +21,7 @@ from spn.variables import State, Variable
 _ROUNDING = 1e-13
 
 
-def by_state(
-    function: Function | Network, semiring: Semiring, given: Given = None
-) -> dict[str, dict[State, Any]]:
+def by_state(function: Function | Network, semiring: Semiring, given: Given = None) -> dict[str, dict[State, Any]]:
     """Return, for each state of each discrete variable, the total with the variable in that state.
 
     Under `COUNT` these are the per-variable model counts, and under `SUM_PRODUCT` unnormalised marginals.
@@ -34,10 +32,7 @@ def by_state(
     flat, whole = function.decomposable, total(function, semiring, given).value
     circuit, domain = flat.circuit, restrict(flat, given)
     leaves, gaps = sum_leaves(flat, semiring, domain), passes.find_gaps(flat, semiring, domain)
-    values, weigh = (
-        leaves.values.tolist(),
-        passes.weigher(circuit, semiring, edge_weights(flat, semiring), gaps),
-    )
+    values, weigh = (leaves.values.tolist(), passes.weigher(circuit, semiring, edge_weights(flat, semiring), gaps))
     passes.sweep_objects(circuit, values, semiring, weigh, keep=True)
     above = _derivatives(circuit, values, weigh, passes.at_root(semiring, gaps, semiring.one))
 
@@ -53,9 +48,7 @@ def by_state(
         if isinstance(variable, Variable):
             # The terms that do not mention the variable are shared evenly by its allowed states.
             share = _share(whole - sum(row), int(domain.volume[number]), whole)
-            shared = (
-                value + share if ok else value for value, ok in zip(row, domain.allows(number), strict=True)
-            )
+            shared = (value + share if ok else value for value, ok in zip(row, domain.allows(number), strict=True))
             result[variable.name] = dict(zip(variable.states, shared, strict=True))
     return result
 

@@ -74,12 +74,7 @@ def total(function: Function | Network, semiring: Semiring, given: Given = None)
 
 def _count_in_doubles(flat: Flat, domain: Domain) -> int | None:
     """Count a large formula on the compiled sweep, which is exact as long as the result is below 2^53."""
-    if (
-        len(flat.circuit.child) <= passes.FEW_EDGES
-        or len(flat.table)
-        or flat.curves
-        or flat.weight is not None
-    ):
+    if len(flat.circuit.child) <= passes.FEW_EDGES or len(flat.table) or flat.curves or flat.weight is not None:
         return None
     values, gaps = sum_leaves(flat, SUM_PRODUCT, domain).values, passes.find_gaps(flat, SUM_PRODUCT, domain)
     count = passes.sweep_numbers(flat.circuit, values, SUM_PRODUCT, None, gaps)
@@ -95,17 +90,13 @@ def _check_range(flat: Flat, semiring: Semiring, leaves: Leaves, weight: Values 
         if leaves.values[~inner].min(initial=0) < 0:
             return  # Its terms may cancel.
         support = (leaves.values != 0).astype(np.float64)
-        if not passes.sweep_numbers(
-            flat.circuit, support, BOOLEAN, None if weight is None else np.sign(weight), []
-        ):
+        if not passes.sweep_numbers(flat.circuit, support, BOOLEAN, None if weight is None else np.sign(weight), []):
             return
     in_logs = "LOG_SUM on logarithms, or COUNT" if semiring.add is operator.add else "MAX_SUM on logarithms"
     raise InputError(f"the sum is infinite, or outside the range of a double; use {in_logs}")
 
 
-def _descend(
-    flat: Flat, semiring: Semiring, domain: Domain, leaves: Leaves, weight: Values | None
-) -> Witness:
+def _descend(flat: Flat, semiring: Semiring, domain: Domain, leaves: Leaves, weight: Values | None) -> Witness:
     """Follow a child that equals each sum, and all children of each product, down to the leaves."""
     kind, variable, start, child = flat.circuit
     values, chosen = leaves.values, dict[int, Any](domain.points)
@@ -123,9 +114,7 @@ def _descend(
             terms = map(values.__getitem__, children)
             if weight is not None:
                 terms = map(semiring.multiply, terms, weight[start[node] : start[node + 1]])
-            stack.append(
-                next((c for c, term in zip(children, terms, strict=True) if same(term, values[node])), -1)
-            )
+            stack.append(next((c for c, term in zip(children, terms, strict=True) if same(term, values[node])), -1))
             if stack[-1] < 0:
                 return None
         elif own == TABLE:
@@ -136,13 +125,9 @@ def _descend(
         elif own in (INDICATOR, CURVE):
             chosen.setdefault(number, first if own == INDICATOR else leaves.best.get(node))
     witness: dict[str, State] = {}
-    for number, own in enumerate(
-        flat.variables
-    ):  # One that the chosen term lacks may take any allowed value.
+    for number, own in enumerate(flat.variables):  # One that the chosen term lacks may take any allowed value.
         if isinstance(own, Variable):
-            witness[own.name] = own.states[
-                chosen[number] if number in chosen else int(domain.allows(number).argmax())
-            ]
+            witness[own.name] = own.states[chosen[number] if number in chosen else int(domain.allows(number).argmax())]
         else:
             witness[own.name] = chosen.get(number, min(max(0.0, own.low), own.high))
     return witness

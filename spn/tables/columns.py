@@ -127,9 +127,7 @@ def as_table(table: TableLike) -> Table:
         return table
     if is_frame(table):
         has_names = list(table.columns) != list(range(table.shape[1]))
-        columns = [
-            _of_series(str(name) if has_names else f"x{name}", series) for name, series in table.items()
-        ]
+        columns = [_of_series(str(name) if has_names else f"x{name}", series) for name, series in table.items()]
     else:
         has_names, array = False, np.asfortranarray(as_array(table))
         columns = [_of_array(f"x{position}", cells) for position, cells in enumerate(array.T)]
@@ -139,9 +137,7 @@ def as_table(table: TableLike) -> Table:
 
 
 def _of_array(name: str, cells: NDArray[Any]) -> Column:
-    return (
-        _of_objects(name, cells) if cells.dtype == object else of_numbers(name, cells, np.arange(len(cells)))
-    )
+    return _of_objects(name, cells) if cells.dtype == object else of_numbers(name, cells, np.arange(len(cells)))
 
 
 def _of_series(name: str, series: Any) -> Column:

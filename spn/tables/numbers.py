@@ -19,9 +19,7 @@ _FORMS = {
 }
 _PLAIN = {mark: str.maketrans(mark, ".", group + _SPACES) for mark, group in _OTHER.items()}
 _SIMPLE = {mark: re.compile(rf"[-+\d{mark}eE \n]*") for mark in _OTHER}
-_DEBIT = {
-    mark: re.compile(rf"\((\d.*[{mark}]\d\d)\)|(\d.*[{mark}]\d\d)-") for mark in _OTHER
-}  # As in accounts.
+_DEBIT = {mark: re.compile(rf"\((\d.*[{mark}]\d\d)\)|(\d.*[{mark}]\d\d)-") for mark in _OTHER}  # As in accounts.
 _CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20bf]"
 _WITH_UNIT = re.compile(rf"[-+]?({_CURRENCY}\s?).*\d|.*\d(\s?(?:{_CURRENCY}|%))")
 

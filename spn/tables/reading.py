@@ -94,9 +94,7 @@ def _read_lines(path: Path, encoding: str) -> tuple[str, list[str]]:
         raise InputError(f"there is no text encoding called {encoding}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        cause = (
-            f"this is not {encoding} text; save it as CSV in UTF-8, or give --encoding (cp1252, utf-16, ...)"
-        )
+        cause = f"this is not {encoding} text; save it as CSV in UTF-8, or give --encoding (cp1252, utf-16, ...)"
         raise InputError(f"{path}:{line}: {cause}") from None
     if "\0" in text:
         raise InputError(f"{path}: this is not {encoding} text; save it as CSV in UTF-8, or give --encoding")
@@ -158,11 +156,7 @@ def _check_header(path: Path, header: Record, below: list[Record]) -> None:
     """Refuse to lose a row as a header. Numbers that rise evenly, such as 0, 1, 2 or years, may be names."""
     others = [record.cells for record in below if record.cells != header.cells]
     columns = [*zip(*others, strict=False), *[()] * len(header.cells)]
-    named = [
-        (name, column)
-        for name, column in zip(header.cells, columns, strict=False)
-        if name.strip() not in MISSING
-    ]
+    named = [(name, column) for name, column in zip(header.cells, columns, strict=False) if name.strip() not in MISSING]
     recurs = np.array([name in column for name, column in named], dtype=np.bool_)
     numbers = np.array([parse(name, ".") for name, _ in named])
     steps = np.diff(numbers)
@@ -207,9 +201,7 @@ def _without_totals(path: Path, rows: Iterator[Record]) -> Iterator[Record]:
         last = record
         labelled += record.cells[0].strip(" :").casefold() in _TOTALS
     if last and labelled == 1 and len(last.cells) > 1 and last.cells[0].strip(" :").casefold() in _TOTALS:
-        warnings.warn(
-            f"{path}:{last.first + 1}: this line of totals is not a row", TableWarning, stacklevel=2
-        )
+        warnings.warn(f"{path}:{last.first + 1}: this line of totals is not a row", TableWarning, stacklevel=2)
     elif last:
         yield last
 

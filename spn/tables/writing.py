@@ -68,9 +68,7 @@ def filled_lines(
     for position in np.flatnonzero(is_filled.any(axis=0)).tolist():
         rows, column = is_filled[:, position], sheet.table.columns[sources[position] or 0]
         texts[rows, position] = _texts(sheet, network.variables[position], column, fills[rows, position])
-    changes = zip(
-        np.array(sources)[np.nonzero(is_filled)[1]].tolist(), texts[is_filled].tolist(), strict=True
-    )
+    changes = zip(np.array(sources)[np.nonzero(is_filled)[1]].tolist(), texts[is_filled].tolist(), strict=True)
     for row, count in enumerate(is_filled.sum(axis=1).tolist()):
         if count or extra:
             first, end = sheet.spans[2 * row : 2 * row + 2]

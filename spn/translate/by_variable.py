@@ -47,9 +47,7 @@ def selectors(binary: Problem) -> dict[int, str]:
     return {node: f"y{number}" for number, node in enumerate(nodes[::-1].tolist(), 1)}
 
 
-def factors(
-    binary: Problem, indicators: Indicators, log_divisors: Floats
-) -> tuple[list[padd.Diagram], float]:
+def factors(binary: Problem, indicators: Indicators, log_divisors: Floats) -> tuple[list[padd.Diagram], float]:
     """Return the diagrams of the variables and then of the sums, and the log of the scale that they lack.
 
     Each leaf is divided by its divisor, and each sum's weights are made to add up to 1, so that summing
@@ -64,10 +62,7 @@ def factors(
     groups = dict(zip(indicators.variables.tolist(), indicators.groups(), strict=True))
     terms: dict[int, list[padd.Diagram]] = defaultdict(list)
     for node, guard in _leaf_guards(binary, names).items():
-        variable, table = (
-            int(circuit.variable[node]),
-            values[binary.table_start[node] : binary.table_start[node + 1]],
-        )
+        variable, table = (int(circuit.variable[node]), values[binary.table_start[node] : binary.table_start[node + 1]])
         leaf = padd.Expression(((name,), value) for name, value in zip(groups[variable], table, strict=True))
         terms[variable].append(padd.ite(padd.from_bdd(manager, guard), leaf, 0.0))
     diagrams = [padd.sum(terms[variable]) for variable in groups]

@@ -38,9 +38,7 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
     own, sizes = len(problem.maximized), np.diff(problem.slot_start)
     joints = range(own, len(sizes))
     choices = indicators.groups() + [[f"j{i - own}.{state}" for state in range(sizes[i])] for i in joints]
-    top = _scaled(
-        problem, {variable: group for group, variable in enumerate([*indicators.variables, *joints])}
-    )
+    top = _scaled(problem, {variable: group for group, variable in enumerate([*indicators.variables, *joints])})
     factors = _Factors()
     factors.add_all(_Sum([top._replace(log_weight=0.0)], 0))
     path = milp.decompose(factors.scopes, "given")
@@ -51,19 +49,13 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
 def _scaled(problem: Problem, groups: dict[int, int]) -> _Term:
     """Return the root as nested terms. A shared node is one object, which is visited once for each use."""
     kind, variable, start, child = (array.tolist() for array in problem.circuit)
-    peaks, log_weight, log_upper = (
-        leaf_peaks(problem),
-        problem.log_weight.tolist(),
-        problem.log_upper.tolist(),
-    )
+    peaks, log_weight, log_upper = (leaf_peaks(problem), problem.log_weight.tolist(), problem.log_upper.tolist())
     values = np.exp(problem.log_table - peaks[owners(problem.table_start)]).tolist()
     table_start = problem.table_start.tolist()
     terms: list[_Term] = []
     for node, peak in enumerate(peaks.tolist()):
         if kind[node] >= LEAF:
-            table = milp.Table(
-                groups[variable[node]], tuple(values[table_start[node] : table_start[node + 1]])
-            )
+            table = milp.Table(groups[variable[node]], tuple(values[table_start[node] : table_start[node + 1]]))
             terms.append(_Term(peak, [], [table] if min(table.values) < 1 else []))
             continue
         below = [terms[part] for part in child[start[node] : start[node + 1]]]
@@ -73,17 +65,12 @@ def _scaled(problem: Problem, groups: dict[int, int]) -> _Term:
             tables = sorted(table for term in below for table in term.tables)
             terms.append(_Term(math.fsum(term.log_weight for term in below), sums, tables))
             continue
-        logs = [
-            term.log_weight + w
-            for term, w in zip(below, log_weight[start[node] : start[node + 1]], strict=True)
-        ]
+        logs = [term.log_weight + w for term, w in zip(below, log_weight[start[node] : start[node + 1]], strict=True)]
         if len(below) == 1:
             terms.append(below[0]._replace(log_weight=logs[0]))
         else:
             scale = min(log_upper[node], float(np.logaddexp.reduce(logs)))
-            scaled = [
-                _Term(log - scale, term.sums, term.tables) for log, term in zip(logs, below, strict=True)
-            ]
+            scaled = [_Term(log - scale, term.sums, term.tables) for log, term in zip(logs, below, strict=True)]
             terms.append(_Term(scale, [_nested(scaled)], []))
     return terms[-1]
 
@@ -117,9 +104,7 @@ class _Factors:
             else:
                 stack.pop()
 
-    def _add(
-        self, part: _Sum, guard: Any, above: tuple[str, ...]
-    ) -> Iterator[tuple[_Sum, Any, tuple[str, ...]]]:
+    def _add(self, part: _Sum, guard: Any, above: tuple[str, ...]) -> Iterator[tuple[_Sum, Any, tuple[str, ...]]]:
         """Yield the sums below this one, with their guards, and then add its own factor."""
         selectors = [f"y{self._selectors + bit}" for bit in range((len(part.terms) - 1).bit_length())]
         self._selectors += len(selectors)
@@ -160,7 +145,5 @@ def _link_joints(program: milp.Program, tabulated: Tabulated, indicators: Indica
     count, binaries = pairs.shape[1], len(indicators.names)
     builder = milp.Builder(replace(program, integer=np.arange(program.columns) < binaries))
     columns = np.append(joint_slot - len(indicators.column) + binaries, indicators.column[pairs[1]])
-    builder.add_rows(
-        count, np.append(row, np.arange(count)), columns, np.repeat([1, -1], [len(row), count]), 0, 0
-    )
+    builder.add_rows(count, np.append(row, np.arange(count)), columns, np.repeat([1, -1], [len(row), count]), 0, 0)
     return builder.build()

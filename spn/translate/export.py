@@ -99,9 +99,7 @@ def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, D
         translation = translate(tabulated, task.constraints, indicators, formulation, ordering)
         translation, warnings = _for_any_solver(translation, float(log_values(problem, problem.guess)[-1]))
     comment = "\n".join((*_description(translation), *warnings, *_legend(indicators)))
-    decoder = Decoder(
-        task, translation.formulation, not translation.tighten, translation.log_value, tuple(warnings)
-    )
+    decoder = Decoder(task, translation.formulation, not translation.tighten, translation.log_value, tuple(warnings))
     return replace(translation.program, comment=comment), decoder
 
 
@@ -150,9 +148,7 @@ def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Transla
             "The log formulation is safe there."
         )
     gain = min(max(translation.log_scale - log_guess, 0.0), _LOG_MOST_MAGNIFIED)
-    program = replace(
-        program, objective=program.objective * math.exp(gain), floor=program.floor * math.exp(gain)
-    )
+    program = replace(program, objective=program.objective * math.exp(gain), floor=program.floor * math.exp(gain))
     return translation._replace(program=program, log_scale=translation.log_scale - gain), warnings
 
 
@@ -172,7 +168,4 @@ def _description(translation: Translation) -> list[str]:
 def _legend(indicators: Indicators) -> list[str]:
     pairs = zip(indicators.names, indicators.labels, strict=True)
     renamed = [f"The column {name} stands for {label!r}." for name, label in pairs if name != label]
-    return [
-        "The binary column NAME_STATE is 1 where that variable has that state. You may add rows.",
-        *renamed,
-    ]
+    return ["The binary column NAME_STATE is 1 where that variable has that state. You may add rows.", *renamed]

@@ -30,9 +30,7 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
     node_flow, edge_flow = _add_flow(builder, circuit)
     # Costs are counted from each node's heaviest tree, which keeps them small and the objective near 0.
     best = fold(circuit, leaf_peaks(problem), LOG_MAX, problem.log_weight)
-    costs = np.where(
-        circuit.kind[parent] == SUM, problem.log_weight + best[circuit.child] - best[parent], 0.0
-    )
+    costs = np.where(circuit.kind[parent] == SUM, problem.log_weight + best[circuit.child] - best[parent], 0.0)
     builder.add_objective(edge_flow.tolist(), costs.tolist())
     _add_leaves(builder, tabulated, indicators, node_flow, best)
     tighten = None
@@ -56,9 +54,7 @@ def _names(builder: milp.Builder, letter: str, count: int) -> list[str]:
 def _add_equalities(builder: milp.Builder, totals: Longs, row: Longs, parts: Longs) -> None:
     """Make the column `totals[r]` equal the sum of the `parts` whose `row` is `r`."""
     signs = np.repeat([1.0, -1.0], [len(parts), len(totals)])
-    builder.add_rows(
-        len(totals), np.append(row, np.arange(len(totals))), np.append(parts, totals), signs, 0, 0
-    )
+    builder.add_rows(len(totals), np.append(row, np.arange(len(totals))), np.append(parts, totals), signs, 0, 0)
 
 
 def _ranks(mask: Bools) -> Longs:
@@ -85,9 +81,7 @@ def _add_flow(builder: milp.Builder, circuit: Circuit) -> tuple[Longs, Longs]:
     edge_flow = node_flow[parent]
     edge_flow[is_branch] = branches
     _add_equalities(builder, node_flow[is_fork], _ranks(is_fork)[parent[is_branch]], branches)
-    _add_equalities(
-        builder, node_flow[is_join], _ranks(is_join)[circuit.child[is_inlet]], edge_flow[is_inlet]
-    )
+    _add_equalities(builder, node_flow[is_join], _ranks(is_join)[circuit.child[is_inlet]], edge_flow[is_inlet])
     return node_flow, edge_flow
 
 
@@ -113,9 +107,7 @@ def _add_leaves(
     _add_equalities(builder, totals, row[np.append(slot, member_slot)], parts)
 
 
-def _tighten(
-    tabulated: Tabulated, entropy: Longs, edge_flow: Longs, builder: milp.Builder, states: Longs
-) -> None:
+def _tighten(tabulated: Tabulated, entropy: Longs, edge_flow: Longs, builder: milp.Builder, states: Longs) -> None:
     """Add the tangents at the posterior of an assignment, where they are exact."""
     problem = tabulated.problem
     values = log_values(problem, tabulated.extend(states))
@@ -123,9 +115,7 @@ def _tighten(
     _add_tangents(builder, problem.circuit, np.where(values > -math.inf, entropy, -1), edge_flow, logs)
 
 
-def _add_tangents(
-    builder: milp.Builder, circuit: Circuit, entropy: Longs, edge_flow: Longs, logs: Floats
-) -> None:
+def _add_tangents(builder: milp.Builder, circuit: Circuit, entropy: Longs, edge_flow: Longs, logs: Floats) -> None:
     """For each sum with an entropy column, add the tangent at shares in proportion to `exp(logs)`."""
     parent, chosen = owners(circuit.start), entropy >= 0
     edges = np.flatnonzero(chosen[parent])
@@ -135,6 +125,4 @@ def _add_tangents(
     shares = np.maximum(np.exp(logs[edges] - largest[row]), _LEAST_SHARE)
     slopes = 1 - np.log(shares / np.bincount(row, shares, count)[row])
     columns = np.append(edge_flow[edges], entropy[chosen])
-    builder.add_rows(
-        count, np.append(row, np.arange(count)), columns, np.append(-slopes, np.ones(count)), upper=0
-    )
+    builder.add_rows(count, np.append(row, np.arange(count)), columns, np.append(-slopes, np.ones(count)), upper=0)

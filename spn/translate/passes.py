@@ -72,9 +72,7 @@ def with_edges(problem: Problem, kept: Bools) -> Problem:
     """Keep these edges, and the nodes that the root still reaches."""
     circuit = problem.circuit
     circuit = circuit._replace(start=offsets(kept)[circuit.start], child=circuit.child[kept])
-    return below(
-        problem._replace(circuit=circuit, log_weight=problem.log_weight[kept]), len(circuit.kind) - 1
-    )
+    return below(problem._replace(circuit=circuit, log_weight=problem.log_weight[kept]), len(circuit.kind) - 1)
 
 
 def prune(problem: Problem, log_budget: float) -> tuple[Problem, float]:
@@ -89,9 +87,7 @@ def prune(problem: Problem, log_budget: float) -> tuple[Problem, float]:
     gain = np.exp(np.where(under_sum, problem.log_weight + upper[circuit.child], together) - upper[parent])
     # A node's share bounds the part of the root's value that passes through it, in units of the root's bound.
     shares = [0.0] * (len(upper) - 1) + [1.0]
-    for node, child, factor in zip(
-        *(part[::-1].tolist() for part in (parent, circuit.child, gain)), strict=True
-    ):
+    for node, child, factor in zip(*(part[::-1].tolist() for part in (parent, circuit.child, gain)), strict=True):
         shares[child] += shares[node] * factor
     loss = np.where(under_sum, np.array(shares)[parent] * gain + np.finfo(np.float64).tiny, math.inf)
     order = np.argsort(loss)

@@ -12,9 +12,7 @@ from spn.translate.translation import Indicators
 _BASE = 10_000
 
 
-def add_constraints(
-    builder: milp.Builder, constraints: Constraints, problem: Problem, indicators: Indicators
-) -> None:
+def add_constraints(builder: milp.Builder, constraints: Constraints, problem: Problem, indicators: Indicators) -> None:
     """Add rows that hold exactly where the constraints do, with the given variables at their states."""
     given = np.flatnonzero(~problem.maximized & (problem.guess >= 0))
     is_given = np.zeros(len(indicators.column), dtype=np.bool_)
@@ -56,9 +54,7 @@ def _add_at_most(builder: milp.Builder, columns: list[int], coefficients: list[i
     builder.add_row(columns + carry, coefficients + [1] * len(carry), upper=limit + 0.5 * len(carry))
 
 
-def _add_automaton(
-    builder: milp.Builder, automaton: Automaton, indicators: Indicators, is_given: Bools
-) -> None:
+def _add_automaton(builder: milp.Builder, automaton: Automaton, indicators: Indicators, is_given: Bools) -> None:
     """Send one unit of flow from the first node to the last, along the arcs of chosen states only."""
     nodes, source, target, slots = automaton
     usable = (indicators.column[slots] >= 0) | is_given[slots]

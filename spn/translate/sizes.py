@@ -83,9 +83,7 @@ def check_fits(tabulated: Tabulated, formulation: str, ordering: str = ORDERINGS
     size = estimate(tabulated, formulation, ordering)
     if not size.fits:
         other = "compact" if _compact(tabulated.problem).fits else "log"
-        raise InputError(
-            f"the {formulation} formulation would have {size.excess}; the {other} formulation fits"
-        )
+        raise InputError(f"the {formulation} formulation would have {size.excess}; the {other} formulation fits")
 
 
 def _limited(columns: float, limit: int, depth: int = 0, width: int = 0) -> Size:
@@ -153,9 +151,7 @@ def _by_variable(problem: Problem, ordering: str) -> Size:
     last = fold(circuit, step[circuit.variable], Operators(MAX, MAX, -math.inf, -math.inf))
     sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
     leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
-    return _limited(
-        _binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, _depth(circuit), path.width
-    )
+    return _limited(_binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, _depth(circuit), path.width)
 
 
 def _selections(circuit: Circuit, is_open: Bools) -> float:

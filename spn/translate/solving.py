@@ -90,9 +90,7 @@ class _Ledger:
     def log_negligible(self, formulation: str) -> float:
         """Return an amount that is too small to matter to any answer that this formulation could prove."""
         known = self.best_value if len(self.proven) + 1 == self.top else -math.inf
-        floor = (
-            -math.inf if formulation == "log" else self.problem.log_upper[-1] + math.log(milp.RELATIVE_FLOOR)
-        )
+        floor = -math.inf if formulation == "log" else self.problem.log_upper[-1] + math.log(milp.RELATIVE_FLOOR)
         return float(max(known, floor)) + _LOG_NEGLIGIBLE
 
     def offer(self, states: Longs) -> Assignment:
@@ -113,18 +111,14 @@ class _Ledger:
 
     def outcome(self) -> Outcome:
         ranked = (_best_first(self.proven) + _best_first(self.candidates))[: self.top]
-        return Outcome(
-            [np.array(each) for each in ranked], len(self.proven), max(self.log_rest, self.best_value)
-        )
+        return Outcome([np.array(each) for each in ranked], len(self.proven), max(self.log_rest, self.best_value))
 
 
 def _best_first(values: dict[Assignment, float]) -> list[Assignment]:
     return sorted(values, key=values.__getitem__, reverse=True)
 
 
-def _attempt(
-    ledger: _Ledger, formulation: str, solver: str, deadline: float, rounds: int | None = None
-) -> None:
+def _attempt(ledger: _Ledger, formulation: str, solver: str, deadline: float, rounds: int | None = None) -> None:
     """Prove what one formulation can. It is passed over if it would be built too late, or be badly scaled."""
     if ledger.is_complete or time.monotonic() >= deadline:
         return
@@ -132,10 +126,7 @@ def _attempt(
     tabulated = tabulate(pruned)
     if formulation == "auto" and (formulation := choose(tabulated)) == "log":
         return
-    if (
-        time.monotonic() + estimate(tabulated, formulation).columns * _SECONDS_PER_COLUMN[formulation]
-        > deadline
-    ):
+    if time.monotonic() + estimate(tabulated, formulation).columns * _SECONDS_PER_COLUMN[formulation] > deadline:
         return
     translation = translate(tabulated, ledger.constraints, ledger.indicators, formulation)
     # A good answer that lies below the program's floor is a sign that the best one does too.
@@ -162,9 +153,7 @@ def _rounds(
         known = [each for each in _best_first(ledger.candidates) if each not in excluded][:1]
         start = indicators.values(np.array(known[0])) if known else None
         result = milp.solve(builder.build(), solver, deadline - time.monotonic(), start)
-        found = (
-            ledger.offer(indicators.states(result.values, ledger.problem.guess)) if result.values else None
-        )
+        found = ledger.offer(indicators.states(result.values, ledger.problem.guess)) if result.values else None
         log_bound = float(np.logaddexp(translation.log_value(result.bound), log_dropped))
         if any(value > log_bound + _GAP for each, value in ledger.candidates.items() if each not in excluded):
             return  # An answer refutes the solver's bound.

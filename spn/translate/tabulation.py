@@ -96,8 +96,6 @@ def _tables(problem: Problem, nodes: list[int]) -> list[tuple[tuple[int, ...], F
             spread = (table.reshape([sizes[i] if i in own else 1 for i in scope]) for own, table in below)
             parts[node] = scope, sum(spread, np.zeros(()))
         else:
-            terms = (
-                np.array([table for _, table in below]).T + problem.log_weight[start[node] : start[node + 1]]
-            )
+            terms = np.array([table for _, table in below]).T + problem.log_weight[start[node] : start[node + 1]]
             parts[node] = below[0][0], np.logaddexp.reduce(terms.T)
     return [parts[node] for node in nodes]

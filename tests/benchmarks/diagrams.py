@@ -104,9 +104,7 @@ def compare(rows, peers):
             ways.append((f"{name}, `contract`", FusedPadd, fused_target))
         for label, kind, least in ways:
             ours = best_time(kind, *job)
-            times = " | ".join(
-                f"{1e3 * seconds:,.{2 if seconds < 0.01 else 0}f}" for seconds in [ours, *theirs]
-            )
+            times = " | ".join(f"{1e3 * seconds:,.{2 if seconds < 0.01 else 0}f}" for seconds in [ours, *theirs])
             ratio = f"{min(theirs) / ours:.2f}" if theirs else ""
             goal = f"at least {least:.2g}" if least else ""
             print(f"| {label} | {watched.largest:,} | {times} | {ratio} | {goal} |", flush=True)
@@ -127,12 +125,7 @@ def small_operations():
     peers, repeats = installed(CUDDS), 10_000
     print_header("One addition on 15 nodes", "padd, us", *(f"{name}, us" for name in peers), "Target")
     for count in 3, 50_000:
-        job = (
-            workloads.small_additions,
-            count,
-            repeats,
-            run(Padd(count), workloads.small_additions, repeats)[1],
-        )
+        job = (workloads.small_additions, count, repeats, run(Padd(count), workloads.small_additions, repeats)[1])
         times = " | ".join(f"{1e6 * best_time(kind, *job) / repeats:.1f}" for kind in [Padd, *peers.values()])
         print(f"| {count:,} variables | {times} | at most 10 |", flush=True)
     print()
@@ -159,9 +152,7 @@ def dropped_results():
         for _ in range(100_000):
             f + rng.random()
         peaks.append(peak_bytes() / 1e6)
-    return (
-        f"Peak of {peaks[0]:.0f} MB after 100,000 dropped results, {peaks[-1]:.0f} MB after a million | flat"
-    )
+    return f"Peak of {peaks[0]:.0f} MB after 100,000 dropped results, {peaks[-1]:.0f} MB after a million | flat"
 
 
 def memory():

@@ -185,9 +185,7 @@ class Xaddpy(Library):
         self.engine, self.context = symengine, xaddpy.XADD()
         names = [BooleanVar(symengine.Symbol(f"x{i}")) for i in range(count)]
         self.tests = [self.context.get_dec_expr_index(name, create=True)[0] for name in names]
-        self.variables = [
-            self.context.get_internal_node(t, self.constant(0), self.constant(1)) for t in self.tests
-        ]
+        self.variables = [self.context.get_internal_node(t, self.constant(0), self.constant(1)) for t in self.tests]
 
     def constant(self, value):
         return self.context.get_leaf_node(self.engine.sympify(value))

@@ -64,9 +64,7 @@ def learning():
         if HAS_PEER:
             width = train.shape[1]
             arguments = train.astype(np.float32), [Bernoulli] * width, [[0, 1]] * width
-            root, seconds = timed(
-                learn_estimator, *arguments, split_cols="gvs", random_state=0, verbose=False
-            )
+            root, seconds = timed(learn_estimator, *arguments, split_cols="gvs", random_state=0, verbose=False)
             score = f"{log_likelihood(root, test.astype(np.float32)).mean():.2f}"
             theirs, ratio = f"{seconds:.2f} s", f"{seconds / structure:.1f}"
         ours = f"{spn.log_probability(network, test).mean():.2f}"
@@ -77,9 +75,7 @@ def learning():
 
 
 def queries():
-    heading(
-        "Network", "Work", "Rows a second", "DeeProb-kit", "Ratio", "Target", "Its rows below the optimum"
-    )
+    heading("Network", "Work", "Rows a second", "DeeProb-kit", "Ratio", "Target", "Its rows below the optimum")
     for name in "plants", "nltcs", "dna":
         path, test = DATA / "models" / "peers" / f"deeprob_{name}_gvs.json", table(name, "test")
         network, hidden = spn.load(path), hide(test, 0.5)
@@ -100,15 +96,7 @@ def queries():
                     worse = f"{(gaps > 1e-7).mean():.1%}"
                 else:
                     assert np.allclose(result, theirs.ravel(), atol=1e-3)
-            print_row(
-                f"`{path.stem}`",
-                work,
-                f"{len(rows) / seconds:,.0f}",
-                speed or "not run",
-                ratio,
-                target,
-                worse,
-            )
+            print_row(f"`{path.stem}`", work, f"{len(rows) / seconds:,.0f}", speed or "not run", ratio, target, worse)
 
 
 def imputations(hidden, types):
@@ -136,8 +124,7 @@ def accuracy():
         truth = getattr(datasets, f"load_{name}")().data
         hidden = hide(truth, 0.2)
         errors = [
-            ((filled - truth) / truth.std(axis=0))[np.isnan(hidden)]
-            for _, filled in imputations(hidden, "continuous")
+            ((filled - truth) / truth.std(axis=0))[np.isnan(hidden)] for _, filled in imputations(hidden, "continuous")
         ]
         print_row(name, *(f"{np.sqrt(np.nanmean(error**2)):.3f}" for error in errors))
 
@@ -145,9 +132,7 @@ def accuracy():
 def mixed_table(rows, columns=50):
     """Columns of numbers, flags and words, driven by six hidden factors, with a tenth missing."""
     random = np.random.default_rng(0)
-    signal = random.normal(size=(rows, 6)) @ (
-        random.normal(size=(6, columns)) * (random.random((6, columns)) < 0.4)
-    )
+    signal = random.normal(size=(rows, 6)) @ (random.normal(size=(6, columns)) * (random.random((6, columns)) < 0.4))
     words = np.array(["lowest", "low", "middling", "high", "highest"])
     frame = {}
     for position, values in enumerate((signal + random.normal(scale=0.6, size=signal.shape)).T):
@@ -162,28 +147,13 @@ def large():
         for rows in 200, 10_000, 100_000:  # The first run loads the kernels.
             source, filled = Path(folder, "table.csv"), Path(folder, "filled.csv")
             mixed_table(rows).to_csv(source, index=False)
-            command = [
-                sys.executable,
-                "-c",
-                "from spn.cli import main; main()",
-                "impute",
-                source,
-                "-o",
-                filled,
-            ]
+            command = [sys.executable, "-c", "from spn.cli import main; main()", "impute", source, "-o", filled]
             environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-            _, status, usage = os.wait4(
-                subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment).pid, 0
-            )
+            _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment).pid, 0)
             assert status == 0 and not pd.read_csv(filled).isna().any(axis=None)
             if rows > 200:
                 seconds, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-                print_row(
-                    f"{rows:,} rows",
-                    f"{seconds:.1f} s",
-                    f"{memory:.2f} GB",
-                    "120 s, 2 GB" * (rows == 100_000),
-                )
+                print_row(f"{rows:,} rows", f"{seconds:.1f} s", f"{memory:.2f} GB", "120 s, 2 GB" * (rows == 100_000))
 
 
 if __name__ == "__main__":

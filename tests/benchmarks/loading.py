@@ -43,9 +43,7 @@ def binary_tree(edges):
     """A node for every edge, which is the most lines that this many edges can take."""
     rng, builder = np.random.default_rng(0), spn.Builder()
     leaves = edges // 2
-    level = [
-        builder.categorical(i % 64, (p, 1 - p)) for i, p in enumerate(rng.random(leaves // 64 * 64).tolist())
-    ]
+    level = [builder.categorical(i % 64, (p, 1 - p)) for i, p in enumerate(rng.random(leaves // 64 * 64).tolist())]
     for _ in range(6):
         level = [builder.product(pair) for pair in zip(level[::2], level[1::2], strict=True)]
     while len(level) > 1:

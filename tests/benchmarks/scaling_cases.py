@@ -48,8 +48,7 @@ NETWORK = {
     "maximize": spn.maximize,
     "best_answers 10": lambda network: spn.best_answers(network, 10, time_limit=5),
     "log_probability, marginals, conditional_means": lambda network: [
-        query(network, inputs.gaps(network, 8))
-        for query in (spn.log_probability, spn.marginals, spn.conditional_means)
+        query(network, inputs.gaps(network, 8)) for query in (spn.log_probability, spn.marginals, spn.conditional_means)
     ],
     "sample": lambda network: spn.sample(network, 8, seed=0),
     "normalize, binarize": lambda network: (spn.normalize(network), spn.binarize(network)),
@@ -67,9 +66,7 @@ ROWS = {
 CONSTRAINED = {
     "maximize, one count": under(lambda x: f"sum({x[0]}..{x[-1]}) <= {len(x) // 4}"),
     "maximize, n / 2 clauses": under(lambda x: [f"{a} | {b}" for a, b in zip(x[::2], x[1::2], strict=True)]),
-    "maximize, n / 2 rows": under(
-        lambda x: [f"{a} + {b} <= 1" for a, b in zip(x[::2], x[1::2], strict=True)]
-    ),
+    "maximize, n / 2 rows": under(lambda x: [f"{a} + {b} <= 1" for a, b in zip(x[::2], x[1::2], strict=True)]),
 }
 DIAGRAM = {
     "padd + * < ite": lambda f: padd.ite(f < 2, f * f, f + 1),
@@ -171,9 +168,7 @@ GROUPS = [
         100,
         inputs.factors,
         {
-            "milp decompose, each ordering": lambda task: [
-                milp.decompose(task[0], o) for o in milp.ORDERINGS
-            ],
+            "milp decompose, each ordering": lambda task: [milp.decompose(task[0], o) for o in milp.ORDERINGS],
             "milp eliminate, messages": lambda task: (milp.eliminate(*task), milp.messages(*task)),
         },
     ),
@@ -192,18 +187,8 @@ GROUPS = [
     ("a leaf of n terms", 1000, inputs.long_leaf, SYMBOLIC),
     ("n symbolic leaves", 2000, inputs.many_leaves, SYMBOLIC),
     ("n numeric leaves", 5000, inputs.dense, {"padd find_order": padd.find_order}),
-    (
-        "n numeric leaves",
-        5000,
-        inputs.dense,
-        {"padd to_table, paths": lambda f: (padd.to_table(f), [*padd.paths(f)])},
-    ),
-    (
-        "n variables",
-        2000,
-        inputs.names,
-        {"padd product": lambda x: padd.product(padd.Manager().variables(*x))},
-    ),
+    ("n numeric leaves", 5000, inputs.dense, {"padd to_table, paths": lambda f: (padd.to_table(f), [*padd.paths(f)])}),
+    ("n variables", 2000, inputs.names, {"padd product": lambda x: padd.product(padd.Manager().variables(*x))}),
     (
         "parity of n variables",
         200,

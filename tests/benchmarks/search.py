@@ -76,9 +76,7 @@ def run_peer(program, task, limit, folder):
     if not model.exists():
         spn.save(load(task.model), model)
         header, nodes = model.read_text().split("\n", 1)
-        model.write_text(
-            header.replace("1", "2") + "\n" + nodes
-        )  # The peer crashes on a variable of one state.
+        model.write_text(header.replace("1", "2") + "\n" + nodes)  # The peer crashes on a variable of one state.
     command = [program, model, ",".join(task.row), str(round(limit))]
     value, seconds = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
     assert seconds >= limit or abs(value - task.log_value) < 1e-6, task
@@ -91,14 +89,10 @@ def baseline(options):
     for method in exact if options.plot else exact[:2]:
         limit = options.seconds if method == "search" or not options.peer else min(options.seconds, 1)
         results = [solve(task, method=method, time_limit=limit) for task in tasks]
-        times[method] = np.array(
-            [seconds if answer.status == "optimal" else np.inf for answer, seconds in results]
-        )
+        times[method] = np.array([seconds if answer.status == "optimal" else np.inf for answer, seconds in results])
     if options.peer:
         with tempfile.TemporaryDirectory() as folder:
-            times["peer"] = np.array(
-                [run_peer(options.peer, task, options.seconds, folder) for task in tasks]
-            )
+            times["peer"] = np.array([run_peer(options.peer, task, options.seconds, folder) for task in tasks])
     name = "peer" if options.peer else "maxsearch-fc"
     finished = np.isfinite(times[name])
     ratios = (times[name] / times["search"])[finished]
@@ -109,10 +103,7 @@ def baseline(options):
     for method in "max-product", "argmax-product":
         for local in False, True:
             results = [solve(task, method=method, local_search=local) for task in tasks]
-            right = [
-                answer.log_value > task.log_value - 1e-7
-                for (answer, _), task in zip(results, tasks, strict=True)
-            ]
+            right = [answer.log_value > task.log_value - 1e-7 for (answer, _), task in zip(results, tasks, strict=True)]
             label = method + " with local search" * local
             times[label] = np.where(right, [seconds for _, seconds in results], np.inf)
             rows.append([label, f"{sum(right)} of {len(tasks)}", *summary(results)])
@@ -129,13 +120,9 @@ def plot(times, options):
     for method, seconds in times.items():
         solved, is_heuristic = np.sort(seconds[np.isfinite(seconds)]), "product" in method
         style = {"linestyle": ":" if is_heuristic else "-", "linewidth": 3 if method == "search" else 1.5}
-        axes.step(
-            solved, np.arange(1, len(solved) + 1), where="post", label=labels.get(method, method), **style
-        )
+        axes.step(solved, np.arange(1, len(solved) + 1), where="post", label=labels.get(method, method), **style)
     axes.set(xscale="log", xlabel="seconds for a task", ylabel=f"tasks solved, of {len(times['search'])}")
-    figure.legend(
-        loc="outside right upper", title="dotted: right, proven or not", fontsize=8, title_fontsize=8
-    )
+    figure.legend(loc="outside right upper", title="dotted: right, proven or not", fontsize=8, title_fontsize=8)
     figure.savefig(options.plot, dpi=100)
 
 
@@ -172,12 +159,8 @@ def constraints(_):
         results = []
         for task in [tasks[0], *tasks]:
             network = load(task.model)
-            where = draw(
-                rng, [name for name, field in zip(network.names, task.row, strict=True) if field == "?"]
-            )
-            answer, seconds = timed(
-                spn.maximize, network, **task.named(network.names), where=where, time_limit=10
-            )
+            where = draw(rng, [name for name, field in zip(network.names, task.row, strict=True) if field == "?"])
+            answer, seconds = timed(spn.maximize, network, **task.named(network.names), where=where, time_limit=10)
             results.append((answer, seconds))
         feasible = [result for result in results[1:] if result[0].status != "infeasible"]
         rows.append([label, *summary(feasible), "median 100 ms"])
@@ -201,15 +184,11 @@ def batch(_):
         print("DeeProb-kit is not installed, and is skipped.")
     else:
         graph = json.loads(path.read_text())
-        with tempfile.NamedTemporaryFile(
-            "w"
-        ) as file:  # NetworkX has renamed the key since the file was made.
+        with tempfile.NamedTemporaryFile("w") as file:  # NetworkX has renamed the key since the file was made.
             json.dump(graph | {"edges": graph["links"]}, file)
             file.flush()
             root = load_spn_json(file.name)
-        filled, seconds = min(
-            (timed(mpe, root, table.astype(np.float32)) for _ in range(3)), key=lambda run: run[1]
-        )
+        filled, seconds = min((timed(mpe, root, table.astype(np.float32)) for _ in range(3)), key=lambda run: run[1])
         right = spn.log_probability(network, filled, raw=True) > answers.log_value - 1e-7
         rows.append(["DeeProb-kit `mpe`, 1 core", f"{len(table) / seconds:,.0f}", f"{right.mean():.1%}"])
     print_table(["10,000 rows of nltcs, half hidden", "Rows a second", "Optimal"], rows)
@@ -225,13 +204,7 @@ def solve_huge(path):
     loaded = time.perf_counter() - start
     answer = spn.maximize(network, time_limit=10)
     gap = f"{answer.status}, gap {answer.log_bound - answer.log_value:.3g}"
-    return [
-        repr(network)[10:-1],
-        f"{loaded:.1f} s",
-        f"{answer.seconds:.1f} s",
-        gap,
-        f"{peak_gigabytes():.1f} GB",
-    ]
+    return [repr(network)[10:-1], f"{loaded:.1f} s", f"{answer.seconds:.1f} s", gap, f"{peak_gigabytes():.1f} GB"]
 
 
 def huge(_):
@@ -247,26 +220,20 @@ def huge(_):
 def commands(_):
     def seconds(*words, cache):
         start, program = time.perf_counter(), Path(sys.executable).with_name("spn")
-        subprocess.run(
-            [program, *words], env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True
-        )
+        subprocess.run([program, *words], env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True)
         return time.perf_counter() - start
 
     rows, example = [], Path(__file__).parents[2] / "docs" / "example.spn"
     for extra in [], ["--method", "milp"], ["--where", "x0 + x1 <= 1"], ["--help"]:
         with tempfile.TemporaryDirectory() as cache:
             first, *later = (seconds("map", example, *extra, cache=cache) for _ in range(4))
-        rows.append(
-            [f"`{' '.join(['spn map docs/example.spn', *extra])}`", f"{first:.2f} s", f"{min(later):.2f} s"]
-        )
+        rows.append([f"`{' '.join(['spn map docs/example.spn', *extra])}`", f"{first:.2f} s", f"{min(later):.2f} s"])
     print_table(["Command", "First run (target 25 s)", "Later (target 1.5 s; help 0.3 s)"], rows)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (suites, baseline, constraints, batch, huge, commands)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--peer")
     parser.add_argument("--seconds", type=float, default=10)

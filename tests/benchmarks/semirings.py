@@ -99,9 +99,7 @@ def ask_peer(python, path, ours):
     script = f"import sys, time; path = sys.argv[1]; {imports}; start = time.process_time(); {work}"
     script += "; print(time.process_time() - start, hex(answer))"
     try:
-        done = subprocess.run(
-            [python, "-c", script, path], capture_output=True, timeout=PEER_SECONDS, check=True
-        )
+        done = subprocess.run([python, "-c", script, path], capture_output=True, timeout=PEER_SECONDS, check=True)
     except subprocess.TimeoutExpired:
         return f"{name} over {PEER_SECONDS}"
     seconds, answer = done.stdout.split()[-2:]
@@ -120,9 +118,7 @@ def files(options):
         "features-2000": formulas.features(rng, 2000, 150),
         "features-5000": formulas.features(rng, 5000, 300),
     }
-    print(
-        "\nCPU seconds from file to answer (targets: 0.3 for auto1_d4; 10 for each public CNF and MANN_a9)."
-    )
+    print("\nCPU seconds from file to answer (targets: 0.3 for auto1_d4; 10 for each public CNF and MANN_a9).")
     header("File", "Answer", "Seconds", *["Peer's seconds"] * bool(options.peers))
     with tempfile.TemporaryDirectory() as folder:
         paths = [*sorted(models.glob("nnf/auto1*")), *sorted(models.glob("dimacs/*cnf"))]
@@ -186,12 +182,7 @@ def learning(options):
             rivals = [best_within(m, objective, dimensions, seconds, rng) for m in (multi_start, evolution)]
             found.append([objective(answer)[0], *rivals[0], *rivals[1]])
         means[dimensions] = np.mean(found, axis=0)
-        row(
-            dimensions,
-            f"{learning_time:.2f}",
-            f"{1000 * seconds:.1f}",
-            *(f"{m:.1f}" for m in means[dimensions]),
-        )
+        row(dimensions, f"{learning_time:.2f}", f"{1000 * seconds:.1f}", *(f"{m:.1f}" for m in means[dimensions]))
     if options.plot:
         plot(means, labels, options.plot)
 

@@ -29,21 +29,13 @@ METHODS = {
 # The seconds that the thesis reports for its MILP (tables 5.2, 5.9 and 5.11), on its own machine and Gurobi.
 THESIS_GRAPHS = {10: 0.53, 12: 0.94, 14: 1.52, 16: 2.21, 18: 3.19, 20: 4.39}
 THESIS_NETWORKS = {"diabetes": 242.6, "hepatitis": 67.7}
-CLIQUES = {
-    "johnson8-2-4": 4,
-    "MANN_a9": 16,
-    "hamming6-2": 32,
-    "johnson8-4-4": 14,
-    "keller4": 11,
-    "brock200_2": 12,
-}
+CLIQUES = {"johnson8-2-4": 4, "MANN_a9": 16, "hamming6-2": 32, "johnson8-4-4": 14, "keller4": 11, "brock200_2": 12}
 
 
 def compare(network, **task):
     """Return a cell for each method, and its seconds if it proved its answer."""
     runs = {
-        name: timed(spn.maximize, network, **task, **settings, time_limit=SECONDS)
-        for name, settings in METHODS.items()
+        name: timed(spn.maximize, network, **task, **settings, time_limit=SECONDS) for name, settings in METHODS.items()
     }
     best = max(answer.log_value for answer, _ in runs.values())
     proven = {name: seconds for name, (answer, seconds) in runs.items() if answer.status == "optimal"}
@@ -96,13 +88,9 @@ def orderings():
         indicators = Indicators(network.variables, binary.maximized)
         factors, _ = by_variable.factors(binary, indicators, leaf_peaks(binary))
         paths = [milp.decompose(factors, ordering) for ordering in ("degree", "min-degree", "frontier")]
-        cells = [
-            f"{path.width} / {milp.eliminate(factors, path, indicators.groups()).columns:,}" for path in paths
-        ]
+        cells = [f"{path.width} / {milp.eliminate(factors, path, indicators.groups()).columns:,}" for path in paths]
         rows.append([name, *cells, f"{spn.to_milp(network, formulation='compact')[0].columns:,}"])
-    print_table(
-        ["Width / columns", "`degree` (the thesis's)", "`min-degree`", "`frontier`", "`compact`"], rows
-    )
+    print_table(["Width / columns", "`degree` (the thesis's)", "`min-degree`", "`frontier`", "`compact`"], rows)
 
 
 def cliques(seconds):
@@ -124,9 +112,7 @@ def plot(path, graph_times, network_times):
     left, right = figure.subplots(1, 2, sharey=True)
     for name, marker in zip(list(METHODS)[:6], "os^Dv+", strict=True):
         for axes, times, line in (left, graph_times, "-"), (right, network_times, ""):
-            axes.plot(
-                [*times], [run.get(name, math.nan) for run in times.values()], marker + line, label=name
-            )
+            axes.plot([*times], [run.get(name, math.nan) for run in times.values()], marker + line, label=name)
     left.plot([*THESIS_GRAPHS], [*THESIS_GRAPHS.values()], "k*--", label="the thesis's MILP, as reported")
     right.plot([f"{name}, all" for name in THESIS_NETWORKS], [*THESIS_NETWORKS.values()], "k*")
     left.set(title="Independent set of G(n, 0.5)", xlabel="n", ylabel="Seconds to a proof", yscale="log")
@@ -142,9 +128,7 @@ def main():
     parser.add_argument("--clique-seconds", type=float, default=60)
     options = parser.parse_args()
     compare(graphs.independent_set_network(np.eye(9, k=1)))  # Compiles and loads.
-    print(
-        f"Milliseconds to a proof. In brackets: no proof in {SECONDS:g} s, and the share of the best value.\n"
-    )
+    print(f"Milliseconds to a proof. In brackets: no proof in {SECONDS:g} s, and the share of the best value.\n")
     times = independent_sets(), real_networks()
     orderings()
     cliques(options.clique_seconds)

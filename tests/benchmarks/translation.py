@@ -19,14 +19,11 @@ load = functools.cache(spn.load)
 def solved(suite, solver):
     """Return how many of a suite's tasks are proven at their known value, and the time of each."""
     runs = [
-        (task, *timed(spn.maximize, load(task.model), **task.arguments, method="milp", solver=solver))
-        for task in suite
+        (task, *timed(spn.maximize, load(task.model), **task.arguments, method="milp", solver=solver)) for task in suite
     ]
     right = sum(a.status == "optimal" and abs(a.log_value - task.log_value) < 1e-6 for task, a, _ in runs)
     seconds = sorted(seconds for *_, seconds in runs)
-    return (
-        f"{right} of {len(runs)} optimal; median {seconds[len(runs) // 2]:.3f} s, worst {seconds[-1]:.2f} s"
-    )
+    return f"{right} of {len(runs)} optimal; median {seconds[len(runs) // 2]:.3f} s, worst {seconds[-1]:.2f} s"
 
 
 def exported(task, path):
@@ -53,16 +50,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         runs = [timed(exported, task, Path(folder, "program.lp")) for task in zoo]
     exact, growth = zip(*(facts for facts, _ in runs), strict=True)
-    worst, peak = (
-        max(seconds for _, seconds in runs),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-    )
+    worst, peak = (max(seconds for _, seconds in runs), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
     rows += [
-        [
-            f"Load and export {len(zoo)} `zoo` tasks",
-            "5 s each",
-            f"worst {worst:.2f} s; {sum(exact)} are exact",
-        ],
+        [f"Load and export {len(zoo)} `zoo` tasks", "5 s each", f"worst {worst:.2f} s; {sum(exact)} are exact"],
         ["Their nonzeros for each number in the network", "linear", f"at most {max(growth):.1f}"],
         ["Peak memory of all this, in one process", "1 GB", f"{peak} MB"],
     ]

@@ -13,13 +13,7 @@ import spn
 from spn.constraints import holds, parse, var
 from tests.formats.samples import product_of
 
-STATES = {
-    "x0": (0, 1),
-    "x1": (0, 1),
-    "x2": (0, 1),
-    "level": (-1, 0.5, 10),
-    "colour": ("red", "green", "sky blue"),
-}
+STATES = {"x0": (0, 1), "x1": (0, 1), "x2": (0, 1), "level": (-1, 0.5, 10), "colour": ("red", "green", "sky blue")}
 WORLDS = [dict(zip(STATES, labels, strict=True)) for labels in itertools.product(*STATES.values())]
 RELATIONS = {
     "<": operator.lt,
@@ -60,19 +54,13 @@ def random_formula(rng, depth):
         return text, var(name).isin(states), lambda world: world[name] in states
     if choice in (2, 3, 4):
         level = "level", var("level"), lambda world: Fraction(world["level"])
-        terms = [random_formula(rng, rng.randrange(depth)) for _ in range(rng.randint(1, 4))] + [level] * (
-            choice == 2
-        )
-        *factors, bound = (
-            rng.choice(["0.1", "0.2", "0.3", "1", "-1", "2", "-0.5", "0"]) for _ in [*terms, 0]
-        )
+        terms = [random_formula(rng, rng.randrange(depth)) for _ in range(rng.randint(1, 4))] + [level] * (choice == 2)
+        *factors, bound = (rng.choice(["0.1", "0.2", "0.3", "1", "-1", "2", "-0.5", "0"]) for _ in [*terms, 0])
         sign, pairs = rng.choice(list(RELATIONS)), list(zip(factors, terms, strict=True))
         return (
             f"({' + '.join(f'{factor}*{term[0]}' for factor, term in pairs)} {sign} {bound})",
             RELATIONS[sign](sum(float(factor) * term[1] for factor, term in pairs), float(bound)),
-            lambda world: RELATIONS[sign](
-                sum(Fraction(f) * term[2](world) for f, term in pairs), Fraction(bound)
-            ),
+            lambda world: RELATIONS[sign](sum(Fraction(f) * term[2](world) for f, term in pairs), Fraction(bound)),
         )
     (a, first, f), (b, second, g) = random_formula(rng, depth - 1), random_formula(rng, depth - 1)
     return rng.choice(
@@ -97,9 +85,7 @@ def test_random_formulas_match_python(network):
 
 
 def test_automata_are_layered_and_deterministic(network):
-    automata = [
-        a for seed in range(100) for a in parse(network, random_formula(random.Random(seed), 3)[0]).automata
-    ]
+    automata = [a for seed in range(100) for a in parse(network, random_formula(random.Random(seed), 3)[0]).automata]
     assert len(automata) > 20
     for nodes, source, target, slots in automata:
         owner = np.searchsorted(network.slot_start, slots, side="right")

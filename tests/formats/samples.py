@@ -15,9 +15,7 @@ FIXTURE = Path(__file__).parents[1] / "fixtures" / "network-v1.json"
 
 def values(network):
     """The network's value at every assignment, in counting order."""
-    worlds = np.array(
-        list(itertools.product(*(variable.states for variable in network.variables))), dtype=float
-    )
+    worlds = np.array(list(itertools.product(*(variable.states for variable in network.variables))), dtype=float)
     return np.exp(spn.log_probability(network, worlds, raw=True)).tolist()
 
 
@@ -73,12 +71,7 @@ _DOCUMENTS = {
     "deeprob with edges": _deeprob("edges"),
     "deeprob with a tree": {
         "nodes": [
-            {
-                "id": 0,
-                "class": "BinaryCLT",
-                "scope": [1, 0],
-                "params": {"tree": [1, -1], "params": [_GIVEN, _PRIOR]},
-            }
+            {"id": 0, "class": "BinaryCLT", "scope": [1, 0], "params": {"tree": [1, -1], "params": [_GIVEN, _PRIOR]}}
         ],
         "links": [],
     },
@@ -94,11 +87,7 @@ _DOCUMENTS = {
         }
     },
     "spflow json with a tree": {
-        "CLTree": {
-            "scope": [0, 1],
-            "tree": [-1, 0],
-            "log_factors": np.transpose([_PRIOR, _GIVEN], (0, 2, 1)).tolist(),
-        }
+        "CLTree": {"scope": [0, 1], "tree": [-1, 0], "log_factors": np.transpose([_PRIOR, _GIVEN], (0, 2, 1)).tolist()}
     },
     "native": {
         "format": "padd-spn",

@@ -31,9 +31,7 @@ def mutations(text):
         for _ in range(rng.choice([1, 1, 2, 4])):
             at = rng.choice([i for i, piece in enumerate(pieces) if not piece.isspace()] or [0])
             other, odd = rng.choice(pieces), rng.choice(ODD)
-            pieces[at] = rng.choice(
-                ["", odd, odd, odd, other, other, pieces[at] * 2, f"{pieces[at]} {other}"]
-            )
+            pieces[at] = rng.choice(["", odd, odd, odd, other, other, pieces[at] * 2, f"{pieces[at]} {other}"])
         yield "".join(pieces[: rng.randrange(len(pieces))] if rng.random() < 0.05 else pieces)
 
 
@@ -62,9 +60,7 @@ def test_libra_directories(tmp_path, name):
 
 @pytest.fixture(scope="module")
 def network():
-    return product_of(
-        *map(spn.Variable, ["x0", "x1", "x2"]), spn.Variable("c", ["red", "a b"]), spn.Variable("s", ())
-    )
+    return product_of(*map(spn.Variable, ["x0", "x1", "x2"]), spn.Variable("c", ["red", "a b"]), spn.Variable("s", ()))
 
 
 def test_tasks(network, tmp_path):

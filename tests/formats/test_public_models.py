@@ -29,9 +29,7 @@ def test_peers_models_score_as_their_libraries_do(data, name):
     if name.endswith("txt"):
         comparable[1] = False  # The text's four decimals move this row into another bin.
     assert comparable.sum() >= 7
-    assert found[comparable] == pytest.approx(
-        expected[comparable], abs=1e-4 if name.endswith("json") else 1e-3
-    )
+    assert found[comparable] == pytest.approx(expected[comparable], abs=1e-4 if name.endswith("json") else 1e-3)
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,7 @@ def test_the_base_is_inferred_or_given(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["(2)\nv 0 0\nv 0 1\n+ 0 -2000 1 1500\nEOF", "jpc 3\nL 0 0 -1\nL 1 0 1\nS 2 0 2 0 -2000 1 1500"],
+    "text", ["(2)\nv 0 0\nv 0 1\n+ 0 -2000 1 1500\nEOF", "jpc 3\nL 0 0 -1\nL 1 0 1\nS 2 0 2 0 -2000 1 1500"]
 )
 def test_log_weights_outside_a_double_survive(tmp_path, text):
     logs = spn.log_probability(load(tmp_path, text), np.array([[0.0], [1.0]]), raw=True)
@@ -97,9 +96,7 @@ def test_spflow_names_keep_the_listed_order_or_else_that_of_appearance(tmp_path)
 def test_depth_needs_no_recursion(tmp_path):
     chain = "categorical 0 0 1 3\n" + "".join(f"+ {node + 1} {node} 1\n" for node in range(20_000))
     assert values(load(tmp_path, chain)) == pytest.approx([1, 3])
-    assert values(load(tmp_path, "(1*" * 5_000 + "Bernoulli(V0|p=.25)" + ")" * 5_000)) == pytest.approx(
-        [0.75, 0.25]
-    )
+    assert values(load(tmp_path, "(1*" * 5_000 + "Bernoulli(V0|p=.25)" + ")" * 5_000)) == pytest.approx([0.75, 0.25])
 
 
 LEAVES = "l 1 0 0\nl 2 0 1\n"
@@ -187,9 +184,7 @@ def test_a_tiny_file_cannot_ask_for_much_memory(tmp_path, text):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(
-    ("content", "message"), [(pickle.dumps([1]), "pickle"), ("l 0 0 0".encode("utf-16"), "UTF-8")]
-)
+@pytest.mark.parametrize(("content", "message"), [(pickle.dumps([1]), "pickle"), ("l 0 0 0".encode("utf-16"), "UTF-8")])
 def test_binary_files_are_refused_by_name(tmp_path, content, message):
     tmp_path.joinpath("model.jpc").write_bytes(content)
     with pytest.raises(spn.InputError, match=f"this is .*{message}"):

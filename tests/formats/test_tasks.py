@@ -11,9 +11,7 @@ from tests.formats.samples import product_of, saved
 
 @pytest.fixture(scope="module")
 def network():
-    return product_of(
-        spn.Variable("flag"), spn.Variable("colour", ["red", "sky, blue"]), spn.Variable("size", ())
-    )
+    return product_of(spn.Variable("flag"), spn.Variable("colour", ["red", "sky, blue"]), spn.Variable("size", ()))
 
 
 @pytest.mark.parametrize(
@@ -32,9 +30,7 @@ def network():
     ],
 )
 def test_rows_as_people_save_them(network, tmp_path, text):
-    np.testing.assert_array_equal(
-        read_rows(network, saved(tmp_path, text)).cells, [[1, 1, 1.5], [inf, nan, nan]]
-    )
+    np.testing.assert_array_equal(read_rows(network, saved(tmp_path, text)).cells, [[1, 1, 1.5], [inf, nan, nan]])
 
 
 @pytest.mark.parametrize(

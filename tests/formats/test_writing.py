@@ -18,9 +18,7 @@ def mixed_network():
     builder = spn.Builder(variables)
     colour, flag = builder.categorical(0, [1e-12, 1 - 1e-12, 0]), builder.indicator(2, 1)
     first = builder.product([colour, builder.gaussian(1, -1, 0.1), flag])
-    second = builder.product(
-        [colour, builder.histogram(1, [0, 1, 3], [0.5, 0.25]), builder.categorical(2, [2, 6])]
-    )
+    second = builder.product([colour, builder.histogram(1, [0, 1, 3], [0.5, 0.25]), builder.categorical(2, [2, 6])])
     builder.sum([first, second], [1 / 3, 2 / 3])
     return builder.build()
 
@@ -71,9 +69,7 @@ def test_lost_names_are_told(run, tmp_path):
         spn.save(network, tmp_path / "b.spn")
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("old.spn", "continuous variable size"), ("old.xyz", "suffix")]
-)
+@pytest.mark.parametrize(("name", "message"), [("old.spn", "continuous variable size"), ("old.xyz", "suffix")])
 def test_a_refused_conversion_leaves_the_old_file(run, tmp_path, name, message):
     (tmp_path / name).write_text("old")
     result = run("convert", FIXTURE, "-o", tmp_path / name)

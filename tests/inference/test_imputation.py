@@ -27,9 +27,7 @@ def three_worlds():
 @pytest.mark.parametrize("seed", range(60))
 def test_joint_fills_match_enumeration(seed):
     rng = random.Random(seed)
-    nodes, sizes = naive.random_model(
-        rng, variables=6, zeros=0.1 * (seed % 3), smallest=0.3 if seed % 2 else 1e-3
-    )
+    nodes, sizes = naive.random_model(rng, variables=6, zeros=0.1 * (seed % 3), smallest=0.3 if seed % 2 else 1e-3)
     network = naive.to_network(nodes)
     tasks = [["?", *naive.random_row(rng, sizes[1:-1]), 0] for _ in range(6)]
     cells = np.array([[NAN if field in ("?", "*") else field for field in task] for task in tasks])
@@ -38,9 +36,7 @@ def test_joint_fills_match_enumeration(seed):
     for row in np.flatnonzero(easy.is_proven):
         values = naive.answers(nodes, sizes, tasks[row])
         assert values[tuple(easy.states[row, gaps[row]])] == pytest.approx(max(values.values()), rel=1e-9)
-        assert math.exp(easy.log_conditional[row]) == pytest.approx(
-            max(values.values()) / sum(values.values())
-        )
+        assert math.exp(easy.log_conditional[row]) == pytest.approx(max(values.values()) / sum(values.values()))
 
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         filled = spn.impute(network, cells, details=True)
@@ -90,8 +86,7 @@ def test_continuous_cells_take_their_mean_and_follow_constraints():
 @pytest.mark.parametrize("rule", ["joint", "each", "max-product"])
 def test_bad_rows_are_named_and_do_not_stop_the_others(rule):
     table = pd.DataFrame(
-        [["green", None, 1], ["red", 30, None], [None, 30, 4], [None, None, None]],
-        columns=["colour", "size", "x"],
+        [["green", None, 1], ["red", 30, None], [None, 30, 4], [None, None, None]], columns=["colour", "size", "x"]
     )
     before = table.copy()
     with pytest.warns(TableWarning, match="row 0: colour has no state green.*\n.*row 1: .* probability 0"):

@@ -20,11 +20,7 @@ def bernoulli(variable, p):
 
 def colours():
     """.3 [red] [size = 10] N(0, .1) + .7 [blue] (size = 10 or 30) N(5, 1)"""
-    variables = [
-        spn.Variable("colour", ("red", "blue")),
-        spn.Variable("size", (10, 30)),
-        spn.Variable("x", ()),
-    ]
+    variables = [spn.Variable("colour", ("red", "blue")), spn.Variable("size", (10, 30)), spn.Variable("x", ())]
     b = spn.Builder(variables)
     red = b.product([b.indicator(0, 0), b.indicator(1, 0), b.gaussian(2, 0, 0.1)])
     blue = b.product([b.indicator(0, 1), b.categorical(1, [0.5, 0.5]), b.gaussian(2, 5, 1)])
@@ -44,9 +40,7 @@ def test_queries_match_enumeration(seed):
     totals = masses.sum(axis=1)
     np.testing.assert_allclose(np.exp(spn.log_probability(network, rows, raw=True)), totals, rtol=1e-10)
     if values.any():
-        np.testing.assert_allclose(
-            np.exp(spn.log_probability(network, rows)), totals / values.sum(), rtol=1e-10
-        )
+        np.testing.assert_allclose(np.exp(spn.log_probability(network, rows)), totals / values.sum(), rtol=1e-10)
     posterior = masses / np.where(totals > 0, totals, NAN)[:, None]
     marginals = spn.marginals(network, rows)
     for i, size in enumerate(sizes):
@@ -79,14 +73,7 @@ def test_an_unnormalised_leaf():
 
 
 def test_samples_follow_the_posterior_and_the_weights():
-    nodes = [
-        bernoulli(0, 0.9),
-        bernoulli(1, 1),
-        ("*", [0, 1]),
-        bernoulli(0, 0.1),
-        bernoulli(1, 0),
-        ("*", [3, 4]),
-    ]
+    nodes = [bernoulli(0, 0.9), bernoulli(1, 1), ("*", [0, 1]), bernoulli(0, 0.1), bernoulli(1, 0), ("*", [3, 4])]
     drawn = spn.sample(naive.to_network([*nodes, ("+", [2, 5], [0.5, 0.5])]), 50_000, {"x0": 1}, seed=0)
     assert drawn.mean().tolist() == pytest.approx([1, 0.9], abs=0.006)
     indicators = [("leaf", 0, row) for row in np.eye(3)]
@@ -116,17 +103,13 @@ def test_values_far_outside_the_range_of_a_double():
     network = b.build()
     rows = np.array([[1] * 2000, [NAN] + [0, 1] * 999 + [NAN]])
     assert spn.log_probability(network, rows)[0] == pytest.approx(2000 * math.log(0.6) - math.log(4))
-    assert spn.log_probability(network, [NAN] * 2000, raw=True)[0] == pytest.approx(
-        2000 * math.log(10) + math.log(4)
-    )
+    assert spn.log_probability(network, [NAN] * 2000, raw=True)[0] == pytest.approx(2000 * math.log(10) + math.log(4))
     assert spn.marginals(network, rows)["x0"][1, 1] == pytest.approx(0.45)
     assert spn.log_probability(colours(), [[None, None, 55]])[0] == pytest.approx(-1251.2756)
 
 
 def test_frames_are_matched_by_name_and_hold_states():
-    table = pd.DataFrame(
-        {"x": [None, 0.0], "note": ["a", "b"], "Size": [10, None], "colour": ["?", " Red"]}, [7, 9]
-    )
+    table = pd.DataFrame({"x": [None, 0.0], "note": ["a", "b"], "Size": [10, None], "colour": ["?", " Red"]}, [7, 9])
     assert np.exp(spn.log_probability(colours(), table)) == pytest.approx([0.65, 1.196827])
     assert spn.marginals(colours(), table)["colour"].loc[7, "red"] == pytest.approx(0.3 / 0.65)
     means = spn.conditional_means(colours(), table)

@@ -39,9 +39,7 @@ def test_a_known_distribution_is_recovered_despite_gaps(structure):
     table = two_groups(2000).mask(np.random.default_rng(1).random((2000, 4)) < 0.2)
     network = spn.learn(table, structure=structure)
     entropy = stats.entropy([0.3, 0.7]) + stats.entropy([0.05, 0.95]) + stats.norm.entropy() + math.log(4)
-    assert spn.log_probability(network, two_groups(20_000, seed=2)).mean() == pytest.approx(
-        -entropy, abs=0.08
-    )
+    assert spn.log_probability(network, two_groups(20_000, seed=2)).mean() == pytest.approx(-entropy, abs=0.08)
     assert mass(network) == pytest.approx(1)
 
 
@@ -80,9 +78,7 @@ def test_a_nearly_empty_table(structure):
 
 def test_a_chow_liu_tree_on_all_triples():
     triples = list(itertools.product((0, 1), repeat=3))
-    assert np.exp(spn.log_probability(spn.learn(triples, structure="chow-liu"), triples)) == pytest.approx(
-        0.125
-    )
+    assert np.exp(spn.log_probability(spn.learn(triples, structure="chow-liu"), triples)) == pytest.approx(0.125)
 
 
 def test_one_em_step_on_a_shared_leaf():
@@ -147,22 +143,11 @@ def test_the_recursive_learner_goes_deep_and_merges_sums():
 def test_column_types():
     rng = np.random.default_rng(0)
     columns = {
-        "discrete": [
-            rng.integers(1, 6, 200),
-            rng.choice(["007", "012"], 200),
-            rng.choice(["1", "2", "3+"], 200),
-        ],
+        "discrete": [rng.integers(1, 6, 200), rng.choice(["007", "012"], 200), rng.choice(["1", "2", "3+"], 200)],
         "continuous": [rng.integers(18, 80, 200), rng.random(200), [*map(str, rng.random(199)), "oops"]],
-        "ignore": [
-            np.arange(200),
-            [f"u{i}" for i in range(200)],
-            pd.date_range("2020", periods=200),
-            [None] * 200,
-        ],
+        "ignore": [np.arange(200), [f"u{i}" for i in range(200)], pd.date_range("2020", periods=200), [None] * 200],
     }
-    table = pd.DataFrame(
-        {f"{kind} {i}": cells for kind, each in columns.items() for i, cells in enumerate(each)}
-    )
+    table = pd.DataFrame({f"{kind} {i}": cells for kind, each in columns.items() for i, cells in enumerate(each)})
     table["customer_id"] = rng.choice(10**9, 200)
     assert column_types(table) == {name: name.split()[0] for name in table} | {"customer_id": "ignore"}
     network = spn.learn(table.iloc[:, :4], types={"Discrete 0": "continuous", "discrete 2": "ignore"})
@@ -207,7 +192,5 @@ def test_bad_requests_are_refused(table, settings, message):
     ],
 )
 def test_public_tables(data, name, structure, least):
-    train, test = (
-        np.loadtxt(data / "tables" / f"{name}.{split}.data", delimiter=",") for split in ("train", "test")
-    )
+    train, test = (np.loadtxt(data / "tables" / f"{name}.{split}.data", delimiter=",") for split in ("train", "test"))
     assert spn.log_probability(spn.learn(train, structure=structure), test).mean() >= least

@@ -157,9 +157,7 @@ def test_the_survey_from_table_to_answers(run, docs, tmp_path):
 def test_a_table_without_a_header_keeps_its_identifiers(run, write, tmp_path):
     table = write("".join(f"u{i},{i % 2},{i % 2},note {i}\n" for i in range(40)) + "u40,1,,last\n")
     run("learn", table, "--no-header", "-o", tmp_path / "m.json")
-    assert run("impute", table, "--no-header", "--model", tmp_path / "m.json").stdout.endswith(
-        "u40,1,1,last\n"
-    )
+    assert run("impute", table, "--no-header", "--model", tmp_path / "m.json").stdout.endswith("u40,1,1,last\n")
 
 
 def test_formulas_stay_text_and_read_back(run, write, tmp_path):
@@ -167,9 +165,7 @@ def test_formulas_stay_text_and_read_back(run, write, tmp_path):
     builder.product([builder.indicator(0, 0), builder.indicator(1, 0)])
     spn.save(builder.build(), tmp_path / "m.json")
     text = run("sample", tmp_path / "m.json", "-n", 1).stdout
-    assert (
-        text == "a,n\n'=1+1,-1\n" == run("impute", write("a,n\n,-1\n"), "--model", tmp_path / "m.json").stdout
-    )
+    assert text == "a,n\n'=1+1,-1\n" == run("impute", write("a,n\n,-1\n"), "--model", tmp_path / "m.json").stdout
     assert float(run("score", tmp_path / "m.json", write(text)).stdout) == 0
 
 

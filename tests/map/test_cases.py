@@ -11,9 +11,7 @@ import spn
 def mixture(*parts):
     """Each part is a weight, and then P(1) for each variable."""
     builder = spn.Builder()
-    products = [
-        builder.product([builder.categorical(i, [1 - p, p]) for i, p in enumerate(ps)]) for _, *ps in parts
-    ]
+    products = [builder.product([builder.categorical(i, [1 - p, p]) for i, p in enumerate(ps)]) for _, *ps in parts]
     builder.sum(products, [weight for weight, *_ in parts])
     return builder.build()
 
@@ -67,10 +65,7 @@ def test_impossible_and_unknown_states():
     builder.categorical(0, [0.25, 0, 0.75])
     network = builder.build()
     answer = spn.maximize(network, {"x0": 1})
-    assert (answer.status, answer.log_value, answer.log_bound, answer.log_conditional) == (
-        "infeasible",
-        *[None] * 3,
-    )
+    assert (answer.status, answer.log_value, answer.log_bound, answer.log_conditional) == ("infeasible", *[None] * 3)
     assert spn.maximize(network, {"x0": 2.0}).assignment == {}
     for state in 3, 1.7:
         with pytest.raises(spn.InputError, match=f"x0 has no state {state}"):
@@ -79,10 +74,7 @@ def test_impossible_and_unknown_states():
 
 def test_continuous_evidence_far_in_the_tails():
     builder = spn.Builder([spn.Variable("Y"), spn.Variable("X", ())])
-    parts = [
-        builder.product([builder.indicator(0, y), builder.gaussian(1, 0, sd)])
-        for y, sd in enumerate([0.1, 1])
-    ]
+    parts = [builder.product([builder.indicator(0, y), builder.gaussian(1, 0, sd)]) for y, sd in enumerate([0.1, 1])]
     builder.sum(parts, [0.3, 0.7])
     network = builder.build()
     assert result(spn.maximize(network, {"X": 0})) == ("optimal", (0,), pytest.approx(1.196827))

@@ -11,17 +11,7 @@ import pytest
 import spn
 from spn.graphs import independent_set_network
 
-FIELDS = [
-    "task",
-    "rank",
-    "status",
-    "assignment",
-    "log_value",
-    "log_bound",
-    "log_conditional",
-    "method",
-    "seconds",
-]
+FIELDS = ["task", "rank", "status", "assignment", "log_value", "log_bound", "log_conditional", "method", "seconds"]
 
 
 def lines(result):
@@ -86,9 +76,7 @@ def test_a_folder_is_not_a_model(run, docs):
 
 @pytest.mark.parametrize("method", ["search", "milp"])
 def test_the_mushrooms_job(run, data, method):
-    model, query, evidence = (
-        data / "models" / "usp" / f"mushrooms.{end}" for end in ("spn2l", "query", "evid")
-    )
+    model, query, evidence = (data / "models" / "usp" / f"mushrooms.{end}" for end in ("spn2l", "query", "evid"))
     answers = lines(run("map", model, "--query", query, "--evidence", evidence, "--method", method, "--json"))
     assert [answer["status"] for answer in answers] == ["optimal"] * 3
 

@@ -43,16 +43,9 @@ def check(seed, method):
     row = ["?", *naive.random_row(rng, sizes)[1:]]
     usable = [i for i, field in enumerate(row) if field != "*"]
     kinds = [random_row_constraint, random_row_constraint, random_formula]
-    texts, tests = zip(
-        *(rng.choice(kinds)(rng, sizes, usable) for _ in range(rng.randint(1, 3))), strict=True
-    )
-    truth, top = (
-        naive.answers(nodes, sizes, row, lambda world: all(t(world) for t in tests)),
-        rng.choice([1, 1, 4]),
-    )
-    answers = spn.best_answers(
-        naive.to_network(nodes), top, **naive.arguments(row), where=texts, method=method
-    )
+    texts, tests = zip(*(rng.choice(kinds)(rng, sizes, usable) for _ in range(rng.randint(1, 3))), strict=True)
+    truth, top = (naive.answers(nodes, sizes, row, lambda world: all(t(world) for t in tests)), rng.choice([1, 1, 4]))
+    answers = spn.best_answers(naive.to_network(nodes), top, **naive.arguments(row), where=texts, method=method)
     if not truth:
         assert [answer.status for answer in answers] == ["infeasible"], seed
         return False

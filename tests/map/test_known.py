@@ -20,9 +20,7 @@ def test_every_task_is_proven(data, suite):
         answer = spn.maximize(network, **task.named(network.names), time_limit=60)
         assert answer.status == "optimal", task.model
         assert task.log_value - 1e-7 <= answer.log_value <= task.log_bound + 1e-7, task.model
-        row = [
-            answer.assignment.get(name, cell) for name, cell in zip(network.names, task.cells, strict=True)
-        ]
+        row = [answer.assignment.get(name, cell) for name, cell in zip(network.names, task.cells, strict=True)]
         assert spn.log_probability(network, [row], raw=True)[0] == pytest.approx(answer.log_value, abs=1e-8)
 
 

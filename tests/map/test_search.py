@@ -62,9 +62,7 @@ def test_every_strategy_agrees_with_maxsearch_on_larger_networks(strategy):
         found = spn.best_answers(network, top, **naive.arguments(row))
         truth = spn.best_answers(network, top, **naive.arguments(row), method="maxsearch-fc")
         assert [answer.status for answer in found] == [answer.status for answer in truth], seed
-        assert [answer.log_value for answer in found] == pytest.approx(
-            [a.log_value for a in truth], abs=1e-9
-        ), seed
+        assert [answer.log_value for answer in found] == pytest.approx([a.log_value for a in truth], abs=1e-9), seed
 
 
 @pytest.mark.parametrize("method", ["max-product", "argmax-product"])
@@ -92,11 +90,7 @@ def test_evidence_may_allow_a_set_of_states():
     for seed in range(150):
         nodes, sizes, row = random_task(seed, states=4)
         rng = random.Random(seed)
-        sets = {
-            i: rng.sample(range(sizes[i]), rng.randint(1, 2))
-            for i, field in enumerate(row)
-            if field in ("?", "*")
-        }
+        sets = {i: rng.sample(range(sizes[i]), rng.randint(1, 2)) for i, field in enumerate(row) if field in ("?", "*")}
         truth = naive.answers(nodes, sizes, row, lambda world: all(world[i] in sets[i] for i in sets))  # noqa: B023
         arguments = naive.arguments(row)
         arguments["evidence"] |= {f"x{i}": set(states) for i, states in sets.items()}

@@ -19,9 +19,7 @@ def random_factors(rng, smallest):
         leaves = {}
         for states in itertools.product((0, 1), repeat=len(scope)):
             group = rng.randrange(3)
-            values = [
-                rng.choice([0, 1, 1, rng.random(), smallest ** rng.random()]) for _ in range(sizes[group])
-            ]
+            values = [rng.choice([0, 1, 1, rng.random(), smallest ** rng.random()]) for _ in range(sizes[group])]
             leaves[states] = group, values if rng.random() < 0.7 else values[:1] * len(values)
         factors.append((scope, leaves))
     return sizes, factors
@@ -127,11 +125,7 @@ def test_what_cannot_be_linearised_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             milp.eliminate(factors, milp.Path(tuple(milp.Cluster(*each) for each in clusters)), [[a, b]])
-    for choices, message in [
-        ([[a, b], [a]], "listed 2 times"),
-        ([[a + b]], "must be a parameter"),
-        ([[]], "empty"),
-    ]:
+    for choices, message in [([[a, b], [a]], "listed 2 times"), ([[a + b]], "must be a parameter"), ([[]], "empty")]:
         with pytest.raises(ValueError, match=message):
             milp.eliminate(factors, milp.decompose(factors), choices)
 

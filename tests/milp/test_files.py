@@ -5,22 +5,7 @@ import pytest
 import milp
 from tests.readers import solve_file
 
-HOSTILE = [
-    "a b",
-    "a_b",
-    "1x",
-    "info",
-    "NaN",
-    "e1",
-    "end",
-    "St",
-    "free",
-    "x<=1\n+ y",
-    "é",
-    "",
-    "z" * 300,
-    "MARKER",
-]
+HOSTILE = ["a b", "a_b", "1x", "info", "NaN", "e1", "end", "St", "free", "x<=1\n+ y", "é", "", "z" * 300, "MARKER"]
 
 
 def every_kind():
@@ -64,13 +49,7 @@ def test_numbers_keep_every_bit_and_comments_stay_comments(suffix, tmp_path):
 
 
 def test_safe_names_keep_their_spelling():
-    assert milp.portable_names(["a b", "a_b", "a-b", "a_b_2", "x3_1"]) == [
-        "a_b_3",
-        "a_b",
-        "a_b_4",
-        "a_b_2",
-        "x3_1",
-    ]
+    assert milp.portable_names(["a b", "a_b", "a-b", "a_b_2", "x3_1"]) == ["a_b_3", "a_b", "a_b_4", "a_b_2", "x3_1"]
 
 
 @pytest.mark.parametrize(

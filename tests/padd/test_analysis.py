@@ -43,10 +43,7 @@ def test_sifting_brings_pairs_together():
 
 def test_bounds_are_the_extreme_corners(trials):
     for rng, m in trials:
-        s = [
-            dense.add(p, q)
-            for p, q in zip(*(dense.random_table(rng, "abcs", m.exact) for _ in "pq"), strict=True)
-        ]
+        s = [dense.add(p, q) for p, q in zip(*(dense.random_table(rng, "abcs", m.exact) for _ in "pq"), strict=True)]
         box = {name: sorted(rng.choices([-2, -0.5, 0, 1, 3], k=2)) for name in "abc"}
         values = [
             dense.scalar(dense.substitute(p, dict(zip("abcs", map(dense.number, corner), strict=True))))

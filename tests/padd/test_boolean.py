@@ -22,9 +22,7 @@ def test_bdds_agree_with_tables_in_any_order(trials):
         u = padd.to_bdd(f > 1, bdd)
         bdd.declare(*NAMES)
         for world, p in zip(WORLDS, s, strict=True):
-            assert (bdd.let(dict(zip(NAMES, map(bool, world), strict=True)), u) == bdd.true) == (
-                dense.scalar(p) > 1
-            )
+            assert (bdd.let(dict(zip(NAMES, map(bool, world), strict=True)), u) == bdd.true) == (dense.scalar(p) > 1)
         dense.check(padd.from_bdd(m, ~u), [dense.number(dense.scalar(p) <= 1) for p in s])
 
 
@@ -53,14 +51,7 @@ def test_conditions_from_text():
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [
-        ("x &", "too soon"),
-        ("", "too soon"),
-        ("x & w", "'w'"),
-        ("@12345", "'@'"),
-        ("x + x", r"\+"),
-        ("x == x", "="),
-    ],
+    [("x &", "too soon"), ("", "too soon"), ("x & w", "'w'"), ("@12345", "'@'"), ("x + x", r"\+"), ("x == x", "=")],
 )
 def test_a_bad_condition_names_the_cause(text, words):
     m = padd.Manager()

@@ -155,11 +155,7 @@ def test_printed_forms(m):
     [
         (lambda m, x, a: x + padd.Manager().variable("x"), ValueError, "two different managers"),
         (lambda m, x, a: x == padd.Manager().variable("x"), ValueError, "two different managers"),
-        (
-            lambda m, x, a: padd.apply(lambda p, q: p, x, padd.Manager().constant(1)),
-            ValueError,
-            "two different",
-        ),
+        (lambda m, x, a: padd.apply(lambda p, q: p, x, padd.Manager().constant(1)), ValueError, "two different"),
         (lambda m, x, a: (a + 1) * (x + a), padd.NotMultilinearError, "'a'"),
         (lambda m, x, a: a.value**2, padd.NotMultilinearError, "'a'"),
         (lambda m, x, a: x * math.nan, ValueError, "NaN"),
@@ -191,11 +187,7 @@ def test_printed_forms(m):
         (lambda m, x, a: padd.to_table(x, []), ValueError, "depends on 'x'"),
         (lambda m, x, a: padd.to_table(x, ["x"] * 40), padd.LimitError, "28 variables"),
         (lambda m, x, a: padd.reduce(m, ("x", 1)), ValueError, "variable, low, high"),
-        (
-            lambda m, x, a: padd.from_arrays(m, padd.to_arrays(x)._replace(low=[-1, -1, 2])),
-            ValueError,
-            "earlier",
-        ),
+        (lambda m, x, a: padd.from_arrays(m, padd.to_arrays(x)._replace(low=[-1, -1, 2])), ValueError, "earlier"),
         (lambda m, x, a: padd.map_leaves(lambda p: None, x), TypeError, "NoneType"),
         (lambda m, x, a: padd.sum([]), TypeError, "expected a Diagram"),
         (lambda m, x, a: bool(x), TypeError, "truth value"),

@@ -20,12 +20,7 @@ needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz's
 def test_a_file_of_version_1_always_loads():
     f = padd.load(VERSION_1)
     m = f.manager
-    assert (m.exact, m.order, m.is_binary("s"), m.is_binary("a")) == (
-        True,
-        ("x", "unused", "c d"),
-        True,
-        False,
-    )
+    assert (m.exact, m.order, m.is_binary("s"), m.is_binary("a")) == (True, ("x", "unused", "c d"), True, False)
     assert f == padd.ite(m["x"], m["a"] * m["s"] / 3 - 2, m["c d"] * 7)
 
 
@@ -37,9 +32,7 @@ def test_saving_and_loading(trials, tmp_path):
         dense.check(padd.load(tmp_path / "f.json", dense.manager(True, dense.NAMES[::-1])), s)
 
 
-@pytest.mark.parametrize(
-    "values", [[1e-12, 1 - 1e-12], [-math.inf, 5e-324], [Fraction(-(7**9000), 3), Fraction(1)]]
-)
+@pytest.mark.parametrize("values", [[1e-12, 1 - 1e-12], [-math.inf, 5e-324], [Fraction(-(7**9000), 3), Fraction(1)]])
 def test_every_bit_is_saved(values, tmp_path):
     m = padd.Manager(exact=isinstance(values[0], Fraction))
     padd.save(padd.from_table(m, ['"\udc80\n'], values), tmp_path / "f.json")
@@ -106,9 +99,7 @@ def test_fuzzed_files_give_a_diagram_or_our_error(tmp_path):
         for key in rng.sample(sorted(document), rng.randint(0, 2)):
             if isinstance(document[key], list) and rng.random() < 0.8:
                 at = rng.randrange(len(document[key]))
-                document[key][at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choices(
-                    oddities, k=rng.choice([0, 1, 1, 1])
-                )
+                document[key][at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choices(oddities, k=rng.choice([0, 1, 1, 1]))
             else:
                 document[key] = rng.choice(oddities)
         content = bytearray(json.dumps(document).encode())
@@ -127,9 +118,7 @@ def test_fuzzed_files_give_a_diagram_or_our_error(tmp_path):
 
 
 @needs_dot
-@pytest.mark.parametrize(
-    "name", ['"]; a -> b [x="', "<b>x</b>", "<<script>>", r"\N\l", "x\\", "&lt;", "a:b", "é\0\n"]
-)
+@pytest.mark.parametrize("name", ['"]; a -> b [x="', "<b>x</b>", "<<script>>", r"\N\l", "x\\", "&lt;", "a:b", "é\0\n"])
 def test_hostile_names_stay_text_in_drawings(name):
     m = padd.Manager()
     f = padd.ite(m.variable(name), m.parameter(name + "!"), 2)

@@ -15,9 +15,7 @@ WEIGHTS = {name: i + 1 for i, name in enumerate(NAMES)}
 def long_sum(exact=False, binary=False):
     """The node limit is far below what copying the sum for each of its terms would take."""
     m = padd.Manager(exact=exact, node_limit=60_000)
-    total = padd.sum(
-        p * WEIGHTS[name] for name, p in zip(NAMES, m.parameters(*NAMES, binary=binary), strict=True)
-    )
+    total = padd.sum(p * WEIGHTS[name] for name, p in zip(NAMES, m.parameters(*NAMES, binary=binary), strict=True))
     return padd.ite(m.variable("x"), total, 7)
 
 

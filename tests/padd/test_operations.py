@@ -52,9 +52,7 @@ def test_sums_and_products_of_many(trials):
         check(padd.product(iter([*(diagram(m, table) for table in tables), 2])), product)
 
 
-@pytest.mark.parametrize(
-    "function", [min, max, operator.lt, operator.le, operator.gt, operator.ge, operator.eq]
-)
+@pytest.mark.parametrize("function", [min, max, operator.lt, operator.le, operator.gt, operator.ge, operator.eq])
 def test_order_on_numbers(trials, function):
     for rng, m in trials:
         s, t = random_table(rng, exact=m.exact), random_table(rng, exact=m.exact)
@@ -77,10 +75,7 @@ def test_logic_and_ite(trials):
         for function in operator.and_, operator.or_, operator.xor:
             check(function(u, v), [number(function(bool(p), bool(q))) for p, q in zip(c, d, strict=True)])
         check(~u, [number(not p) for p in c])
-        check(
-            padd.ite(u, diagram(m, s), diagram(m, t)),
-            [p if k else q for k, p, q in zip(c, s, t, strict=True)],
-        )
+        check(padd.ite(u, diagram(m, s), diagram(m, t)), [p if k else q for k, p, q in zip(c, s, t, strict=True)])
         check(padd.equal(diagram(m, s), dense.expression(s[3])), [number(p == s[3]) for p in s])
 
 
@@ -151,8 +146,7 @@ def test_substitute_and_derivative(trials):
         s, t = random_table(rng, "abst", m.exact), random_table(rng, "cs", m.exact)
         f, value, bit = diagram(m, s), rng.choice([0, 1, 2, -0.5]), rng.randint(0, 1)
         expected = [
-            dense.substitute(p, {"a": q, "b": number(value), "t": number(bit)})
-            for p, q in zip(s, t, strict=True)
+            dense.substitute(p, {"a": q, "b": number(value), "t": number(bit)}) for p, q in zip(s, t, strict=True)
         ]
         check(padd.substitute(f, {"a": diagram(m, t), "b": value, "t": bit}), expected)
         name = rng.choice("abcs")
@@ -164,12 +158,7 @@ def test_evaluation(trials):
         s = random_table(rng, "abs", m.exact)
         f = diagram(m, s)
         points = [
-            dict(
-                zip(NAMES, world, strict=True),
-                a=rng.randint(-2, 2),
-                b=rng.random() // 0.25,
-                s=rng.randint(0, 1),
-            )
+            dict(zip(NAMES, world, strict=True), a=rng.randint(-2, 2), b=rng.random() // 0.25, s=rng.randint(0, 1))
             for world in WORLDS
         ]
         expected = [
@@ -233,8 +222,6 @@ def test_expressions_agree_with_polynomials(trials):
         p, q = (dense.random_polynomial(rng, list(names), True) for names in ("abst", "cst"))
         e, g = dense.expression(p), dense.expression(q)
         assert dense.polynomial(e * g - g) == dense.multiply(dense.add(p, number(-1)), q)
-        assert dense.polynomial(e.substitute({"a": g, "s": 1})) == dense.substitute(
-            p, {"a": q, "s": number(1)}
-        )
+        assert dense.polynomial(e.substitute({"a": g, "s": 1})) == dense.substitute(p, {"a": q, "s": number(1)})
         assert dense.polynomial(e.derivative("a")) == {k - {"a"}: v for k, v in p.items() if "a" in k}
         assert hash(e + g) == hash(g + e)

@@ -31,9 +31,7 @@ def random_expression(rng, sizes, value, decomposable=True, depth=4):
         count, operator = rng.randint(1, 3), rng.choice("+*")
         if operator == "*" and decomposable:
             owners = [rng.randrange(count) for _ in names]
-            parts = [
-                tuple(n for n, owner in zip(names, owners, strict=True) if owner == i) for i in range(count)
-            ]
+            parts = [tuple(n for n, owner in zip(names, owners, strict=True) if owner == i) for i in range(count)]
         else:
             parts = [names] * count
         made[names] = (operator, [grow(part, depth - 1) for part in parts])
@@ -63,13 +61,7 @@ def to_function(expression, sizes):
 
 
 def scope(node):
-    return (
-        set().union(*map(scope, node[1]))
-        if node[0] in "+*"
-        else set()
-        if node[0] == "constant"
-        else {node[1]}
-    )
+    return set().union(*map(scope, node[1])) if node[0] in "+*" else set() if node[0] == "constant" else {node[1]}
 
 
 def is_decomposable(node):

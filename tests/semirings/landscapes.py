@@ -24,9 +24,7 @@ class Family:
 
     def draw(self, count):
         """Return inputs, and their minimisers."""
-        inputs = np.column_stack(
-            (self.rng.integers(2, size=count), self.rng.uniform(-1, 1, (count, self.blocks)))
-        )
+        inputs = np.column_stack((self.rng.integers(2, size=count), self.rng.uniform(-1, 1, (count, self.blocks))))
         return inputs, np.array([self.minimiser(x) for x in inputs])
 
     def minimiser(self, x):

@@ -214,7 +214,5 @@ def test_unions_of_conjunctive_queries_and_their_provenance_match_sqlite(seed):
     assert {(row["a"], row["c"]) for row in map(dict, answers)} == {found[:2] for found in derivations}
     annotated = sr.compile(query(rows.get), sr.PROVENANCE)
     for head in itertools.product(range(5), repeat=2):
-        expected = Counter(
-            tuple(sorted(filter(None, found[2:]))) for found in derivations if found[:2] == head
-        )
+        expected = Counter(tuple(sorted(filter(None, found[2:]))) for found in derivations if found[:2] == head)
         assert dict(sr.total(annotated, sr.PROVENANCE, {"a": head[0], "c": head[1]}).value) == expected

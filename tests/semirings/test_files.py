@@ -22,9 +22,7 @@ def answer(run, tmp_path):
     def last_line(source, semiring="count", *options, name="formula"):
         if isinstance(source, str):
             (tmp_path / name).write_bytes(source.encode())
-        result = run(
-            "sum", tmp_path / name if isinstance(source, str) else source, "--semiring", semiring, *options
-        )
+        result = run("sum", tmp_path / name if isinstance(source, str) else source, "--semiring", semiring, *options)
         assert result.exit_code == 0, result.stderr
         return result.stdout.splitlines()[-1]
 
@@ -67,18 +65,14 @@ def test_counts_per_variable(data, run):
     assert [line.split() for line in output.splitlines()[1:]] == [*(row[:2] for row in expected), ["216000"]]
 
 
-@pytest.mark.parametrize(
-    ("graph", "largest"), [("johnson8-2-4", 4), ("hamming6-2", 32), ("johnson8-4-4", 14)]
-)
+@pytest.mark.parametrize(("graph", "largest"), [("johnson8-2-4", 4), ("hamming6-2", 32), ("johnson8-4-4", 14)])
 def test_largest_cliques(data, answer, tmp_path, graph, largest):
     problem = formulas.clique(data / f"models/dimacs/{graph}.clq")
     assert int(answer(formulas.write_wcnf(tmp_path / "f", *problem), "min-cost")) == problem[0] - largest
 
 
 def test_a_hard_formula_is_refused_at_its_limit(data, run):
-    result = run(
-        "sum", data / "models/dimacs/brock200_4.clq.wcnf", "--semiring", "min-cost", "--limit", 10_000
-    )
+    result = run("sum", data / "models/dimacs/brock200_4.clq.wcnf", "--semiring", "min-cost", "--limit", 10_000)
     assert (result.exit_code, result.stdout) == (2, "")
     assert "brock200_4.clq.wcnf: the formula is too hard" in result.stderr
 
@@ -102,11 +96,7 @@ def test_each_plan_matches_enumeration(tmp_path, monkeypatch, turns):
         costs = {world: formulas.cost(clauses, weights, world) for world in formulas.models(count, [])}
         formulas.write_wcnf(path, count, clauses, weights)
         best = sr.total(sr.load(path, sr.MIN_SUM, best_only=True), sr.MIN_SUM)
-        assert (
-            best.value
-            == min(costs.values())
-            == (costs[tuple(best.witness.values())] if best.witness else math.inf)
-        )
+        assert best.value == min(costs.values()) == (costs[tuple(best.witness.values())] if best.witness else math.inf)
         world = rng.choice(list(costs))
         given = {f"x{v}": state for v, state in enumerate(world)}
         assert sr.total(sr.load(path, sr.MIN_SUM), sr.MIN_SUM, given).value == costs[world]
@@ -154,10 +144,7 @@ def test_any_nnf_is_counted_right_or_refused(run, answer, tmp_path):
             kind, children = rng.choice("OOA"), rng.sample(range(len(holds)), rng.randint(1, 3))
             c2d.append(f"{kind} {'0 ' * (kind == 'O')}{len(children)} {' '.join(map(str, children))}")
             d4.append(f"{kind.lower()} {left + 1} 0")
-            d4 += [
-                f"{left + 1} {f'99 {literals[c]}' if c < 8 else left + 1 + len(holds) - c} 0"
-                for c in children
-            ]
+            d4 += [f"{left + 1} {f'99 {literals[c]}' if c < 8 else left + 1 + len(holds) - c} 0" for c in children]
             holds.append((set.union if kind == "O" else set.intersection)(*(holds[c] for c in children)))
         rng.shuffle(d4)
         for text in "\n".join([f"nnf {len(c2d)} 0 4", *c2d]), "\n".join(d4):
@@ -169,8 +156,7 @@ def test_any_nnf_is_counted_right_or_refused(run, answer, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "semiring", "expected"),
-    [(C2D, "count", 2), (D4, "count", 2), (CNF, "count", 2), (WCNF, "min-cost", 1)],
+    ("text", "semiring", "expected"), [(C2D, "count", 2), (D4, "count", 2), (CNF, "count", 2), (WCNF, "min-cost", 1)]
 )
 def test_files_as_people_save_them(answer, text, semiring, expected):
     for variant in (
@@ -240,10 +226,7 @@ def test_counting_d4_without_the_number_of_variables_says_what_it_assumed(run, t
         (C2D[: C2D.index("O 1")], "f:1: the header promises 7 nodes"),
         ("nnf 2 1 1\nL 1\nA 1 1\n", "f:3: the child 1 is not among"),
         ("nnf 2 1 1\nL 1\nA 99999999999 0\n", "f:3: the count differs"),
-        (
-            "nnf 3 2 1\nL 1\nL -1\nA 2 0 1\n",
-            "f:4: this conjunction is not decomposable.* variable 1; .*--compile",
-        ),
+        ("nnf 3 2 1\nL 1\nL -1\nA 2 0 1\n", "f:4: this conjunction is not decomposable.* variable 1; .*--compile"),
         ("o 1 0\n1 2 1 0\n", "f:2: node 2 is not declared"),
         ("o 1 0\nt 1 0\n", "f:2: node 1 is declared twice"),
         ("t 2 0\n", "the root, node 1, is not declared"),

@@ -38,9 +38,7 @@ def test_the_minimum_is_global_although_the_function_is_not_convex():
 def models_of(base, count):
     names = [f"x{i}" for i in range(count)]
     worlds = itertools.product((0, 1), repeat=count)
-    return [
-        world for world in worlds if sr.total(base, sr.BOOLEAN, dict(zip(names, world, strict=True))).value
-    ]
+    return [world for world in worlds if sr.total(base, sr.BOOLEAN, dict(zip(names, world, strict=True))).value]
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -73,10 +71,7 @@ def test_parity_is_learned_although_no_pair_shows_it():
 
 def test_columns_keep_their_names_and_labels():
     frame = pd.DataFrame({"kind": ["bird", "fish"] * 40, "legs": [2, 0] * 40})
-    assert sr.total(sr.learn_knowledge_base(frame), sr.BOOLEAN, {"legs": 2}).witness == {
-        "kind": "bird",
-        "legs": 2,
-    }
+    assert sr.total(sr.learn_knowledge_base(frame), sr.BOOLEAN, {"legs": 2}).witness == {"kind": "bird", "legs": 2}
 
 
 @pytest.mark.parametrize("learn", [sr.learn_min_sum, sr.learn_knowledge_base])

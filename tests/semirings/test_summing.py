@@ -55,14 +55,9 @@ def test_totals_by_state_match_enumeration(name):
         expression = ex.random_expression(rng, sizes, draw)
         given = ex.random_given(rng, expression, sizes)
         found = sr.by_state(ex.to_function(expression, sizes), semiring, given)
-        terms = [
-            (world, ex.value(expression, semiring, world)) for world in ex.worlds(expression, sizes, given)
-        ]
+        terms = [(world, ex.value(expression, semiring, world)) for world in ex.worlds(expression, sizes, given)]
         assert found == {
-            name: {
-                s: close(sum((v for w, v in terms if w[name] == s), semiring.zero))
-                for s in range(sizes[name])
-            }
+            name: {s: close(sum((v for w, v in terms if w[name] == s), semiring.zero)) for s in range(sizes[name])}
             for name in ex.scope(expression)
         }
 

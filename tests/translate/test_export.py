@@ -31,14 +31,8 @@ def test_export_solve_and_decode(run, tmp_path, solver, suffix, formulation):
     assert optimum * math.exp(offset) == pytest.approx(max(truth.values()), rel=1e-5)
     answer = json.loads(run("decode", model, solution, *task, "--json").stdout)
     assert tuple(answer["assignment"].values()) == max(truth, key=truth.get)
-    assert (answer["status"], answer["log_value"]) == (
-        "feasible",
-        pytest.approx(math.log(max(truth.values()))),
-    )
-    assert (
-        "breaks a constraint"
-        in run("decode", model, solution, "--given", "x0=1", "--where", "x1 + x2 == 0").stdout
-    )
+    assert (answer["status"], answer["log_value"]) == ("feasible", pytest.approx(math.log(max(truth.values()))))
+    assert "breaks a constraint" in run("decode", model, solution, "--given", "x0=1", "--where", "x1 + x2 == 0").stdout
 
 
 @pytest.mark.parametrize("solver", milp.SOLVERS)
@@ -71,9 +65,7 @@ def test_a_program_stays_exact_under_a_users_rows(formulation):
     program, decode = spn.to_milp(naive.to_network(nodes), formulation=formulation)
     for states, value in naive.answers(nodes, sizes, "????").items():
         result = milp.solve(program.with_row({f"x{i}_{state}": 1 for i, state in enumerate(states)}, lower=4))
-        assert [decode.log_value(result.objective), decode(result).log_value] == pytest.approx(
-            [math.log(value)] * 2
-        )
+        assert [decode.log_value(result.objective), decode(result).log_value] == pytest.approx([math.log(value)] * 2)
         assert decode(list(result.values.values())).assignment == decode(result.values).assignment
 
 

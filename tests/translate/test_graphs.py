@@ -16,11 +16,7 @@ def test_random_graphs_against_enumeration(method):
         largest = max(subset.sum() for subset in subsets if not graph[subset][:, subset].any())
         answer = spn.maximize(graphs.independent_set_network(graph), method=method)
         members = graphs.independent_set(graph, answer.assignment)
-        assert (answer.status, len(members), math.exp(answer.log_value)) == (
-            "optimal",
-            largest,
-            pytest.approx(largest),
-        )
+        assert (answer.status, len(members), math.exp(answer.log_value)) == ("optimal", largest, pytest.approx(largest))
         assert not graph[np.ix_(members, members)].any()
 
 
@@ -30,12 +26,7 @@ def test_a_graph_whose_weights_would_overflow():
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "c a path\np edge 3 2\nn 1 7\ne 1 2\ne 3 2",
-        "1 2\r\n\r\n2\t3\r\n2 1\n",
-        "\ufeffP COL 3 4\nE 1 2\nE 2 3\n",
-    ],
+    "text", ["c a path\np edge 3 2\nn 1 7\ne 1 2\ne 3 2", "1 2\r\n\r\n2\t3\r\n2 1\n", "\ufeffP COL 3 4\nE 1 2\nE 2 3\n"]
 )
 def test_dialects(text, tmp_path):
     (tmp_path / "g").write_text(text, encoding="utf-8")
@@ -61,7 +52,4 @@ def test_broken_files(text, message, tmp_path):
 
 def test_a_known_clique(data):
     graph = graphs.complement(graphs.read_graph(data / "models/dimacs/johnson8-2-4.clq"))
-    assert (
-        len(graphs.independent_set(graph, spn.maximize(graphs.independent_set_network(graph)).assignment))
-        == 4
-    )
+    assert len(graphs.independent_set(graph, spn.maximize(graphs.independent_set_network(graph)).assignment)) == 4

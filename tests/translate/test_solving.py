@@ -39,11 +39,7 @@ def test_networks_on_which_one_solver_alone_gives_a_false_proof(seed):
 def test_small_cases(solver, formulation):
     def best(network, **task):
         answer = spn.maximize(network, **task, method="milp", solver=solver, formulation=formulation)
-        return (
-            answer.status,
-            answer.assignment,
-            answer.log_value and pytest.approx(math.exp(answer.log_value)),
-        )
+        return (answer.status, answer.assignment, answer.log_value and pytest.approx(math.exp(answer.log_value)))
 
     assert best(thesis_example()) == ("optimal", {"x0": 1, "x1": 0}, 0.4)
     assert best(thesis_example(), evidence={"x0": 0, "x1": 1}) == ("optimal", {}, 0.15)
@@ -54,8 +50,7 @@ def test_small_cases(solver, formulation):
 
 
 @pytest.mark.parametrize(
-    ("solver", "formulation"),
-    [("highs", "auto"), ("highs", "compact"), ("highs", "by-variable"), ("cbc", "log")],
+    ("solver", "formulation"), [("highs", "auto"), ("highs", "compact"), ("highs", "by-variable"), ("cbc", "log")]
 )
 def test_values_below_the_range_of_a_double(solver, formulation):
     options = {"method": "milp", "solver": solver, "formulation": formulation}
@@ -75,13 +70,8 @@ def test_values_below_the_range_of_a_double(solver, formulation):
 @formulations
 def test_constraints_that_force_the_answer_far_below_the_scale(formulation):
     network = mixture((0.5, *[1e-9] * 40), (0.5, *[2e-9] * 40))
-    answer = spn.maximize(
-        network, where=[f"x{i} == 1" for i in range(39)], method="milp", formulation=formulation
-    )
-    assert (answer.status, answer.log_value) == (
-        "optimal",
-        pytest.approx(math.log(0.5) + 39 * math.log(2e-9)),
-    )
+    answer = spn.maximize(network, where=[f"x{i} == 1" for i in range(39)], method="milp", formulation=formulation)
+    assert (answer.status, answer.log_value) == ("optimal", pytest.approx(math.log(0.5) + 39 * math.log(2e-9)))
 
 
 def test_a_formulation_past_its_limit_is_refused_and_auto_avoids_it():
@@ -135,9 +125,7 @@ def test_the_size_of_hepatitis(data):
 
 @pytest.mark.parametrize("formulation", ["compact", "by-variable"])
 def test_a_wide_sum_with_the_bdds_of_pure_python(formulation, monkeypatch):
-    monkeypatch.setattr(
-        padd, "bdd_manager", lambda names: dd.autoref.BDD({n: i for i, n in enumerate(names)})
-    )
+    monkeypatch.setattr(padd, "bdd_manager", lambda names: dd.autoref.BDD({n: i for i, n in enumerate(names)}))
     monkeypatch.setattr(tabulation, "MAX_JOINT_STATES", 1)
     rng = random.Random(0)
     components = [[rng.random() for _ in range(4)] for _ in range(300)]

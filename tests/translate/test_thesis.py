@@ -67,9 +67,7 @@ def test_the_messages_and_the_optimum(factors, solver):
     result = milp.solve(program, solver)
     assert (result.status, result.objective) == ("optimal", pytest.approx(0.4))
     assert [result.values[name] for name in itertools.chain(*CHOICES)] == [0, 1, 1, 0]
-    assert padd.evaluate(
-        last, {name: result.values[name] for name in padd.parameters(last)}
-    ) == pytest.approx(0.4)
+    assert padd.evaluate(last, {name: result.values[name] for name in padd.parameters(last)}) == pytest.approx(0.4)
     # At every assignment, the objective is the thesis's (4.6 g1 + 5.6 g2 + 2.4 g3 + 1.4 g4) / 7.
     for (a, mu), (b, weights) in itertools.product(
         enumerate([(0.42, 0.03), (0.28, 0.27)]), enumerate([(4.6, 5.6), (2.4, 1.4)])

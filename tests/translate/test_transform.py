@@ -40,9 +40,7 @@ def test_a_wide_sum_is_split_in_balance():
     kind, _, start, child = network.circuit
     depth = []
     for node in range(len(kind)):
-        depth.append(
-            1 + max(depth[c] for c in child[start[node] : start[node + 1]]) if kind[node] == SUM else 0
-        )
+        depth.append(1 + max(depth[c] for c in child[start[node] : start[node + 1]]) if kind[node] == SUM else 0)
     assert ((kind == SUM).sum(), depth[-1], np.diff(start).max()) == (999, 10, 3)
 
 

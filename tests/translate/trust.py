@@ -44,11 +44,7 @@ def random_constraint(rng, sizes, free):
 def check(seed, solver, formulation):
     """Assert that every claim is true, and return the status of the best answer."""
     rng = random.Random(seed)
-    shape = {
-        "variables": rng.randint(2, 9),
-        "states": rng.choice([2, 2, 3]),
-        "zeros": rng.choice([0, 0.05, 0.2]),
-    }
+    shape = {"variables": rng.randint(2, 9), "states": rng.choice([2, 2, 3]), "zeros": rng.choice([0, 0.05, 0.2])}
     if shape["states"] == 3:
         shape["variables"] = min(shape["variables"], 6)
     nodes, sizes = naive.random_model(rng, **shape, smallest=rng.choice([1e-12, 1e-12, 1e-6]))
@@ -75,9 +71,7 @@ def check(seed, solver, formulation):
     if truth:
         assert decode.log_value(result.bound) >= best[0] - 1e-6
     if result.status == "optimal" and decode.exact:
-        assert [decode(result).log_value, decode.log_value(result.objective)] == pytest.approx(
-            [best[0]] * 2, abs=2e-6
-        )
+        assert [decode(result).log_value, decode.log_value(result.objective)] == pytest.approx([best[0]] * 2, abs=2e-6)
     return answers[0].status
 
 

@@ -12,17 +12,7 @@ from spn.circuit import SUM, Circuit, children_first, reorder
 from spn.semirings import ordering
 from spn.semirings.cnf import state
 from spn.semirings.cnf.search import search
-from spn.semirings.cnf.state import (
-    FALSE,
-    FIRST_LITERAL,
-    HARD,
-    Assignment,
-    Formula,
-    Output,
-    Plan,
-    Scan,
-    Stacks,
-)
+from spn.semirings.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Plan, Scan, Stacks
 from spn.semirings.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
 # A search can fail for ever without making an edge, so the limit bounds its processor time too.

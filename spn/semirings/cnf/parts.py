@@ -107,11 +107,7 @@ def list_parts(plan: Plan, now: Assignment, scan: Scan, stacks: Stacks, frame: A
             frame["spent"] += found["floor"]
             label, rival = part["label"], part["variable"]
             found["score"] += plan.preference[variable]
-            if (
-                plan.rank[variable] < plan.rank[rival]
-                if plan.narrow
-                else found["score"] > variables[rival]["score"]
-            ):
+            if plan.rank[variable] < plan.rank[rival] if plan.narrow else found["score"] > variables[rival]["score"]:
                 part["variable"] = variable
         if plan.narrow:
             now.owner[variable], now.moved[at["moved"]] = label, variable

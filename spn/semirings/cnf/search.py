@@ -159,9 +159,7 @@ def _add_product(now: Assignment, stacks: Stacks, out: Output, frame: Any) -> in
 
 
 @inner
-def _end_branch(
-    formula: Formula, plan: Plan, now: Assignment, stacks: Stacks, out: Output, frame: Any
-) -> None:
+def _end_branch(formula: Formula, plan: Plan, now: Assignment, stacks: Stacks, out: Output, frame: Any) -> None:
     """Record the branch and undo it. Then turn to the other one, or hand the part to the frame above."""
     at, part = stacks.at[0], stacks.parts[frame["part"]]
     frame["cost"] = min(frame["cost"], frame["spent"], frame["bound"])
@@ -189,12 +187,7 @@ def _end_branch(
         node = _add_node(out, at, SUM, end + 2)
     if at["entries"] < len(stacks.entries):  # A full cache only costs time.
         entry, bucket = stacks.entries[at["entries"]], part["key0"] & (len(stacks.buckets) - 1)
-        entry["key0"], entry["key1"], entry["node"], entry["cost"] = (
-            part["key0"],
-            part["key1"],
-            node,
-            frame["cost"],
-        )
+        entry["key0"], entry["key1"], entry["node"], entry["cost"] = (part["key0"], part["key1"], node, frame["cost"])
         entry["next"], stacks.buckets[bucket] = stacks.buckets[bucket], at["entries"]
         at["entries"] += 1
     at["depth"] -= 1
