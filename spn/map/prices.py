@@ -5,12 +5,15 @@ lower it. The factor splits over the variables and so folds into the leaves. Any
 subgradient steps look for good ones.
 """
 
+import math
+
 from padd.jit import inlined, inner
 from spn.arrays import Floats, Longs
 from spn.map.domains import Domains
 from spn.map.rules import Rules, row_range, row_total, term_range
 
-_MAX_GAP = 2.0  # A step aims no further than this, since the best answer so far may be poor.
+# The best answer so far may be poor, so a step aims only this many nats down, and more while steps fall short.
+_LEAST_REACH = 2.0
 
 
 @inner
@@ -44,11 +47,11 @@ def adjust_prices(rules: Rules, exempt: int, states: Longs, gap: float) -> None:
         length += (_excess(rules, row, states) / rules.norms[row]) ** 2 if row != exempt else 0.0
     for row in range(len(rules.rows) if length > 0 else 0):
         if row != exempt:
-            old = rules.prices[row]
-            new = (
-                old
-                + min(max(gap, 0.0), _MAX_GAP) / max(length, 0.1) * _excess(rules, row, states) / rules.norms[row] ** 2
-            )
+            old, excess, reach = rules.prices[row], _excess(rules, row, states), rules.reaches[row]
+            reach = min(2 * abs(reach), length) if reach * excess > 0 else abs(reach) / 4
+            rules.reaches[row] = math.copysign(max(reach, _LEAST_REACH), excess)
+            aim = min(max(gap, 0.0), abs(rules.reaches[row]))
+            new = old + aim / max(length, 0.1) * excess / rules.norms[row] ** 2
             rules.prices[row] = new if old * new >= 0 else 0.0
 
 

@@ -17,6 +17,7 @@ class Rules(NamedTuple):
     coefficients: Longs
     norms: Floats  # By row, the length of its coefficients.
     prices: Floats  # By row; see prices.py.
+    reaches: Floats  # By row, how far its price's last step aimed, with the sign of that step.
     automata: Longs  # Each is (first arc, end arc, nodes).
     arcs: Longs  # Each is (source, target, slot).
     is_bound: Bools  # By variable: some rule mentions it.
@@ -46,6 +47,7 @@ def from_constraints(constraints: Constraints, slot_start: Longs, owner: Longs) 
         coefficients,
         np.array([max(np.linalg.norm(row.coefficients), 1.0) for row in constraints.rows]),
         np.zeros(len(rows)),
+        np.zeros(len(rows)),
         np.array(automata, dtype=np.int64).reshape(-1, 3),
         all_arcs,
         is_bound,
@@ -63,7 +65,7 @@ def switched_off(rules: Rules) -> Rules:
 def forget_prices(rules: Rules | None) -> None:
     if rules is not None:
         for row in range(len(rules.prices)):
-            rules.prices[row] = 0.0
+            rules.prices[row] = rules.reaches[row] = 0.0
 
 
 @inner

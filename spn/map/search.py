@@ -13,6 +13,7 @@ from spn.map.graph import Graph
 from spn.map.heuristics import FEW_FLIPS, climb, try_candidate
 from spn.map.passes import MARGINAL, UPPER, list_scope, upward
 from spn.map.ranking import Ranking, best_value, give_up, offer, threshold
+from spn.map.repair import repair
 from spn.map.rules import Rules, blame, propagate, row_holds
 from spn.map.totals import bound_by_totals
 from spn.map.wide import HUGE, ZERO, Wide, larger, log, scaled, smaller, times
@@ -52,8 +53,8 @@ def explore(
             is_open = False
         if is_open:
             passes = _ROOT_PASSES if depth == 0 else 1
-            own, unit, scope, blocks = _bound(graph, checking, passes, blocks, domains, rules, ranking, work)
-            bound = smaller(bound, own)
+            unit, scope, blocks = _bound(graph, checking, passes, blocks, domains, rules, ranking, work)
+            bound = smaller(bound, unit)
             is_open = not give_up(ranking, bound) and drop_hopeless(scope, unit, domains, work.shares, ranking)
         if is_open:
             if checking == BLOCKS and len(ranking.values) == 1:
@@ -99,10 +100,10 @@ def _bound(
     rules: Rules | None,
     ranking: Ranking,
     work: Workspace,
-) -> tuple[Wide, Wide, Longs, Blocks]:
+) -> tuple[Wide, Longs, Blocks]:
     """Bound a graph and its states, and try the candidates that the bounds suggest.
 
-    Return the bound, the value that the shares are shares of, the free variables, and the blocks for reuse.
+    Return the bound that the shares are shares of, the free variables, and the blocks for reuse.
     """
     shares, upper, is_ours = work.shares, work.upper, checking >= LINEAR
     shaped = split_exclusive(graph, shares.position) if is_ours else graph
@@ -113,7 +114,7 @@ def _bound(
     if checking == LINEAR and not give_up(ranking, unit):
         try_candidate(graph, domains, rules, ranking, work)
     if give_up(ranking, unit):
-        return unit, unit, scope, blocks
+        return unit, scope, blocks
     positions = number_states(scope, domains.slot_start, shares)
     if checking == BLOCKS:
         blocks, cost = lay_out(shaped, shares, blocks, work.meter[BLOCK_CELLS])
@@ -124,10 +125,10 @@ def _bound(
         spread(shaped, shares, blocks, upper, work.flow, positions)
     if is_ours and (suggest(scope, domains, shares) or checking == BLOCKS):
         try_candidate(graph, domains, rules, ranking, work)
-    bound = _bound_under_rules(shaped, scope, unit, passes * is_ours, domains, rules, ranking, work)
-    if work.meter[IMPROVED] and checking == BLOCKS and not give_up(ranking, bound):
+    unit = _bound_under_rules(shaped, scope, unit, passes * is_ours, domains, rules, ranking, work)
+    if work.meter[IMPROVED] and checking == BLOCKS and not give_up(ranking, unit):
         climb(graph, scope, FEW_FLIPS, domains, rules, ranking, work)
-    return bound, unit, scope, blocks
+    return unit, scope, blocks
 
 
 @pasted
@@ -147,8 +148,10 @@ def _bound_under_rules(
     for turn in range(len(rules.rows) * passes):
         row = turn % len(rules.rows)
         if passes and not row_holds(rules, row, domains.states) and not give_up(ranking, bound):
-            bound = smaller(bound, bound_by_totals(graph, scope, rules, row, threshold(ranking), domains, work))
+            bound = bound_by_totals(graph, scope, rules, row, bound, threshold(ranking), domains, work)
             try_candidate(graph, domains, rules, ranking, work)
             passes = 0 if must_stop(work.meter) else passes - 1
     blame(rules, scope, domains)
+    if repair(rules, domains, work.shares):
+        try_candidate(graph, domains, rules, ranking, work)
     return bound

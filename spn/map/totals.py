@@ -18,7 +18,7 @@ from spn.map.domains import Domains
 from spn.map.graph import MAX, Graph
 from spn.map.prices import adjust_prices, charge
 from spn.map.rules import Rules, row_range, term_range
-from spn.map.wide import HUGE, ZERO, Wide, Wides, exp, log, times
+from spn.map.wide import ZERO, Wide, Wides, divided, exp, log, ratio, smaller, times
 from spn.map.workspace import WORK, Workspace
 
 _MAX_CELLS = 1 << 24  # Past this, totals are told apart more coarsely.
@@ -39,16 +39,16 @@ class _Tables(NamedTuple):
 
 @allocating
 def bound_by_totals(
-    graph: Graph, scope: Longs, rules: Rules, row: int, aim: Wide, domains: Domains, work: Workspace
+    graph: Graph, scope: Longs, rules: Rules, row: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
 ) -> Wide:
-    """Return a bound under the row. Lower the shares, leave a candidate in the domains, and adjust the prices.
+    """Tighten the `known` bound, and its shares, under the row. Leave a candidate in the domains, and adjust the prices.
 
-    The shares stay relative to the root's entry in `work.upper`. The prices try to bring the bound down to `aim`.
+    The prices try to bring the bound down to `aim`.
     """
     size, slots = len(graph.nodes), len(domains.owner)
     step, charges, start = np.empty(slots, np.int64), np.empty(slots), np.empty(size + 1, np.int64)
     if abs(log(work.upper[size - 1])) > _MAX_LOG:
-        return HUGE
+        return known
     for totals in max(_TOTALS, rules.rows[row, 1] - rules.rows[row, 0]), _TOTALS, 1:
         lowest, highest, unit = _find_steps(scope, rules, row, totals, domains, step)
         scratch, cost = _measure(graph, domains, step, highest, start)
@@ -65,9 +65,10 @@ def bound_by_totals(
     if best == -math.inf:
         return ZERO
     _fill_outside(graph, scope, domains, best, tables)
-    _lower_shares(scope, domains, best + credit - log(work.upper[size - 1]), tables, work.shares)
-    bound = times(graph.scale, exp(best + credit))
-    adjust_prices(rules, exempt, domains.states, log(bound) - log(aim))
+    own = times(graph.scale, exp(best + credit))
+    bound = smaller(known, own)
+    _lower_shares(scope, domains, ratio(known, bound), log(divided(own, bound)), tables, work.shares)
+    adjust_prices(rules, exempt, domains.states, log(own) - log(aim))
     return bound
 
 
@@ -249,11 +250,14 @@ def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
 
 
 @inner
-def _lower_shares(scope: Longs, domains: Domains, log_share: float, tables: _Tables, shares: Shares) -> None:
+def _lower_shares(
+    scope: Longs, domains: Domains, rise: float, log_share: float, tables: _Tables, shares: Shares
+) -> None:
+    """Restate the old shares, by `rise`, as shares of the new bound, and lower them by the gains."""
     for variable in scope:
         first = domains.slot_start[variable]
         for slot in range(first, domains.slot_start[variable + 1]):
             position, gain = shares.position[variable] + slot - first, tables.gain[slot]
             share = max(math.exp(log_share + min(math.log(gain), 0.0)), FLOOR) if gain > 0 else 0.0
-            shares.share[position] = min(shares.share[position], share)
+            shares.share[position] = min(shares.share[position] * rise, share, 1.0)
             shares.promise[position] = gain / tables.gain[len(domains.owner) + variable]

@@ -155,3 +155,10 @@ def test_a_long_chain_of_rules_settles_in_any_order():
     assert set(spn.maximize(network, {"x0": 1}, where=links).assignment.values()) == {1}
     stopped = spn.maximize(network, {"x0": 1}, where=links, time_limit=0)
     assert stopped.log_bound >= 300 * math.log(0.4) - 1e-9
+
+
+def test_a_count_that_costs_hundreds_of_nats():
+    ps = np.random.default_rng(0).random(6000)
+    answer = spn.maximize(mixture((1, *ps)), where="sum(x0..x5999) == 1500", time_limit=60)
+    best = np.log(np.sort(ps)[-1500:]).sum() + np.log1p(-np.sort(ps)[:-1500]).sum()
+    assert (answer.status, answer.log_value) == ("optimal", pytest.approx(best, abs=1e-8))
