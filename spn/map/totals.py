@@ -41,7 +41,7 @@ class _Tables(NamedTuple):
 def bound_by_totals(
     graph: Graph, scope: Longs, rules: Rules, row: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
 ) -> Wide:
-    """Tighten the `known` bound, and its shares, under the row. Leave a candidate in the domains, and adjust the prices.
+    """Tighten the `known` bound and its shares under the row. Leave a candidate in the domains, and adjust the prices.
 
     The prices try to bring the bound down to `aim`.
     """
