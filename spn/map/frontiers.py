@@ -23,6 +23,7 @@ from spn.map.wide import HUGE, ZERO, Wide, Wides, larger, less, plus, times
 from spn.map.workspace import WORK, must_stop
 
 _MAX_CELLS = 1 << 22  # In one cluster's columns.
+_CACHED_CELLS = 1 << 15  # More take fresh pages, and so do all the columns made from them.
 
 # An item is a node or, numbered by its last edge after all the nodes, the product of a node's first children.
 _ITEM = np.dtype(
@@ -188,9 +189,10 @@ def _merge(left: int, right: int, merger: int, tables: _Tables, thinning: Thinni
         survivors[part], live = kept[: thin(points, thinning, kept, meter)], live + needed
     rights = len(survivors[right])
     pairs = len(survivors[left]) * rights
-    if pairs == 0 or pairs * live > _MAX_CELLS or meter[WORK] + 3 * pairs * live > thinning.work_limit:
+    cost = pairs * live * (3 if pairs * live < _CACHED_CELLS else 100)
+    if pairs == 0 or pairs * live > _MAX_CELLS or meter[WORK] + cost > thinning.work_limit:
         return False
-    meter[WORK] += 3 * pairs * live
+    meter[WORK] += cost
     own = clusters[merger]
     own.left, own.right, clusters[left].merged, clusters[right].merged = left, right, merger, merger
     for part in left, right:
