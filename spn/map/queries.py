@@ -83,4 +83,6 @@ def _solve(network: Network, tasks: Tasks, where: Where, options: Options) -> An
     try:
         return solve(network, tasks, parse(network, where), options)
     except Interrupted as interruption:
+        if np.isposinf(interruption.answers.log_bound).all():  # Nothing had started, so there is nothing to keep.
+            raise
         return interruption.answers

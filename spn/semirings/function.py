@@ -107,6 +107,7 @@ def _indicators(variable: Variable, positions: Iterable[int]) -> Function:
 
 
 def constant(value: Any) -> Function:
+    """Return the function that is `value` everywhere."""
     return Function(_term(value))
 
 
