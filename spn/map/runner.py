@@ -19,7 +19,7 @@ from spn.network import Network
 
 Report = Callable[[float, str], None]
 
-_QUICK_WORK = 2e6  # So much is tried on a lone task before paying for a thread.
+_QUICK_WORK = 3e7  # So much is tried on a lone task before paying for a thread.
 _POLL_SECONDS = 0.01
 
 

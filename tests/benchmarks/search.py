@@ -43,7 +43,7 @@ def solve(task, **settings):
 def summary(results):
     seconds = [seconds for _, seconds in results]
     proven = sum(answer.status == "optimal" for answer, _ in results)
-    return f"{proven} of {len(results)}", f"{1e3 * np.median(seconds):.3g} ms", f"{1e3 * max(seconds):.3g} ms"
+    return f"{proven} of {len(results)}", f"{1e3 * np.median(seconds):.3g} ms", f"{1e3 * max(seconds):,.1f} ms"
 
 
 def suites(_):
