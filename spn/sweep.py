@@ -42,7 +42,7 @@ def sweep(circuit: Circuit, values: Floats, operators: Operators, weight: Floats
     weight = np.empty(0) if weight is None else weight
     rows = values.shape[1]
     if rows == 1:
-        _sweep_row(circuit, values[:, 0], weight, add, multiply, float(zero), float(one))
+        _sweep_row(circuit, values[:, 0], weight, add, multiply, float(zero), float(one), np.empty(256))
     elif add == LOG_ADD:
         _sweep_logs(circuit, values, weight, np.empty(rows))
     else:
@@ -62,26 +62,34 @@ def _apply(code: int, a: float, b: float) -> float:
 
 @kernel
 def _sweep_row(
-    circuit: Circuit, values: Floats, weight: Floats, add: int, multiply: int, zero: float, one: float
+    circuit: Circuit, values: Floats, weight: Floats, add: int, multiply: int, zero: float, one: float, terms: Floats
 ) -> None:
     kind, _, start, child = circuit
     weighted = len(weight) > 0
     for node in range(len(kind)):
         if kind[node] >= LEAF:
             continue
+        edges = range(np.uint64(start[node]), np.uint64(start[node + 1]))  # Unsigned indices need no check.
         if kind[node] == PRODUCT:
             value = one
-            for edge in range(start[node], start[node + 1]):
-                value = _apply(multiply, value, values[child[edge]])
+            for edge in edges:
+                value = _apply(multiply, value, values[np.uint32(child[edge])])
         else:
             value = zero
-            for edge in range(start[node], start[node + 1]):
-                term = values[child[edge]]
+            for edge in edges:
+                term = values[np.uint32(child[edge])]
                 value = _apply(add, value, _apply(multiply, term, weight[edge]) if weighted else term)
             if add == LOG_ADD and math.isfinite(value):
                 total = 0.0
-                for edge in range(start[node], start[node + 1]):
-                    total += math.exp(values[child[edge]] + (weight[edge] if weighted else 0.0) - value)
+                for first in range(start[node], start[node + 1], len(terms)):
+                    count = min(len(terms), start[node + 1] - first)
+                    for at in range(count):
+                        place = np.uint64(first + at)
+                        terms[at] = values[np.uint32(child[place])] + (weight[place] if weighted else 0.0) - value
+                    for at in range(count):  # Apart from the look-ups and the total, this is vectorised.
+                        terms[at] = exp(terms[at])
+                    for at in range(count):
+                        total += terms[at]
                 value += math.log(total)
         values[node] = value
 
