@@ -15,6 +15,11 @@ def offsets(lengths: ArrayLike) -> Longs:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def owners(start: Longs) -> Longs:
+    """Return the row of each entry, such as the node of each edge, given where the rows start."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
 def spans(starts: Longs, lengths: Longs) -> Longs:
     """Return `range(start, start + length)` for each pair, joined."""
     ends = offsets(lengths)

@@ -1,6 +1,5 @@
 """Making a checked network, node by node or from raw arrays."""
 
-import math
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,6 @@ from spn.variables import MAX_STATES, Variable, numbered_variables
 
 MAX_VARIABLES = 10_000_000
 MAX_TABLE_CELLS = 200_000_000
-_LOG_STEP = 600.0  # Well inside the range of a double.
 
 
 class Builder:
@@ -48,15 +46,6 @@ class Builder:
         self._child.extend(children)
         self._weight.extend(repeat(1.0, len(self._child) - len(self._weight)))
         return self._add(PRODUCT, -1, ())
-
-    def scaled(self, node: int, log_factor: float) -> int:
-        """Multiply a node by `exp(log_factor)`, even if that is outside the range of a double."""
-        if not abs(log_factor) < 1e6:
-            raise NodeError(len(self), f"the log weight {log_factor} is outside the limit of a million")
-        while abs(log_factor) > _LOG_STEP:
-            step = math.copysign(_LOG_STEP, log_factor)
-            node, log_factor = self.sum([node], [math.exp(step)]), log_factor - step
-        return self.sum([node], [math.exp(log_factor)])
 
     def categorical(self, variable: int, probabilities: Iterable[float]) -> int:
         return self._add(TABLE, variable, probabilities)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from padd.jit import kernel
-from spn.arrays import Bytes, Ints, Longs, offsets, spans
+from spn.arrays import Bytes, Ints, Longs, offsets, owners, spans
 from spn.errors import NodeError
 
 SUM, PRODUCT, LEAF = 0, 1, 2  # A kind above LEAF is a leaf too; its owner says of what family.
@@ -225,7 +225,7 @@ def _runs_are_apart(circuit: Circuit) -> bool:
     number = first_met[np.searchsorted(seen, circuit.variable).clip(max=len(seen) - 1)]
     low, high = np.where(circuit.variable < 0, len(met), number), np.where(circuit.variable < 0, -1, number)
     _widen(circuit, low, high)
-    parent = np.repeat(np.arange(len(circuit.kind)), np.diff(circuit.start))
+    parent = owners(circuit.start)
     factors = (circuit.kind[parent] == PRODUCT) & (high[circuit.child] >= 0)
     low, high = (parent[factors] * len(met) + ends[circuit.child[factors]] for ends in (low, high))
     return bool((np.sort(low)[1:] > np.sort(high)[:-1]).all())

@@ -9,7 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spn.arrays import Floats
-from spn.imputation import TIME_LIMIT, Method, fill, read_constraints
+from spn.constraints import parse
+from spn.imputation import TIME_LIMIT, Method, fill
 from spn.inference import sample
 from spn.inference.passes import Evaluator
 from spn.learning.fitting import modelled
@@ -146,7 +147,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
         network = self.network_
         cells, _ = encode(network.variables, table, self.columns_)
         is_missing = np.column_stack([~c.known[c.codes] for c in (table.columns[i] for i in self.columns_)])
-        method = Method(self.rule, read_constraints(network, self.where), self.time_limit)
+        method = Method(self.rule, parse(network, self.where), self.time_limit)
         fills = fill(network, cells, is_missing, method)
         failed = np.flatnonzero((np.isnan(fills.cells) & is_missing).any(axis=1)).tolist()
         warn_of_rows(table, {row: f"its status is {fills.status[row]}" for row in failed}, "left as it is")

@@ -1,13 +1,12 @@
 """Filling in the missing cells of a table."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spn.arrays import Bools, Floats
+from spn.constraints import Where, parse
 from spn.constraints.model import Constraints
 from spn.errors import InputError
 from spn.inference.joint import is_worth_trying, prove_easy_rows, rows_at_once
@@ -42,7 +41,7 @@ def impute(
     table: TableLike,
     *,
     rule: str = "joint",
-    where: Iterable[str] | str = (),
+    where: Where = (),
     details: bool = False,
     time_limit: float | None = TIME_LIMIT,
     jobs: int = 1,
@@ -65,7 +64,7 @@ def impute(
     """
     columns = as_table(table)
     sources = match(network, columns)
-    method = Method(rule, read_constraints(network, where), time_limit, jobs)
+    method = Method(rule, parse(network, where), time_limit, jobs)
     fills = fill_table(network, columns, sources, method)
     result = with_fills(table, columns, network, sources, fills.cells)
     if not details:
@@ -75,14 +74,6 @@ def impute(
     names = [column.name for column in columns.columns]
     result = result if is_frame(result) else pd.DataFrame(np.atleast_2d(result), columns=names)
     return result.assign(**dict(zip(detail_names(columns), (fills.probability, fills.status), strict=True)))
-
-
-def read_constraints(network: Network, where: Iterable[str] | str, files: Sequence[Path] = ()) -> Constraints:
-    if not where and not files:
-        return Constraints()
-    from spn.constraints import parse
-
-    return parse(network, [where] if isinstance(where, str) else list(where), files=files)
 
 
 def detail_names(table: Table) -> list[str]:
@@ -125,7 +116,7 @@ def fill(network: Network, cells: Floats, wanted: Bools, method: Method, report:
     rule, constraints = method.rule, method.constraints
     if rule not in RULES:
         raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
-    is_constrained = bool(constraints.rows or constraints.automata)
+    is_constrained = constraints.restrict
     if is_constrained and rule != "joint":
         raise InputError(f"constraints tie a row's cells together, so they need the rule joint, not {rule}")
     evaluator = Evaluator(network)
@@ -175,7 +166,8 @@ def _search(network: Network, cells: Floats, gaps: Bools, method: Method, report
     from spn.map.solve import Options, solve
     from spn.map.task import MAXIMIZE, from_cells
 
-    options = Options("auto" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
+    # Not "auto", which would screen these rows a second time.
+    options = Options("search" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
     tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
     answers = solve(network, tasks, method.constraints, options, report)
     is_answered = ~np.isnan(answers.log_value)

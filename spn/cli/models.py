@@ -8,18 +8,17 @@ from typing import Any
 import click
 
 from spn.cli.group import main
-from spn.cli.options import PATH
+from spn.cli.options import BASE, PATH
 from spn.cli.terminal import notice, print_table
 
 _VARIABLES_SHOWN = 20
 
 _model = click.argument("model", type=PATH)
-_base = click.option("--base", type=click.IntRange(0, 1), help="What a USP file counts from, if not obvious.")
 
 
 @main.command()
 @_model
-@_base
+@BASE
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every variable.")
 def info(model: Path, base: int | None, as_json: bool) -> None:
     """Check MODEL, and describe it."""
@@ -64,7 +63,7 @@ def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
 
 @main.command()
 @_model
-@_base
+@BASE
 @click.option("-o", "--output", type=PATH, required=True, help="A .json, .spn (USP text) or .maxspn file.")
 @click.option(
     "--format",
@@ -84,7 +83,7 @@ def convert(model: Path, base: int | None, output: Path, format: str | None) -> 
 
 @main.command()
 @_model
-@_base
+@BASE
 @click.option("-o", "--output", type=PATH, required=True, help="A .svg, .png, .pdf or .dot file.")
 @click.option("--max-edges", type=click.IntRange(0), metavar="N", help="Draw only the top N edges (1,000).")
 def draw(model: Path, base: int | None, output: Path, max_edges: int | None) -> None:

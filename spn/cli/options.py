@@ -2,7 +2,7 @@
 
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 FORMULATIONS = ("auto", "compact", "by-variable", "log")
+BASE = click.option("--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious.")
+WHERE_FILE = click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
+
+Command = Callable[..., None]
 
 
 class Job(NamedTuple):
@@ -34,12 +38,16 @@ _JOB_OPTIONS = (
     click.option("--query", type=PATH, help="A USP query file, one task a line."),
     click.option("--evidence", type=PATH, help="The USP evidence file that goes with --query."),
     click.option("--where", multiple=True, metavar="CONSTRAINT", help="Such as 'x0 + x1 <= 1' or 'x1 -> ~x2'."),
-    click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line."),
-    click.option("--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious."),
+    WHERE_FILE,
+    BASE,
 )
 
 
-def job_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_options(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+
+
+def job_options(command: Command) -> Command:
     """Give a command MODEL, every form of task, and constraints. It receives them, read, as a first `Job`."""
 
     @functools.wraps(command)
@@ -52,7 +60,7 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         tasks = _read_tasks(network, **forms)
         command(Job(network, tasks, parse(network, where, files=where_file)), **options)
 
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_JOB_OPTIONS), run)
+    return with_options(_JOB_OPTIONS, run)
 
 
 def _read_tasks(
@@ -81,12 +89,13 @@ def _read_tasks(
 def parse_given(network: "Network", given: list[str]) -> dict[str, object]:
     """Read the values of `--given` as evidence."""
     evidence: dict[str, object] = {}
+    names = set(network.names)
     for item in _items(given):
         # A name or a state may itself hold `=`, so prefer the split that gives a known name.
         splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
         if not splits:
             raise InputError(f"--given takes NAME=STATE, not {item}")
-        name, state = next((split for split in splits if split[0] in network.names), splits[0])
+        name, state = next((split for split in splits if split[0] in names), splits[0])
         variable = network.variables[network.index(name)]
         value = state.split("|") if "|" in state and variable.find(state) is None else state
         if evidence.setdefault(variable.name, value) != value:

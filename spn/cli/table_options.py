@@ -6,14 +6,14 @@ import os
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from padd.display import printable
-from spn.cli.options import PATH
+from spn.cli.options import PATH, Command, with_options
 from spn.cli.terminal import notice, progress_bar
 from spn.errors import InputError
 from spn.learning.settings import STRUCTURES, Settings
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from spn.network import Network
     from spn.tables.columns import Table
 
-Command = Callable[..., None]
 
 _COLUMNS_LISTED = 60
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -46,10 +45,6 @@ _LEARNING_OPTIONS = (
     click.option("--em-steps", type=int, help="The most steps of EM."),
 )
 OUTPUT = click.option("-o", "--output", type=PATH, help="The default is standard output.")
-
-
-def _with(options: Iterable[Callable[[Command], Command]], command: Command) -> Command:
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(tuple(options)), command)
 
 
 def table_options(command: Command) -> Command:
@@ -77,7 +72,7 @@ def table_options(command: Command) -> Command:
             sheet = read_sheet(table, Format(not no_header, separator, decimal, marks, encoding))
             command(sheet=sheet, **options)
 
-    return _with(_TABLE_OPTIONS, run)
+    return with_options(_TABLE_OPTIONS, run)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -86,7 +81,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def learning_options(command: Command) -> Command:
-    return _with(_LEARNING_OPTIONS, command)
+    return with_options(_LEARNING_OPTIONS, command)
 
 
 def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", list[int], dict[int, str]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsInt
 import click
 
 from spn.cli.group import main
-from spn.cli.options import PATH, parse_given
+from spn.cli.options import PATH, WHERE_FILE, parse_given
 from spn.cli.table_options import OUTPUT, check_output, learn_table, learning_options, table_options, write
 from spn.cli.terminal import notice, progress_bar
 from spn.errors import InputError
@@ -105,7 +105,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
     help="joint gets the most rows wholly right, and each the most cells.",
 )
 @click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every filled row must meet.")
-@click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
+@WHERE_FILE
 @click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
 @click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
 @click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
@@ -126,8 +126,9 @@ def impute(
     """Fill in a table's missing cells. Everything else in the file stays as it is."""
     import numpy as np
 
+    from spn.constraints import parse
     from spn.formats import load
-    from spn.imputation import Method, detail_names, fill_table, read_constraints
+    from spn.imputation import Method, detail_names, fill_table
     from spn.tables.encoding import Sources, match
     from spn.tables.writing import filled_lines
 
@@ -140,7 +141,7 @@ def impute(
     else:
         network = load(model)
         sources = match(network, sheet.table)
-    method = Method(rule, read_constraints(network, where, where_file), time_limit, jobs)
+    method = Method(rule, parse(network, where, where_file), time_limit, jobs)
     with progress_bar("Filling") as report:
         cells, status, probability = fill_table(network, sheet.table, sources, method, report)
     extra = {}

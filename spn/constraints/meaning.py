@@ -148,8 +148,8 @@ class Reader:
         return constant if constant and self._find(name) is None else None
 
     def _find(self, name: Expression) -> int | None:
-        if name.operator not in _NAMES or str(name.operands[0]).strip().casefold() not in self._loose_names:
-            return None  # Most often a state, for which `index` would search every name.
+        if name.operator not in _NAMES:
+            return None
         try:
             return self._network.index(name.operands[0])
         except InputError:
@@ -216,10 +216,6 @@ class Reader:
     def _numbered_names(self) -> list[tuple[str, int, str]]:
         matches = filter(None, map(_NUMBERED.fullmatch, self._network.names))
         return sorted((match[1], int(match[2]), match[0]) for match in matches)
-
-    @cached_property
-    def _loose_names(self) -> set[str]:
-        return {name.strip().casefold() for name in self._network.names}
 
 
 def _as_number(label: State) -> Number | None:

@@ -36,3 +36,8 @@ class Constraints(NamedTuple):
     rows: tuple[Row, ...] = ()
     automata: tuple[Automaton, ...] = ()
     variables: tuple[int, ...] = ()  # Every variable that the user's text mentions.
+
+    @property
+    def restrict(self) -> bool:
+        """Whether any is left to enforce. One that always holds only mentions its variables."""
+        return bool(self.rows or self.automata)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bytes, Floats, Ints, Longs, offsets, spans
+from spn.arrays import Bytes, Floats, Ints, Longs, offsets, owners, spans
 from spn.circuit import LEAF, PRODUCT, Circuit
 from spn.network import TABLE, Network
 
@@ -38,7 +38,7 @@ class Leaves(NamedTuple):
 def make_plan(circuit: Circuit) -> Plan:
     kind, _, start, child = circuit
     is_leaf = kind >= LEAF
-    parent = np.repeat(np.arange(len(kind)), np.diff(start))
+    parent = owners(start)
     bundled = is_leaf[child] & (kind[parent] == PRODUCT)
     sizes = np.bincount(parent[bundled], minlength=len(kind))
     bundled &= sizes[parent] >= _SMALLEST_BUNDLE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.jit import kernel
-from spn.arrays import Floats, Longs
+from spn.arrays import Floats, Longs, owners
 from spn.circuit import SUM
 from spn.inference.passes import Evaluator, Report
 from spn.inference.plan import Leaves, make_plan, table_entries
@@ -150,7 +150,7 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
     weight, table = weight.copy(), table.copy()
 
     # A zero is taken to be part of the structure, such as an indicator's, and is not smoothed away.
-    parent = np.repeat(np.arange(len(kind)), np.diff(start))
+    parent = owners(start)
     edges = np.flatnonzero((kind[parent] == SUM) & (weight > 0))
     weight[edges] = normalized(counts.edges[edges] + _EDGE_SHARE * prior.smoothing, parent[edges], weight[edges])
 

@@ -49,8 +49,7 @@ def run(
     graph, scope = from_network(network), domains.for_network(network)
     variables, slots = len(scope.cells), len(scope.owner)
     work = workspace.for_graph(graph, variables, slots)
-    has_rules = constraints.rows or constraints.automata
-    compiled = rules.from_constraints(constraints, scope.slot_start, scope.owner) if has_rules else None
+    compiled = rules.from_constraints(constraints, scope.slot_start, scope.owner) if constraints.restrict else None
     off = compiled and rules.switched_off(compiled)
     best = ranking.of_size(results.log_value.shape[1], variables)
 

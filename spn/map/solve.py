@@ -62,7 +62,7 @@ def solve(
         InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
         Interrupted: on Ctrl-C.
     """
-    is_plain = options.method == "auto" and options.top == 1 and not (constraints.rows or constraints.automata)
+    is_plain = options.method == "auto" and options.top == 1 and not constraints.restrict
     # The search is faster than the MILP on every kind of task that we have measured, constrained or not.
     options = options._replace(method="search") if options.method == "auto" else options
     _check_options(options, tasks, constraints)
@@ -128,7 +128,7 @@ def _check_options(options: Options, tasks: Tasks, constraints: Constraints) -> 
         raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
     if options.jobs == 0:
         raise InputError("jobs must be a number of cores, or -1 for all")
-    if options.method.endswith("max-product") and (options.top > 1 or constraints.rows or constraints.automata):
+    if options.method.endswith("max-product") and (options.top > 1 or constraints.restrict):
         raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Floats, Longs, offsets
+from spn.arrays import Bools, Floats, Longs, offsets, owners
 from spn.circuit import PRODUCT, SUM, Circuit, children_first, reorder
 from spn.errors import InputError, NodeError
 from spn.formats.records import read_records
@@ -101,7 +101,7 @@ def _sort(nnf: Nnf, finished: Longs, root: int) -> Nnf:
     """Put children first. d4 itself finishes them first, and then no walk is needed."""
     order = np.argsort(finished, kind="stable")
     circuit = reorder(nnf.flat.circuit, order)[0]
-    if order[-1] != root or (circuit.child >= np.repeat(np.arange(len(order)), np.diff(circuit.start))).any():
+    if order[-1] != root or (circuit.child >= owners(circuit.start)).any():
         try:
             order = children_first(nnf.flat.circuit, root)
         except NodeError as error:

@@ -19,7 +19,7 @@ def translate(
         translation = by_variable.translate(tabulated.source, indicators, ordering)
     else:
         translation = (compact if formulation == "compact" else flow).translate(tabulated, indicators)
-    if not constraints.rows and not constraints.automata:
+    if not constraints.restrict:
         return translation
     builder = milp.Builder(translation.program)
     add_constraints(builder, constraints, tabulated.source, indicators)

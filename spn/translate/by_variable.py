@@ -8,12 +8,12 @@ import numpy as np
 
 import milp
 import padd
-from spn.arrays import Floats
+from spn.arrays import Floats, owners
 from spn.circuit import LEAF, SUM
 from spn.map.problem import Problem
 from spn.sweep import LOG_SUM
 from spn.transform import split_in_two
-from spn.translate.passes import below, fold, forks, leaf_peaks, owners
+from spn.translate.passes import below, fold, forks, leaf_peaks
 from spn.translate.translation import Indicators, Translation
 
 ORDERINGS = ("frontier", "degree", "min-degree")

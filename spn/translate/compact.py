@@ -9,9 +9,10 @@ import numpy as np
 
 import milp
 import padd
+from spn.arrays import owners
 from spn.circuit import LEAF, PRODUCT
 from spn.map.problem import Problem
-from spn.translate.passes import leaf_peaks, owners
+from spn.translate.passes import leaf_peaks
 from spn.translate.tabulation import Tabulated
 from spn.translate.translation import Indicators, Translation
 

@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 import milp
-from spn.arrays import Bools, Floats, Longs
+from spn.arrays import Bools, Floats, Longs, owners
 from spn.circuit import SUM, Circuit
-from spn.translate.passes import LOG_MAX, fold, forks, leaf_peaks, log_values, mixtures, owners
+from spn.translate.passes import LOG_MAX, fold, forks, leaf_peaks, log_values, mixtures
 from spn.translate.tabulation import Tabulated
 from spn.translate.translation import Indicators, Translation
 

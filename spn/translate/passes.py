@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spn.arrays import Bools, Floats, Longs, offsets, spans
+from spn.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.circuit import LEAF, SUM, Circuit, children_first, reorder
 from spn.map.problem import Problem
 from spn.sweep import ADD, LOG_SUM, MAX, Operators, sweep
@@ -18,11 +18,6 @@ def fold(circuit: Circuit, leaves: Floats, operators: Operators, weight: Floats 
     values = np.array(leaves, dtype=np.float64)
     sweep(circuit, values[:, np.newaxis], operators, weight)
     return values
-
-
-def owners(start: Longs) -> Longs:
-    """Return the node of each edge, or of each entry of the tables."""
-    return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
 def leaf_peaks(problem: Problem) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import milp
-from spn.arrays import Bools
+from spn.arrays import Bools, owners
 from spn.circuit import LEAF, SUM, Circuit
 from spn.errors import InputError
 from spn.map.prepare import prepare
@@ -15,7 +15,7 @@ from spn.map.task import from_names
 from spn.network import Network
 from spn.sweep import ADD, MAX, MIN, MULTIPLY, Operators
 from spn.translate.by_variable import ORDERINGS, selectors, with_binary_sums
-from spn.translate.passes import COUNT, LOG_MAX, fold, mixtures, owners
+from spn.translate.passes import COUNT, LOG_MAX, fold, mixtures
 from spn.translate.tabulation import Tabulated, tabulate
 
 FORMULATIONS = ("compact", "by-variable", "log")

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Floats, Longs, offsets, spans
+from spn.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.map.problem import Problem
 from spn.sweep import MAX, MULTIPLY, Operators
-from spn.translate.passes import COUNT, fold, mixtures, owners, with_edges
+from spn.translate.passes import COUNT, fold, mixtures, with_edges
 
 MAX_JOINT_STATES = 64
 

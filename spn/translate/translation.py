@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import milp
-from spn.arrays import Bools, Longs, offsets
+from spn.arrays import Bools, Longs, offsets, owners
 from spn.errors import InputError
-from spn.translate.passes import owners
 from spn.variables import Variable
 
 _SLACK = 1e-3  # How far from 0 or 1 a solver may leave a binary.

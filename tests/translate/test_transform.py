@@ -47,6 +47,8 @@ def test_a_wide_sum_is_split_in_balance():
 def test_continuous_leaves_and_a_mass_past_the_range_of_a_double():
     builder = spn.Builder([spn.Variable("x", ())])
     parts = [builder.histogram(0, [0, 1, 3], [2, 0.5]), builder.gaussian(0, 0, 1)]
-    builder.scaled(builder.sum(parts, [1, 1]), 2000)
+    node = builder.sum(parts, [1, 1])
+    for log_weight in 600, 600, 600, 200:
+        node = builder.sum([node], [math.exp(log_weight)])
     value = spn.log_probability(spn.normalize(builder.build()), np.array([[0.0]]), raw=True)
     assert math.exp(value[0]) == pytest.approx((2 + 1 / math.sqrt(2 * math.pi)) / 4)

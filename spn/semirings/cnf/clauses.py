@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Longs, offsets
+from spn.arrays import Longs, offsets, owners
 from spn.circuit import SUM, Circuit, children_first, reorder
 from spn.semirings import ordering
 from spn.semirings.cnf import state
@@ -72,7 +72,7 @@ def _index(clauses: Clauses) -> tuple[Formula, Longs]:
 
     One more variable starts the search: it must be true, and only then do the unit and empty clauses apply.
     """
-    clause = np.repeat(np.arange(len(clauses.weight)), np.diff(clauses.start))
+    clause = owners(clauses.start)
     span = 2 * clauses.variables + 2
     pairs = np.sort(clause * span + 2 * np.abs(clauses.literal) - 2 + (clauses.literal > 0))
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]
