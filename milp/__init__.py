@@ -3,11 +3,11 @@
 from milp.backends import Result, add_to_model
 from milp.decomposition import ORDERINGS, Cluster, Path, decompose, domain_graph
 from milp.elimination import RELATIVE_FLOOR, eliminate, messages
-from milp.files import read_solution, write
+from milp.exchange import read_solution, write
 from milp.linearization import MOST_LEVELS, Table
-from milp.names import portable_names
 from milp.program import Builder, Program
 from milp.solver import SOLVERS, solve
+from milp.spelling import portable_names
 
 __all__ = [
     "MOST_LEVELS",

@@ -4,9 +4,9 @@ from .drawing import draw
 from .errors import LimitError, NotMultilinearError
 from .evaluation import evaluate, evaluate_many
 from .expression import Expression, Leaf, terms
-from .graph import Arrays, from_arrays, to_arrays
 from .leafwise import apply, map_leaves, round
 from .manager import Manager
+from .node_arrays import Arrays, from_arrays, to_arrays
 from .operations import (
     compose,
     contract,
@@ -22,9 +22,9 @@ from .operations import (
     restrict,
     sum,
 )
-from .ordering import find_order, rename, transfer
 from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
 from .ranges import bounds
+from .reordering import find_order, rename, transfer
 from .storage import load, save
 from .substitution import substitute
 from .symbols import from_sympy, to_sympy

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.core import rules
+from padd.core import operators
 from padd.core.codec import FEW
 from padd.core.nodes import LEAF, NODE, NUMBER, WANTED, Records
 from padd.diagram import Diagram, Operand
@@ -44,7 +44,7 @@ def assemble(
             made[is_leaf] = nodes = list(map(manager._node, leaves))
             in_order &= min(map(store.table.block.level.__getitem__, nodes)) >= LEAF
         store.table.build(rows, made)
-        return int(made[root]) if in_order else store.engine.run(rules.REORDER, int(made[root]))
+        return int(made[root]) if in_order else store.engine.run(operators.REORDER, int(made[root]))
 
     return manager._diagram(work)
 

@@ -10,8 +10,8 @@ import numpy as np
 from padd.core.names import listed
 from padd.diagram import Diagram
 from padd.errors import LimitError
-from padd.graph import Arrays, from_arrays, to_arrays
 from padd.manager import Manager
+from padd.node_arrays import Arrays, from_arrays, to_arrays
 from padd.operations import equal
 
 _KEYWORDS = {"ite", "True", "TRUE", "False", "FALSE"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from padd.core import rules
+from padd.core import operators
 from padd.core.nodes import LEAF, NOT_BOOLEAN, SYMBOLIC
 from padd.expression import NUMBERS, Expression, Leaf, power
 
@@ -87,18 +87,18 @@ class Diagram:
         return manager._diagram(manager._call, op, a, b, c, d)
 
     def __add__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DOT, other, self, 1, other, 1)
+        return self._operate(operators.DOT, other, self, 1, other, 1)
 
     __radd__ = __add__
 
     def __sub__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DOT, other, self, 1, other, -1)
+        return self._operate(operators.DOT, other, self, 1, other, -1)
 
     def __rsub__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DOT, other, other, 1, self, -1)
+        return self._operate(operators.DOT, other, other, 1, self, -1)
 
     def __mul__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DOT, other, self, other)
+        return self._operate(operators.DOT, other, self, other)
 
     __rmul__ = __mul__
 
@@ -109,44 +109,44 @@ class Diagram:
         return self
 
     def __abs__(self) -> Diagram:
-        return self._operate(rules.MAXIMUM, self, self, -self)
+        return self._operate(operators.MAXIMUM, self, self, -self)
 
     def __pow__(self, exponent: int) -> Diagram:
         return power(self, exponent, self._manager.constant(1))  # type: ignore[no-any-return]
 
     def __truediv__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DIVIDE, other, self, other)
+        return self._operate(operators.DIVIDE, other, self, other)
 
     def __rtruediv__(self, other: Operand) -> Diagram:
-        return self._operate(rules.DIVIDE, other, other, self)
+        return self._operate(operators.DIVIDE, other, other, self)
 
     def __lt__(self, other: Operand) -> Diagram:
-        return self._operate(rules.LESS, other, self, other)
+        return self._operate(operators.LESS, other, self, other)
 
     def __le__(self, other: Operand) -> Diagram:
-        return self._operate(rules.AT_MOST, other, self, other)
+        return self._operate(operators.AT_MOST, other, self, other)
 
     def __gt__(self, other: Operand) -> Diagram:
-        return self._operate(rules.LESS, other, other, self)
+        return self._operate(operators.LESS, other, other, self)
 
     def __ge__(self, other: Operand) -> Diagram:
-        return self._operate(rules.AT_MOST, other, other, self)
+        return self._operate(operators.AT_MOST, other, other, self)
 
     def __invert__(self) -> Diagram:
-        return self._operate(rules.ITE, self, self, 0, 1)
+        return self._operate(operators.ITE, self, self, 0, 1)
 
     def __and__(self, other: Operand) -> Diagram:
-        return self._operate(rules.ITE, other, self, self._manager._condition(other), 0)
+        return self._operate(operators.ITE, other, self, self._manager._condition(other), 0)
 
     __rand__ = __and__
 
     def __or__(self, other: Operand) -> Diagram:
-        return self._operate(rules.ITE, other, self, 1, self._manager._condition(other))
+        return self._operate(operators.ITE, other, self, 1, self._manager._condition(other))
 
     __ror__ = __or__
 
     def __xor__(self, other: Operand) -> Diagram:
-        return self._operate(rules.ITE, other, other, ~self, self)
+        return self._operate(operators.ITE, other, other, ~self, self)
 
     __rxor__ = __xor__
 
@@ -179,7 +179,7 @@ class Diagram:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from padd.graph import pack, unpack
+        from padd.node_arrays import pack, unpack
 
         return unpack, (self._manager, pack(self))
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from padd.core.nodes import FRACTION, LEAF
 from padd.diagram import Diagram
-from padd.display import picture_label, write_picture
 from padd.errors import LimitError
 from padd.expression import show
-from padd.graph import walk
+from padd.node_arrays import walk
 from padd.queries import size, support
+from padd.support.display import picture_label, write_picture
 
 MOST_DRAWN, MOST_INLINE, MOST_SPELLED_OUT = 2000, 150, 9
 MOST_NAMES, MOST_TERMS = 6, 32

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_bit, as_number
-from padd.graph import walk
-from padd.jit import kernel
+from padd.node_arrays import walk
+from padd.support.jit import kernel
 
 STEPS_PER_SLICE = 1 << 25  # Ctrl-C arrives between slices.
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from padd import operations
 from padd.assembly import assemble
-from padd.core import rules
+from padd.core import operators
 from padd.core.nodes import LEAF
 from padd.diagram import Diagram, Operand, manager_of
 from padd.expression import Expression
@@ -37,7 +37,7 @@ def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Di
             return native(manager.constant(f), g)
     store = manager._store
     with store.lock:
-        rows = store.table.walk(store.attempt(manager._call, rules.ZIP, f, g), LEAF)
+        rows = store.table.walk(store.attempt(manager._call, operators.ZIP, f, g), LEAF)
         is_leaf = rows["level"] >= LEAF
         pairs = store.codec.decode_all(rows["low"][is_leaf]), store.codec.decode_all(rows["high"][is_leaf])
     return assemble(manager, rows, is_leaf, list(map(function, *pairs)))

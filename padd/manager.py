@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from padd.core import rules
+from padd.core import operators
 from padd.core.nodes import LEAF, NOT_BOOLEAN, ONE, SYMBOLIC, ZERO
 from padd.core.store import Store
 from padd.diagram import Diagram, Operand
@@ -13,11 +13,11 @@ from padd.diagram import Diagram, Operand
 DEFAULT_NODE_LIMIT = 50_000_000
 _LIMITS = range(8, 2**29)
 _NUMERIC_ONLY = {
-    rules.DIVIDE: "a divisor",
-    rules.MINIMUM: "a minimum",
-    rules.MAXIMUM: "a maximum",
-    rules.LESS: "a comparison",
-    rules.AT_MOST: "a comparison",
+    operators.DIVIDE: "a divisor",
+    operators.MINIMUM: "a minimum",
+    operators.MAXIMUM: "a maximum",
+    operators.LESS: "a comparison",
+    operators.AT_MOST: "a comparison",
 }
 
 
@@ -145,11 +145,11 @@ class Manager:
     def _call(self, op: int, a: Operand, b: Operand, c: Operand = 0, d: Operand = 0) -> int:
         node = self._node
         first, second = node(a), node(b)
-        if op == rules.ITE:
+        if op == operators.ITE:
             self._need_boolean(first)
         elif op in _NUMERIC_ONLY:
             self._need_numeric(second, _NUMERIC_ONLY[op])
-            if op != rules.DIVIDE:
+            if op != operators.DIVIDE:
                 self._need_numeric(first, _NUMERIC_ONLY[op])
         return self._store.engine.run(op, first, second, node(c), node(d))
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Mapping
 
-from padd.core import rules
+from padd.core import operators
 from padd.core.names import listed
 from padd.core.nodes import LEAF, ZERO
 from padd.diagram import Diagram, Operand, manager_of
@@ -17,22 +17,22 @@ def _pointwise(op: int, *operands: Operand) -> Diagram:
 
 def ite(condition: Operand, then: Operand, otherwise: Operand) -> Diagram:
     """Return `then` where the 0/1 diagram `condition` is 1, and `otherwise` elsewhere."""
-    return _pointwise(rules.ITE, condition, then, otherwise)
+    return _pointwise(operators.ITE, condition, then, otherwise)
 
 
 def minimum(f: Operand, g: Operand) -> Diagram:
     """Return the smaller of two numeric diagrams at each assignment."""
-    return _pointwise(rules.MINIMUM, f, g)
+    return _pointwise(operators.MINIMUM, f, g)
 
 
 def maximum(f: Operand, g: Operand) -> Diagram:
     """Return the larger of two numeric diagrams at each assignment."""
-    return _pointwise(rules.MAXIMUM, f, g)
+    return _pointwise(operators.MAXIMUM, f, g)
 
 
 def equal(f: Operand, g: Operand) -> Diagram:
     """Return the 0/1 diagram of where `f` and `g` have the same leaf, numeric or symbolic."""
-    return _pointwise(rules.EQUAL, f, g)
+    return _pointwise(operators.EQUAL, f, g)
 
 
 def sum(operands: Iterable[Operand]) -> Diagram:
@@ -61,7 +61,7 @@ def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> D
     entries = tuple([(level, ZERO) for level in sorted(set(map(store.names.variable, listed(names))))])
 
     def work() -> int:
-        if op != rules.SUM_OUT:
+        if op != operators.SUM_OUT:
             manager._need_numeric(manager._node(f), "eliminating by maximum or minimum")
         return store.engine.run(op, manager._node(f), manager._node(g), ZERO, ZERO, entries)
 
@@ -70,22 +70,22 @@ def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> D
 
 def marginalize(f: Diagram, names: str | Iterable[str]) -> Diagram:
     """Sum the variables `names` out of `f`. One that `f` does not test doubles it."""
-    return _eliminate(rules.SUM_OUT, f, 1, names)
+    return _eliminate(operators.SUM_OUT, f, 1, names)
 
 
 def contract(f: Operand, g: Operand, names: str | Iterable[str]) -> Diagram:
     """Return `marginalize(f * g, names)` without building the product."""
-    return _eliminate(rules.SUM_OUT, f, g, names)
+    return _eliminate(operators.SUM_OUT, f, g, names)
 
 
 def max_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
     """Eliminate the variables `names` from a numeric diagram by taking the maximum over them."""
-    return _eliminate(rules.MAX_OUT, f, 0, names)
+    return _eliminate(operators.MAX_OUT, f, 0, names)
 
 
 def min_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
     """Eliminate the variables `names` from a numeric diagram by taking the minimum over them."""
-    return _eliminate(rules.MIN_OUT, f, 0, names)
+    return _eliminate(operators.MIN_OUT, f, 0, names)
 
 
 def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Operand]) -> Diagram:
@@ -103,7 +103,7 @@ def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[st
                 if level < LEAF:
                     manager._need_boolean(node)
             entries.append((level, node))
-        return manager._store.engine.run(rules.COMPOSE, f._node, ZERO, ZERO, ZERO, tuple(sorted(entries)))
+        return manager._store.engine.run(operators.COMPOSE, f._node, ZERO, ZERO, ZERO, tuple(sorted(entries)))
 
     return manager._diagram(work)
 
@@ -122,4 +122,4 @@ def derivative(f: Diagram, name: str) -> Diagram:
     """Return the partial derivative of every leaf by the parameter `name`."""
     store = manager_of(f)._store
     entries = ((store.names.parameter(name), ZERO),)
-    return f._manager._diagram(lambda: store.engine.run(rules.DERIVE, f._node, entries=entries))
+    return f._manager._diagram(lambda: store.engine.run(operators.DERIVE, f._node, entries=entries))

@@ -9,7 +9,7 @@ from padd.core.names import listed
 from padd.core.nodes import FRACTION, LEAF, ZERO
 from padd.diagram import Diagram, manager_of
 from padd.expression import Leaf, Number
-from padd.graph import walk
+from padd.node_arrays import walk
 
 
 def size(f: Diagram) -> int:

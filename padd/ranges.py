@@ -16,8 +16,8 @@ from padd.core.store import Store
 from padd.diagram import Diagram, manager_of
 from padd.errors import LimitError
 from padd.expression import NUMBERS, Number, as_bit, as_number
-from padd.graph import walk
-from padd.jit import kernel
+from padd.node_arrays import walk
+from padd.support.jit import kernel
 
 MOST_BOXES = 1_000_000
 

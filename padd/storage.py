@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from padd.diagram import Diagram
-from padd.files import replacing
-from padd.graph import Arrays, Packed, check_arrays, pack, unpack
 from padd.manager import Manager
+from padd.node_arrays import Arrays, Packed, check_arrays, pack, unpack
+from padd.support.files import replacing
 
 FORMAT, VERSION = "padd", 1
 LONGEST_NUMBER = 200_000  # Characters. Reducing a fraction takes quadratic time.

@@ -10,8 +10,8 @@ from typing import Any
 from padd.core.nodes import FRACTION, LEAF, ZERO
 from padd.diagram import Diagram, Operand, manager_of
 from padd.expression import NUMBERS, Expression, as_bit
-from padd.graph import walk
 from padd.leafwise import map_leaves
+from padd.node_arrays import walk
 from padd.operations import replace
 from padd.queries import parameters
 

@@ -12,8 +12,8 @@ from padd.core.names import listed
 from padd.diagram import Diagram, Operand
 from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, add_up, terms
-from padd.graph import to_arrays
 from padd.manager import Manager
+from padd.node_arrays import to_arrays
 
 sympy = lazy_loader.load("sympy")  # Without it, only these two functions fail.
 MOST_VARIABLES = 1000  # SymPy takes quadratic time over a long chain.

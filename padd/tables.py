@@ -12,8 +12,8 @@ from padd.core.nodes import NODE, NUMBER
 from padd.diagram import Diagram, manager_of
 from padd.errors import LimitError
 from padd.expression import Expression
-from padd.graph import to_arrays
 from padd.manager import Manager
+from padd.node_arrays import to_arrays
 
 MOST_AXES = 28
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spn.arrays import Bools, offsets
-from spn.builder import assemble
-from spn.circuit import PRODUCT, SUM, Circuit
-from spn.errors import InputError
-from spn.formats.text import AnyPath, FileError, quoted, reading
-from spn.network import TABLE, Network, Parameters
+from spn.base.arrays import Bools, offsets
+from spn.base.errors import InputError
+from spn.base.text import AnyPath, FileError, quoted, reading
+from spn.model.builder import assemble
+from spn.model.circuit import PRODUCT, SUM, Circuit
+from spn.model.leaves import TABLE
+from spn.model.network import Network, Parameters
 
 MAX_VERTICES = 5_000  # The network has an edge for every pair of vertices.
 

@@ -11,7 +11,15 @@ import milp
 import padd
 
 ROOT = Path(__file__).parents[1]
-SHARED_PLUMBING = {"padd.jit", "padd.files", "padd.display"}
+SHARED_PLUMBING = {"padd.support.jit", "padd.support.files", "padd.support.display"}
+LAYERS = [
+    {"base"},
+    {"model"},
+    {"inference", "constraints", "tables", "compilers"},
+    {"map", "learning", "formats"},
+    {"api", "semirings", "graphs"},
+    {"cli"},
+]
 
 
 def imports(package):
@@ -30,6 +38,14 @@ def imports(package):
 @pytest.mark.parametrize(("package", "above"), [("padd", {"milp", "spn"}), ("milp", {"spn"})])
 def test_imports_run_one_way(package, above):
     assert [found for found in imports(package) if found[1].split(".")[0] in above] == []
+
+
+def test_spn_imports_only_its_own_package_and_lower_layers():
+    layer = {package: number for number, packages in enumerate(LAYERS) for package in packages}
+    for file, module, name in imports("spn"):
+        own, (top, below, *_) = Path(file).with_suffix("").parts[1], f"{module}.{name}".split(".")
+        if top == "spn" and below != own:
+            assert layer[below] < layer[own], (file, module)
 
 
 @pytest.mark.parametrize(("package", "below"), [("milp", padd), ("spn", padd), ("spn", milp)])

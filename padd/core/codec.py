@@ -7,7 +7,7 @@ import numpy as np
 
 from padd.core.names import Names
 from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints
-from padd.core.rules import EXACT_BITS
+from padd.core.operators import EXACT_BITS
 from padd.core.table import Table
 from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, as_number, from_canonical

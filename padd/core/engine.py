@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from padd.core import phases, rules
+from padd.core import operators, phases
 from padd.core.codec import Codec
 from padd.core.nodes import NUMBER, ZERO, Records
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
@@ -26,16 +26,16 @@ def _divide(x: Any, y: Any) -> Any:
 
 
 _ON_NUMBERS: dict[int, Callable[[Any, Any], Any]] = {
-    rules.DIVIDE: _divide,
-    rules.MINIMUM: min,
-    rules.MAXIMUM: max,
-    rules.LESS: operator.lt,
-    rules.AT_MOST: operator.le,
+    operators.DIVIDE: _divide,
+    operators.MINIMUM: min,
+    operators.MAXIMUM: max,
+    operators.LESS: operator.lt,
+    operators.AT_MOST: operator.le,
 }
 
 
 def _mapping(entries: Iterable[tuple[int, int]]) -> Records:
-    return np.array([*entries, (NUMBER, ZERO)], rules.ENTRY)
+    return np.array([*entries, (NUMBER, ZERO)], operators.ENTRY)
 
 
 class Cache:
@@ -116,9 +116,9 @@ class Engine:
         while state[WAITING] != NOBODY:
             task = cells[width * state[WAITING] : width * (state[WAITING] + 1)]
             op, a, b, c, d, level, _, state[WAITING] = task
-            if op == rules.SQUARE:
+            if op == operators.SQUARE:
                 raise NotMultilinearError(self.codec.names.by_level[level])
-            if op == rules.DOT:
+            if op == operators.DOT:
                 value = number(a) * number(b) + number(c) * number(d)
             else:
                 value = _ON_NUMBERS[op](number(a), number(b))

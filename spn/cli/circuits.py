@@ -32,7 +32,7 @@ def sum_(
 ) -> None:
     """Sum an NNF, CNF or WCNF formula. The answer is the last line."""
     from spn import semirings
-    from spn.semirings.flat import DEFAULT_LIMIT
+    from spn.model.flat import DEFAULT_LIMIT
 
     if witness if task == "count" else per_variable:
         raise click.UsageError("--per-variable goes with count, and --witness with sat or min-cost")

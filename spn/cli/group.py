@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
+from spn.base.errors import InputError
 from spn.cli.terminal import compile_notice, notice
-from spn.errors import InputError
 
 INTERRUPTED = 130  # The exit status that shells give to Ctrl-C.
 

@@ -22,8 +22,8 @@ _model = click.argument("model", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every variable.")
 def info(model: Path, base: int | None, as_json: bool) -> None:
     """Check MODEL, and describe it."""
+    from spn.api.summary import summarize
     from spn.formats import load
-    from spn.summary import summarize
 
     network = load(model, base=base)
     facts = summarize(network)
@@ -88,8 +88,7 @@ def convert(model: Path, base: int | None, output: Path, format: str | None) -> 
 @click.option("--max-edges", type=click.IntRange(0), metavar="N", help="Draw only the top N edges (1,000).")
 def draw(model: Path, base: int | None, output: Path, max_edges: int | None) -> None:
     """Draw MODEL, with Graphviz."""
-    from spn import drawing
-    from spn.formats import load
+    from spn.formats import drawing, load
 
     network = load(model, base=base)
     limit = drawing.MAX_EDGES if max_edges is None else max_edges

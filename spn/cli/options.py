@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from spn.errors import InputError
+from spn.base.errors import InputError
 
 if TYPE_CHECKING:
-    from spn.constraints.model import Constraints
-    from spn.map.task import Tasks
-    from spn.network import Network
+    from spn.constraints.forms import Constraints
+    from spn.model.evidence import Tasks
+    from spn.model.network import Network
 
 PATH = click.Path(path_type=Path)
 FORMULATIONS = ("auto", "compact", "by-variable", "log")
@@ -73,7 +73,7 @@ def _read_tasks(
     evidence: Path | None,
 ) -> "Tasks":
     from spn.formats.tasks import read_rows, read_usp_tasks
-    from spn.map.task import from_names
+    from spn.model.evidence import from_names
 
     if sum(map(bool, (given or sum_out or maximize, rows, query or evidence))) > 1:
         raise InputError("give the task in one form: --given, --sum-out and --maximize; --rows; or --query")

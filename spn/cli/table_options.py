@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from padd.display import printable
+from padd.support.display import printable
+from spn.base.errors import InputError
 from spn.cli.options import PATH, Command, with_options
 from spn.cli.terminal import notice, progress_bar
-from spn.errors import InputError
 from spn.learning.settings import STRUCTURES, Settings
 
 if TYPE_CHECKING:
-    from spn.network import Network
+    from spn.model.network import Network
     from spn.tables.columns import Table
 
 
@@ -86,7 +86,7 @@ def learning_options(command: Command) -> Command:
 
 def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", list[int], dict[int, str]]:
     """Say what type each column has, and learn. Also return the modelled columns, and any faults."""
-    from spn.learning.fitting import modelled
+    from spn.api.fitting import modelled
     from spn.learning.training import train
     from spn.tables.kinds import classify
 
@@ -110,7 +110,7 @@ def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple
 
 
 def write(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-    from padd.files import replacing
+    from padd.support.files import replacing
 
     try:
         if output and str(output) != "-":

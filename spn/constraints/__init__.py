@@ -6,12 +6,14 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spn.arrays import Bools, Longs
-from spn.constraints.expression import Expression, var
-from spn.constraints.model import Constraints
-from spn.network import Network
+from spn.base.arrays import Bools, Longs
+from spn.base.errors import InputError
+from spn.constraints.forms import Constraints
+from spn.constraints.syntax import Expression, var
+from spn.model.evidence import Tasks
+from spn.model.network import Network
 
-__all__ = ["Constraints", "Expression", "Where", "holds", "parse", "var"]
+__all__ = ["Constraints", "Expression", "Where", "check_constraints", "holds", "parse", "var"]
 
 Where = str | Expression | Iterable[str | Expression] | None
 
@@ -26,8 +28,8 @@ def parse(network: Network, where: Where, files: Iterable[str | PathLike[str]] =
     paths = [files] if isinstance(files, str | PathLike) else list(files)
     if not items and not paths:
         return Constraints()
+    from spn.base.text import reading
     from spn.constraints.compiler import Compiler
-    from spn.formats.text import reading
 
     compiler = Compiler(network)
     for item in items:
@@ -41,6 +43,18 @@ def parse(network: Network, where: Where, files: Iterable[str | PathLike[str]] =
         with reading(path) as text:
             compiler.add_text(text, is_file=True)
     return compiler.result()
+
+
+def check_constraints(network: Network, tasks: Tasks, constraints: Constraints) -> None:
+    """Refuse a constraint on a variable that some task sums out.
+
+    Raises:
+        InputError: there is one.
+    """
+    if constraints.variables:
+        for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
+            name = network.names[constraints.variables[at]]
+            raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
 
 
 def holds(constraints: Constraints, slot_start: Longs, states: ArrayLike) -> bool:

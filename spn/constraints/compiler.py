@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 import padd
+from spn.base.errors import InputError
+from spn.base.text import FileError
 from spn.constraints.conditions import FALSE, Between, Condition, Gate, Test, Total
-from spn.constraints.expression import Expression, PlacedError
+from spn.constraints.forms import Automaton, Constraints, Row
 from spn.constraints.logic import to_automaton
 from spn.constraints.meaning import Reader
-from spn.constraints.model import Automaton, Constraints, Row
-from spn.errors import InputError
-from spn.formats.text import FileError
-from spn.network import Network
+from spn.constraints.syntax import Expression, PlacedError
+from spn.model.network import Network
 
 _CONTRADICTION = Row(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), 1, 1)
 _CONTEXT = 60  # Characters shown on each side of a fault.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-from spn.constraints.expression import Number, PlacedError
+from spn.constraints.syntax import Number, PlacedError
 
 MAX_TOTAL = 2**61  # Leaves the search room to add two totals.
 

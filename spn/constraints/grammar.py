@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
-from spn.constraints.expression import Expression, PlacedError, number, reciprocal, times
+from spn.constraints.syntax import Expression, PlacedError, number, reciprocal, times
 
 _GRAMMAR = r"""
 ?start: iff

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 import padd
-from spn.arrays import Longs
+from spn.base.arrays import Longs
+from spn.base.errors import InputError
 from spn.constraints.conditions import Between, Condition, Gate, Test
-from spn.constraints.model import Automaton
-from spn.errors import InputError
+from spn.constraints.forms import Automaton
 
 MAX_NODES = 200_000
 MAX_ARCS = 2_000_000

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 
+from spn.base.errors import InputError
 from spn.constraints.conditions import FALSE, TRUE, Condition, Test, Total, gate, opposite
-from spn.constraints.expression import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
-from spn.errors import InputError
-from spn.network import Network
-from spn.variables import State
+from spn.constraints.syntax import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
+from spn.model.network import Network
+from spn.model.variables import State
 
 _NAMES = ("variable", "word", "quoted")
 _RELATIONS = ("<", "<=", "==", "!=", ">=", ">")

@@ -4,14 +4,14 @@ import re
 import warnings
 from pathlib import Path
 
-from padd.files import replacing
-from spn.builder import assemble
-from spn.errors import InputError
+from padd.support.files import replacing
+from spn.base.errors import InputError
+from spn.base.text import AnyPath, FileError, line_at, quoted, reading
 from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
 from spn.formats.fields import parse_json
-from spn.formats.text import AnyPath, FileError, line_at, quoted, reading
-from spn.network import Network
-from spn.variables import numbered_variables
+from spn.model.builder import assemble
+from spn.model.network import Network
+from spn.model.variables import numbered_variables
 
 __all__ = ["LossWarning", "load", "save"]
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Bytes, Floats, Longs, offsets, spans
-from spn.builder import assemble, implied_cell_limit, narrow
-from spn.circuit import PRODUCT, SUM, Circuit
-from spn.errors import InputError, NodeError
-from spn.formats.text import FileError
-from spn.network import TABLE, Network, Parameters
-from spn.variables import MAX_STATES, Variable
+from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets, spans
+from spn.base.errors import InputError, NodeError
+from spn.base.text import FileError
+from spn.model.builder import assemble, implied_cell_limit, narrow
+from spn.model.circuit import PRODUCT, SUM, Circuit
+from spn.model.leaves import TABLE
+from spn.model.network import Network, Parameters
+from spn.model.variables import MAX_STATES, Variable
 
 MAX_LOG_WEIGHT = 20_000  # A log weight below minus this stands for a weight of 0.
 _LOG_STEP = 600.0  # Well inside the range of a double.

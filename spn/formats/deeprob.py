@@ -5,10 +5,10 @@ from array import array
 from itertools import pairwise
 from typing import Any
 
-from spn.errors import InputError, NodeError
+from spn.base.errors import InputError, NodeError
 from spn.formats import draft
 from spn.formats.fields import field, items, log_tables
-from spn.network import Network
+from spn.model.network import Network
 
 
 def read(document: dict[str, Any]) -> Network:

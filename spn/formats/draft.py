@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from spn.builder import Builder, implied_cell_limit
-from spn.errors import InputError, NodeError
-from spn.formats.text import quoted
-from spn.network import Network
-from spn.variables import MAX_STATES, Variable
+from spn.base.errors import InputError, NodeError
+from spn.base.text import quoted
+from spn.model.builder import Builder, implied_cell_limit
+from spn.model.network import Network
+from spn.model.variables import MAX_STATES, Variable
 
 
 class Sum(NamedTuple):

@@ -4,8 +4,8 @@ import json
 import sys
 from typing import Any, TypeVar
 
-from spn.errors import InputError
-from spn.formats.text import FileError, quoted
+from spn.base.errors import InputError
+from spn.base.text import FileError, quoted
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spn.formats import blocks
 from spn.formats.records import Records, read_records
-from spn.network import Network
+from spn.model.network import Network
 
 _KEYWORDS = ("L", "T", "D", "P", "S", "psdd", "jpc")
 _COMMENT = re.compile(r"(?:c(?<!\Sc)|#).*")  # From a word that starts with c, which no keyword does.

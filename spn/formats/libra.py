@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from padd.jit import kernel
-from spn.arrays import Bools, Floats, Longs, offsets
-from spn.errors import InputError
+from padd.support.jit import kernel
+from spn.base.arrays import Bools, Floats, Longs, offsets
+from spn.base.errors import InputError
+from spn.base.text import FileError, reading
 from spn.formats import blocks, maxspn
 from spn.formats.records import Records, read_records
-from spn.formats.text import FileError, reading
-from spn.network import Network
-from spn.variables import numbered_variables
+from spn.model.network import Network
+from spn.model.variables import numbered_variables
 
 _NODE_LINE = re.compile(r"^[^\S\n]*+n[^\S\n]++(\d{1,9})[^\S\n]++(\S++).*", re.MULTILINE | re.IGNORECASE)
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spn.arrays import Longs
-from spn.circuit import PRODUCT, SUM
+from spn.base.arrays import Longs
+from spn.base.text import FileError, line_at
 from spn.formats import blocks
-from spn.formats.nodes import each_node
+from spn.formats.listing import each_node
 from spn.formats.records import Records, read_records
-from spn.formats.text import FileError, line_at
-from spn.network import Network
-from spn.variables import MAX_STATES
+from spn.model.circuit import PRODUCT, SUM
+from spn.model.network import Network
+from spn.model.variables import MAX_STATES
 
 HEADER = re.compile(r"(?:\s|#.*)*+\(([\d\s]*+)\)")
 _EOF = re.compile(r"\n[^\S\n]*+EOF\b", re.IGNORECASE)

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.arrays import Longs, offsets
-from spn.builder import narrow
-from spn.circuit import LEAF, SUM, Circuit
-from spn.errors import InputError
+from spn.base.arrays import Longs, offsets
+from spn.base.errors import InputError
+from spn.base.text import quoted
 from spn.formats.fields import field, items
-from spn.formats.nodes import slices
-from spn.formats.text import quoted
-from spn.network import GAUSSIAN, HISTOGRAM, Network, Parameters
-from spn.variables import Variable
+from spn.formats.listing import slices
+from spn.model.builder import narrow
+from spn.model.circuit import LEAF, SUM, Circuit
+from spn.model.leaves import GAUSSIAN, HISTOGRAM
+from spn.model.network import Network, Parameters
+from spn.model.variables import Variable
 
 FORMAT, VERSION = "padd-spn", 1
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from spn.formats import blocks
 from spn.formats.records import Records, read_records
-from spn.network import Network
+from spn.model.network import Network
 
 _KEYWORDS = ("SUM", "PRD", "LEAVE", "BINNODE", "CATNODEPRD")
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Bytes, Floats, Longs, offsets, spans
-from spn.formats.text import FileError, quoted
+from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets, spans
+from spn.base.text import FileError, quoted
 
 HASH_COMMENT = re.compile("#.*")
 

@@ -11,12 +11,12 @@ from operator import getitem
 
 import numpy as np
 
-from spn.arrays import Floats
-from spn.errors import InputError
-from spn.formats.text import FileError, quoted
-from spn.map.task import MAXIMIZE, SUM_OUT
-from spn.network import Network
-from spn.variables import Variable
+from spn.base.arrays import Floats
+from spn.base.errors import InputError
+from spn.base.text import FileError, quoted
+from spn.model.evidence import MAXIMIZE, SUM_OUT
+from spn.model.network import Network
+from spn.model.variables import Variable
 
 _SEPARATORS = ",;\t| "
 _TOP_LINES, _TOP_ROWS, _TOP_COLUMNS = 200, 20, 100  # Where the separator and the header are looked for.

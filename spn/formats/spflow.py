@@ -5,11 +5,11 @@ from collections.abc import Hashable
 from itertools import pairwise
 from typing import Any
 
-from spn.errors import InputError, NodeError
+from spn.base.errors import InputError, NodeError
+from spn.base.text import FileError, line_at, quoted
 from spn.formats import draft
 from spn.formats.fields import expect, field, items, log_tables
-from spn.formats.text import FileError, line_at, quoted
-from spn.network import Network
+from spn.model.network import Network
 
 # A name may hold brackets, as in `length (cm)`; the numbers after it hold them only in `np.float64(0.5)`.
 _LEAF = r"(?P<kind>[A-Za-z]\w*+)\s*+\((?P<variable>[^|\n]{1,1000}+)\|(?P<body>(?:[^()]++|\([^()]*+\))*+)\)"

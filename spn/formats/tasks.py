@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from spn.arrays import Floats, Longs
-from spn.errors import InputError
+from spn.base.arrays import Floats, Longs
+from spn.base.errors import InputError
+from spn.base.text import AnyPath, FileError, reading
 from spn.formats.blocks import positions
 from spn.formats.records import Records, read_records
 from spn.formats.rows import read_cells
-from spn.formats.text import AnyPath, FileError, reading
-from spn.map.task import MAXIMIZE, SUM_OUT, Tasks, from_cells
-from spn.network import Network
+from spn.model.evidence import MAXIMIZE, SUM_OUT, Tasks, from_cells
+from spn.model.network import Network
 
 MAX_CELLS = 500_000_000
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spn.circuit import PRODUCT, SUM
 from spn.formats import blocks
-from spn.formats.nodes import each_node
+from spn.formats.listing import each_node
 from spn.formats.records import Records, read_records
-from spn.network import Network
+from spn.model.circuit import PRODUCT, SUM
+from spn.model.network import Network
 
 KEYWORDS = ("+", "*", "indicator", "l", "i", "categorical", "gaussian")
 

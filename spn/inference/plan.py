@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bytes, Floats, Ints, Longs, offsets, owners, spans
-from spn.circuit import LEAF, PRODUCT, Circuit
-from spn.network import TABLE, Network
+from spn.base.arrays import Bytes, Floats, Ints, Longs, offsets, owners, spans
+from spn.model.circuit import LEAF, PRODUCT, Circuit
+from spn.model.leaves import TABLE
+from spn.model.network import Network
 
 _SMALLEST_BUNDLE = 2
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from padd.jit import kernel
-from spn.arrays import Floats, Longs, offsets, spans
-from spn.inference.passes import Evaluator
+from padd.support.jit import kernel
+from spn.base.arrays import Floats, Longs, offsets, spans
+from spn.inference.evaluator import Evaluator
 from spn.inference.plan import table_entries
-from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network
+from spn.model.leaves import GAUSSIAN, HISTOGRAM, TABLE
+from spn.model.network import Network
 
 
 def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Floats]:

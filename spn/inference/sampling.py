@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from padd.jit import inner, kernel
-from spn.arrays import Floats, Ints, Longs
-from spn.circuit import LEAF, PRODUCT
-from spn.errors import InputError
-from spn.inference.passes import Evaluator
+from padd.support.jit import inner, kernel
+from spn.base.arrays import Floats, Ints, Longs
+from spn.base.errors import InputError
+from spn.inference.evaluator import Evaluator
 from spn.inference.plan import Leaves, Plan
-from spn.network import GAUSSIAN, TABLE
+from spn.model.circuit import LEAF, PRODUCT
+from spn.model.leaves import GAUSSIAN, TABLE
 
 _CELLS_PER_SLICE = 2**20  # Ctrl-C arrives between slices.
 

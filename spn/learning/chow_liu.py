@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from spn.arrays import Floats, Longs, offsets
-from spn.builder import Builder
-from spn.errors import InputError
+from spn.base.arrays import Floats, Longs, offsets
+from spn.base.errors import InputError
 from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch, some_of
 from spn.learning.prior import Prior
-from spn.network import Network
-from spn.variables import Variable
+from spn.model.builder import Builder
+from spn.model.network import Network
+from spn.model.variables import Variable
 
 MAX_EDGES = 20_000_000
 

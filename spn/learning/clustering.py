@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from padd.jit import kernel
-from spn.arrays import Bools, Floats, Longs
+from padd.support.jit import kernel
+from spn.base.arrays import Bools, Floats, Longs
 from spn.learning.dependence import Singles, Sketch, by_column, one_hot, some_of
 
 _FITTED_ROWS = 2000

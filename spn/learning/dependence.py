@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.jit import kernel
-from spn.arrays import Floats, Longs
+from padd.support.jit import kernel
+from spn.base.arrays import Floats, Longs
 
 Levels = NDArray[np.int16]
 Singles = NDArray[np.float32]

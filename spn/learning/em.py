@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.jit import kernel
-from spn.arrays import Floats, Longs, owners
-from spn.circuit import SUM
-from spn.inference.passes import Evaluator, Report
+from padd.support.jit import kernel
+from spn.base.arrays import Floats, Longs, owners
+from spn.base.progress import Report
+from spn.inference.evaluator import Evaluator
 from spn.inference.plan import Leaves, make_plan, table_entries
 from spn.learning.prior import Prior, normalized
-from spn.network import GAUSSIAN, HISTOGRAM, TABLE, Network, Parameters
+from spn.model.circuit import SUM
+from spn.model.leaves import GAUSSIAN, HISTOGRAM, TABLE
+from spn.model.network import Network, Parameters
 
 _NEGLIGIBLE = 1e-6  # Of a row. Most rows reach few of the leaves, and skipping the rest saves most of the time.
 _EDGE_SHARE = 0.1  # Of the imaginary rows, for each child of a sum.

@@ -8,15 +8,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
-from spn.arrays import Bools, Floats, Longs, offsets
-from spn.builder import Builder
+from spn.base.arrays import Bools, Floats, Longs, offsets
 from spn.inference.plan import table_entries
 from spn.learning.clustering import two_classes
 from spn.learning.dependence import Sketch, g_statistics, make_sketch, some_of
 from spn.learning.prior import Prior
 from spn.learning.recursive import by_label, grow
-from spn.network import Network
-from spn.variables import Variable
+from spn.model.builder import Builder
+from spn.model.network import Network
+from spn.model.variables import Variable
 
 _TESTED_ROWS = 2000
 _FALSE_LINKS = 0.002  # The chance that a column which depends on no other is linked to one.

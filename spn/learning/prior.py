@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Floats, Longs
-from spn.errors import InputError
-from spn.variables import Variable
+from spn.base.arrays import Floats, Longs
+from spn.base.errors import InputError
+from spn.model.variables import Variable
 
 _GAUSSIAN_SHARE = 0.2  # A far-off imaginary row moves a mean and a variance much more than it moves a count.
 _LARGEST = 1e100  # Squares of these still add up.

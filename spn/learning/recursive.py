@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from spn.arrays import Longs
+from spn.base.arrays import Longs
 
 Node = TypeVar("Node")
 Partition = Callable[[Longs, Longs], Sequence[Longs]]

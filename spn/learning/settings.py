@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral
 
-from spn.errors import InputError
+from spn.base.errors import InputError
 
 LEARNSPN, HCLT, CHOW_LIU = STRUCTURES = ("learnspn", "hclt", "chow-liu")
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spn.arrays import Floats, offsets
-from spn.builder import assemble
-from spn.circuit import SUM, Circuit
-from spn.errors import InputError
-from spn.inference.passes import Report
+from spn.base.arrays import Floats, offsets
+from spn.base.errors import InputError
+from spn.base.progress import Report
 from spn.learning.chow_liu import chow_liu
 from spn.learning.dependence import some_of
 from spn.learning.em import Rows, Schedule, distinct_rows, improve
 from spn.learning.learnspn import learn_tree
 from spn.learning.prior import Prior, make_prior
 from spn.learning.settings import CHOW_LIU, HCLT, LEARNSPN, Settings
-from spn.network import Network, Parameters
-from spn.variables import Variable
+from spn.model.builder import assemble
+from spn.model.circuit import SUM, Circuit
+from spn.model.network import Network, Parameters
+from spn.model.variables import Variable
 
 MAX_COLUMNS = 5_000  # Every pair of columns is tested.
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.arrays import Bools, Floats, Ints, Longs
-from spn.variables import State, Variable
+from spn.base.arrays import Bools, Floats, Ints, Longs
+from spn.model.variables import State, Variable
 
 
 @dataclass(frozen=True)

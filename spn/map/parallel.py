@@ -7,10 +7,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 
 import joblib
 
-from spn.errors import InputError
-from spn.map.rows import Results
-from spn.map.runner import Report, empty_results
-from spn.map.task import Tasks
+from spn.base.errors import InputError
+from spn.base.progress import Report
+from spn.map.search.batch import Results
+from spn.map.search.runner import empty_results
+from spn.model.evidence import Tasks
 
 Fill = Callable[[Tasks, Report | None, Results], None]
 

@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
-from spn.arrays import Longs
-from spn.inference.joint import prove_easy_rows, rows_at_once
-from spn.inference.passes import Evaluator
-from spn.map.rows import Results
-from spn.map.runner import Report
-from spn.map.task import MAXIMIZE, Tasks
-from spn.network import Network
+from spn.base.arrays import Longs
+from spn.base.progress import Report
+from spn.inference.evaluator import Evaluator
+from spn.map.easy_rows import prove_easy_rows, rows_at_once
+from spn.map.search.batch import Results
+from spn.model.evidence import MAXIMIZE, Tasks
+from spn.model.network import Network
 
 _LEAST_SHARE = 0.25  # Once fewer of a block's rows are settled, the screen costs more than it saves.
 

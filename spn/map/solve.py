@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.constraints.model import Constraints
-from spn.errors import InputError
-from spn.map import rows
+from spn.base.errors import InputError
+from spn.base.progress import Report
+from spn.constraints import check_constraints
+from spn.constraints.forms import Constraints
 from spn.map.answers import Answers
-from spn.map.rows import Results
-from spn.map.runner import Report, empty_results, run
-from spn.map.task import MAXIMIZE, Tasks, check_constraints
-from spn.network import Network
+from spn.map.search import batch
+from spn.map.search.batch import Results
+from spn.map.search.runner import empty_results, run
+from spn.model.evidence import MAXIMIZE, Tasks
+from spn.model.network import Network
 
 MAX_TOP = 100_000
 MAX_ANSWER_CELLS = 1 << 30
@@ -21,11 +23,11 @@ MAX_ANSWER_CELLS = 1 << 30
 _BULK_ROWS = 256
 _MAX_LOG = 1e9  # Evidence far in a Gaussian's tail leaves a value too few decimals for a proof.
 _KERNEL_METHODS = {
-    "search": rows.SEARCH,
-    "maxsearch-mc": rows.MAXSEARCH_MC,
-    "maxsearch-fc": rows.MAXSEARCH_FC,
-    "max-product": rows.MAX_PRODUCT,
-    "argmax-product": rows.ARGMAX_PRODUCT,
+    "search": batch.SEARCH,
+    "maxsearch-mc": batch.MAXSEARCH_MC,
+    "maxsearch-fc": batch.MAXSEARCH_FC,
+    "max-product": batch.MAX_PRODUCT,
+    "argmax-product": batch.ARGMAX_PRODUCT,
 }
 _STATUSES = np.array(["optimal", "feasible", "infeasible", "unknown"])
 
@@ -79,7 +81,7 @@ def solve(
 
 
 def _fill_bulk(network: Network, tasks: Tasks, options: Options, report: Report | None, results: Results) -> None:
-    from spn.inference.joint import is_worth_trying
+    from spn.map.easy_rows import is_worth_trying
     from spn.map.screen import screen
 
     is_worth = is_worth_trying(network, len(tasks.cells))
@@ -111,7 +113,7 @@ def _fill_here(
     network: Network, constraints: Constraints, options: Options, tasks: Tasks, report: Report | None, results: Results
 ) -> None:
     if options.method == "milp":
-        from spn.map.by_milp import run_milp
+        from spn.map.programs.by_milp import run_milp
 
         run_milp(network, tasks, constraints, options.formulation, options.solver, options.time_limit, report, results)
     else:

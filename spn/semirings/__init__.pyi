@@ -1,12 +1,11 @@
+from .compilation import LimitError as LimitError
 from .compilation import compile as compile
 from .databases import PROVENANCE as PROVENANCE
 from .databases import RELATIONS as RELATIONS
 from .databases import column as column
 from .diagrams import from_diagram as from_diagram
-from .files import load as load
-from .flat import Interval as Interval
-from .flat import LimitError as LimitError
 from .function import Function as Function
+from .function import Interval as Interval
 from .function import booleans as booleans
 from .function import constant as constant
 from .function import leaf as leaf
@@ -14,6 +13,7 @@ from .function import table as table
 from .knowledge import entails as entails
 from .knowledge import learn_knowledge_base as learn_knowledge_base
 from .landscapes import learn_min_sum as learn_min_sum
+from .loading import load as load
 from .networks import from_network as from_network
 from .networks import symbolic as symbolic
 from .semiring import BOOLEAN as BOOLEAN

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 import padd
-from spn.circuit import PRODUCT, SUM, check_decomposable, upward
-from spn.errors import InputError, NodeError
-from spn.network import Network
-from spn.semirings import ordering
-from spn.semirings.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat, LimitError
+from spn.base.errors import InputError, NodeError
+from spn.compilers import ordering
+from spn.model.circuit import PRODUCT, SUM, check_decomposable, upward
+from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat
+from spn.model.flat import LimitError as LimitError
+from spn.model.network import Network
 from spn.semirings.function import Function
 from spn.semirings.layout import Term
-from spn.semirings.leaves import check_starters, edge_weights
+from spn.semirings.leaf_sums import check_starters, edge_weights
 from spn.semirings.networks import from_network
 from spn.semirings.semiring import Semiring, fold
 

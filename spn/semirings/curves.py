@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spn.errors import InputError
-from spn.semirings.flat import Curve, Interval
+from spn.base.errors import InputError
+from spn.model.flat import Curve, Interval
 from spn.semirings.semiring import LOG_SUM, SUM_PRODUCT, Semiring
 
 _GRID = 1025  # Points at which a leaf is tried before it is minimised.

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable
 from numbers import Integral
 from typing import Any
 
-from spn.errors import InputError
+from spn.base.errors import InputError
+from spn.model.variables import Variable
 from spn.semirings.function import Function, leaf
 from spn.semirings.semiring import Semiring
-from spn.variables import Variable
 
 Row = frozenset[tuple[str, Hashable]]  # Pairs of a column and its value.
 Relation = frozenset[Row]

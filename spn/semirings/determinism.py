@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from spn.arrays import Longs, offsets
-from spn.circuit import LEAF, PRODUCT, SUM, upward
-from spn.semirings.cnf.clauses import Clauses
-from spn.semirings.cnf.state import HARD
-from spn.semirings.flat import Flat
+from spn.base.arrays import Longs, offsets
+from spn.compilers.cnf.clauses import Clauses
+from spn.compilers.cnf.state import HARD
+from spn.model.circuit import LEAF, PRODUCT, SUM, upward
+from spn.model.flat import Flat
 
 
 def _literals(flat: Flat) -> Longs:

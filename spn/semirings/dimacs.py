@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from spn.arrays import Floats, Longs, offsets
-from spn.errors import InputError
+from spn.base.arrays import Floats, Longs, offsets
+from spn.base.errors import InputError
+from spn.base.text import FileError, line_at
+from spn.compilers.cnf.clauses import Clauses
+from spn.compilers.cnf.state import HARD
 from spn.formats.records import Records, read_records
-from spn.formats.text import FileError, line_at
-from spn.semirings.cnf.clauses import Clauses
-from spn.semirings.cnf.state import HARD
 from spn.semirings.literals import COMMENT, count_variables
 
 _HEADER = re.compile(r"^[ \t]*+p(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from spn.errors import InputError
+from spn.base.errors import InputError
 from spn.tables.columns import Column, TableLike, as_table
 
 

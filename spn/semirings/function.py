@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from spn.circuit import PRODUCT, SUM, check_decomposable
-from spn.errors import InputError, NodeError
-from spn.semirings.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval
+from spn.base.errors import InputError, NodeError
+from spn.model.circuit import PRODUCT, SUM, check_decomposable
+from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat
+from spn.model.flat import Interval as Interval
+from spn.model.variables import State, Variable
 from spn.semirings.layout import EMBEDDED, Term, describe, lay_out
-from spn.variables import State, Variable
 
 
 class Function:

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from spn.arrays import Bools, Longs, offsets, spans
-from spn.errors import InputError
+from spn.base.arrays import Bools, Longs, offsets, spans
+from spn.base.errors import InputError
 from spn.learning.recursive import by_label, grow
+from spn.model.variables import Variable
 from spn.semirings.examples import read_examples
 from spn.semirings.function import Function, leaf
-from spn.semirings.leaves import Given, restrict
+from spn.semirings.leaf_sums import Given, restrict
 from spn.semirings.semiring import BOOLEAN
 from spn.semirings.summation import total
 from spn.tables.columns import Column, TableLike
-from spn.variables import Variable
 
 MAX_STATES_IN_ALL = 10_000
 _FALSE_RULES = 0.05  # The chance that a test takes any accident of the sample for a rule.

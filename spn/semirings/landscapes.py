@@ -8,11 +8,11 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.sparse.csgraph import connected_components
 
-from spn.arrays import Floats, Longs
-from spn.errors import InputError
+from spn.base.arrays import Floats, Longs
+from spn.base.errors import InputError
 from spn.learning.recursive import by_label, grow
+from spn.model.flat import CURVE, Curve, Interval
 from spn.semirings.examples import read_examples
-from spn.semirings.flat import CURVE, Curve, Interval
 from spn.semirings.function import Function
 from spn.semirings.layout import Term
 from spn.tables.columns import TableLike

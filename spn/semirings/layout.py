@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spn.circuit import LEAF, SUM, Circuit
-from spn.errors import InputError
-from spn.semirings.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval, objects, sizes_of
-from spn.variables import Variable
+from spn.base.errors import InputError
+from spn.model.circuit import LEAF, SUM, Circuit
+from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval, objects, sizes_of
+from spn.model.variables import Variable
 
 EMBEDDED = STARTER + 1  # A whole `Flat`.
 

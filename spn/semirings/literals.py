@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from spn.arrays import Floats, Longs
-from spn.formats.text import FileError
+from spn.base.arrays import Floats, Longs
+from spn.base.text import FileError
 
 MAX_VARIABLES = 1_000_000
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 import padd
-from spn import network as kinds
-from spn.arrays import Floats, offsets, spans
-from spn.circuit import SUM
-from spn.network import Network
-from spn.semirings.flat import CURVE, Curve, Flat, Interval, Values, objects
+from spn.base.arrays import Floats, offsets, spans
+from spn.model import network as kinds
+from spn.model.circuit import SUM
+from spn.model.flat import CURVE, Curve, Flat, Interval, Values, objects
+from spn.model.network import Network
+from spn.model.variables import Variable
 from spn.semirings.function import Function
 from spn.semirings.semiring import SUM_PRODUCT, Semiring
-from spn.variables import Variable
 
 
 def from_network(network: Network, semiring: Semiring = SUM_PRODUCT) -> Function:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Floats, Longs, offsets, owners
-from spn.circuit import PRODUCT, SUM, Circuit, children_first, reorder
-from spn.errors import InputError, NodeError
+from spn.base.arrays import Bools, Floats, Longs, offsets, owners
+from spn.base.errors import InputError, NodeError
+from spn.base.text import FileError, line_at
 from spn.formats.records import read_records
-from spn.formats.text import FileError, line_at
-from spn.semirings.flat import INDICATOR, Flat, over_booleans
+from spn.model.circuit import PRODUCT, SUM, Circuit, children_first, reorder
+from spn.model.flat import INDICATOR, Flat, over_booleans
 from spn.semirings.literals import COMMENT, count_variables
 
 # A tool's own chatter may stand before the header, on its line.

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from spn import sweep
-from spn.errors import InputError
-from spn.semirings.flat import Values, objects
+from spn.base.errors import InputError
+from spn.model import sweep
+from spn.model.flat import Values, objects
 
 Operation = Callable[[Any, Any], Any]
 

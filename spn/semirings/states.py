@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from spn.circuit import LEAF, SUM, Circuit
-from spn.errors import InputError
-from spn.network import Network
-from spn.semirings import passes
-from spn.semirings.flat import INDICATOR, TABLE
+from spn.base.errors import InputError
+from spn.model.circuit import LEAF, SUM, Circuit
+from spn.model.flat import INDICATOR, TABLE
+from spn.model.network import Network
+from spn.model.variables import State, Variable
+from spn.semirings import bottom_up
 from spn.semirings.function import Function
-from spn.semirings.leaves import Given, edge_weights, restrict, sum_leaves
+from spn.semirings.leaf_sums import Given, edge_weights, restrict, sum_leaves
 from spn.semirings.networks import from_network
 from spn.semirings.semiring import Semiring
 from spn.semirings.summation import total
-from spn.variables import State, Variable
 
 _ROUNDING = 1e-13
 
@@ -31,10 +31,10 @@ def by_state(function: Function | Network, semiring: Semiring, given: Given = No
     function = from_network(function, semiring) if isinstance(function, Network) else function
     flat, whole = function.decomposable, total(function, semiring, given).value
     circuit, domain = flat.circuit, restrict(flat, given)
-    leaves, gaps = sum_leaves(flat, semiring, domain), passes.find_gaps(flat, semiring, domain)
-    values, weigh = (leaves.values.tolist(), passes.weigher(circuit, semiring, edge_weights(flat, semiring), gaps))
-    passes.sweep_objects(circuit, values, semiring, weigh, keep=True)
-    above = _derivatives(circuit, values, weigh, passes.at_root(semiring, gaps, semiring.one))
+    leaves, gaps = sum_leaves(flat, semiring, domain), bottom_up.find_gaps(flat, semiring, domain)
+    values, weigh = (leaves.values.tolist(), bottom_up.weigher(circuit, semiring, edge_weights(flat, semiring), gaps))
+    bottom_up.sweep_objects(circuit, values, semiring, weigh, keep=True)
+    above = _derivatives(circuit, values, weigh, bottom_up.at_root(semiring, gaps, semiring.one))
 
     sums, table = [[semiring.zero] * size for size in flat.sizes.tolist()], leaves.table.tolist()
     for node in np.flatnonzero(np.isin(circuit.kind, (INDICATOR, TABLE))).tolist():
@@ -53,7 +53,7 @@ def by_state(function: Function | Network, semiring: Semiring, given: Given = No
     return result
 
 
-def _derivatives(circuit: Circuit, values: list[Any], weigh: passes.Weigh, at_root: Any) -> list[Any]:
+def _derivatives(circuit: Circuit, values: list[Any], weigh: bottom_up.Weigh, at_root: Any) -> list[Any]:
     """Return the derivative of the total by each leaf's value."""
     above = [0] * (len(values) - 1) + [at_root]
     kind, start, child = circuit.kind.tolist(), circuit.start.data, circuit.child.data

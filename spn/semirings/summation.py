@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from spn.circuit import PRODUCT, SUM
-from spn.errors import InputError
-from spn.network import Network
-from spn.semirings import passes
-from spn.semirings.flat import CURVE, INDICATOR, TABLE, Flat, Values
+from spn.base.errors import InputError
+from spn.model.circuit import PRODUCT, SUM
+from spn.model.flat import CURVE, INDICATOR, TABLE, Flat, Values
+from spn.model.network import Network
+from spn.model.variables import State, Variable
+from spn.semirings import bottom_up
 from spn.semirings.function import Function
-from spn.semirings.leaves import Domain, Given, Leaves, edge_weights, restrict, sum_leaves
+from spn.semirings.leaf_sums import Domain, Given, Leaves, edge_weights, restrict, sum_leaves
 from spn.semirings.networks import from_network
 from spn.semirings.semiring import BOOLEAN, COUNT, SUM_PRODUCT, Semiring, same
-from spn.variables import State, Variable
 
 Witness = dict[str, State] | None
 
@@ -57,16 +57,16 @@ def total(function: Function | Network, semiring: Semiring, given: Given = None)
     if semiring == COUNT and (count := _count_in_doubles(flat, domain)) is not None:
         return Total(count)
     leaves, weight = sum_leaves(flat, semiring, domain), edge_weights(flat, semiring)
-    gaps = passes.find_gaps(flat, semiring, domain)
+    gaps = bottom_up.find_gaps(flat, semiring, domain)
     values: Any = leaves.values
     if semiring.operators:
-        value = passes.sweep_numbers(flat.circuit, values, semiring, weight, gaps)
+        value = bottom_up.sweep_numbers(flat.circuit, values, semiring, weight, gaps)
         _check_range(flat, semiring, leaves, weight, value)
         value = bool(value) if isinstance(semiring.one, bool) else value
     else:
-        values, weigh = values.tolist(), passes.weigher(flat.circuit, semiring, weight, gaps)
-        passes.sweep_objects(flat.circuit, values, semiring, weigh, keep=semiring.is_idempotent)
-        value = passes.at_root(semiring, gaps, values[-1])
+        values, weigh = values.tolist(), bottom_up.weigher(flat.circuit, semiring, weight, gaps)
+        bottom_up.sweep_objects(flat.circuit, values, semiring, weigh, keep=semiring.is_idempotent)
+        value = bottom_up.at_root(semiring, gaps, values[-1])
     if not semiring.is_idempotent or same(value, semiring.zero):
         return Total(value)
     return Total(value, partial(_descend, flat, semiring, domain, leaves._replace(values=values), weight))
@@ -74,10 +74,10 @@ def total(function: Function | Network, semiring: Semiring, given: Given = None)
 
 def _count_in_doubles(flat: Flat, domain: Domain) -> int | None:
     """Count a large formula on the compiled sweep, which is exact as long as the result is below 2^53."""
-    if len(flat.circuit.child) <= passes.FEW_EDGES or len(flat.table) or flat.curves or flat.weight is not None:
+    if len(flat.circuit.child) <= bottom_up.FEW_EDGES or len(flat.table) or flat.curves or flat.weight is not None:
         return None
-    values, gaps = sum_leaves(flat, SUM_PRODUCT, domain).values, passes.find_gaps(flat, SUM_PRODUCT, domain)
-    count = passes.sweep_numbers(flat.circuit, values, SUM_PRODUCT, None, gaps)
+    values, gaps = sum_leaves(flat, SUM_PRODUCT, domain).values, bottom_up.find_gaps(flat, SUM_PRODUCT, domain)
+    count = bottom_up.sweep_numbers(flat.circuit, values, SUM_PRODUCT, None, gaps)
     return int(count) if count < 2**53 else None
 
 
@@ -90,7 +90,7 @@ def _check_range(flat: Flat, semiring: Semiring, leaves: Leaves, weight: Values 
         if leaves.values[~inner].min(initial=0) < 0:
             return  # Its terms may cancel.
         support = (leaves.values != 0).astype(np.float64)
-        if not passes.sweep_numbers(flat.circuit, support, BOOLEAN, None if weight is None else np.sign(weight), []):
+        if not bottom_up.sweep_numbers(flat.circuit, support, BOOLEAN, None if weight is None else np.sign(weight), []):
             return
     in_logs = "LOG_SUM on logarithms, or COUNT" if semiring.add is operator.add else "MAX_SUM on logarithms"
     raise InputError(f"the sum is infinite, or outside the range of a double; use {in_logs}")

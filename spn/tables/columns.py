@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.arrays import Bools, Floats, Longs
-from spn.errors import InputError
+from spn.base.arrays import Bools, Floats, Longs
+from spn.base.errors import InputError
 from spn.tables.numbers import Unit, parse_all, unit_of
 
 TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Table`.

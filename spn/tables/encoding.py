@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Bools, Floats
-from spn.errors import InputError
-from spn.network import Network
+from spn.base.arrays import Bools, Floats
+from spn.base.errors import InputError
+from spn.model.network import Network
+from spn.model.variables import Variable
 from spn.tables.columns import Column, Table, TableLike, TableWarning, as_array, as_table, fold, is_frame
 from spn.tables.kinds import kind_of
-from spn.variables import Variable
 
 Sources = Sequence[int | None]  # For each variable, its column.
 

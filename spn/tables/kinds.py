@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Floats
-from spn.errors import InputError
+from spn.base.arrays import Floats
+from spn.base.errors import InputError
+from spn.model.variables import State, Variable
 from spn.tables.columns import Column, Table, fold
-from spn.variables import State, Variable
 
 DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
 Type = str | Sequence[State]  # One of TYPES, or the states themselves.

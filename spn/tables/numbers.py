@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.arrays import Floats
+from spn.base.arrays import Floats
 
 _OTHER = {".": ",", ",": "."}
 _SPACES = " '\u2019\u00a0\u202f"  # What else groups digits.

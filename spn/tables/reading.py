@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.errors import InputError
+from spn.base.errors import InputError
 from spn.tables.columns import MISSING, Table, TableWarning, of_texts
 from spn.tables.numbers import decimal_mark, parse
 

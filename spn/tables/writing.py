@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.arrays import Floats
-from spn.network import Network
+from spn.base.arrays import Floats
+from spn.model.network import Network
+from spn.model.variables import State, Variable
 from spn.tables.columns import Column
 from spn.tables.encoding import Sources, spellings
 from spn.tables.numbers import parse, spell
 from spn.tables.reading import Sheet, records_of
-from spn.variables import State, Variable
 
 
 def cell_text(label: State, separator: str = ",", decimal: str = ".") -> str:

@@ -17,7 +17,7 @@ import spn
 from spn.constraints import parse
 from spn.formats.tasks import read_rows
 from tests.benchmarks.measure import timed
-from tests.formats import writers
+from tests.spn.formats import writers
 
 CONSTRAINTS = [
     "x0 + 2*x3 - x5 <= 1",

@@ -11,7 +11,7 @@ import milp
 import padd
 import spn
 from spn import semirings
-from spn.network import Network
+from spn.model.network import Network
 
 
 def remade(make):

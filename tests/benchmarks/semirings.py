@@ -16,13 +16,13 @@ import numpy as np
 from scipy import optimize
 
 from spn import semirings as sr
-from spn.arrays import offsets
-from spn.builder import assemble
-from spn.circuit import LEAF, PRODUCT, SUM, Circuit
-from spn.network import Parameters
-from tests.semirings import formulas
-from tests.semirings.landscapes import BOUND, Family
+from spn.base.arrays import offsets
+from spn.model.builder import assemble
+from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
+from spn.model.network import Parameters
 from tests.shared_data import DATA
+from tests.spn.semirings import formulas
+from tests.spn.semirings.landscapes import BOUND, Family
 
 PEER_SECONDS = 10
 PEERS = {

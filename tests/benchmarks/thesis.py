@@ -11,11 +11,11 @@ import numpy as np
 import milp
 import spn
 from spn import graphs
-from spn.map.prepare import prepare
-from spn.map.task import from_names
-from spn.translate import by_variable
-from spn.translate.passes import leaf_peaks
-from spn.translate.translation import Indicators
+from spn.map.programs import by_variable
+from spn.map.programs.node_values import leaf_peaks
+from spn.map.programs.prepare import prepare
+from spn.map.programs.translation import Indicators
+from spn.model.evidence import from_names
 from tests.benchmarks.measure import print_table, timed
 from tests.benchmarks.translation import load
 from tests.shared_data import DATA, known_tasks

@@ -1,0 +1,88 @@
+"""The MAP queries that Python users call."""
+
+from collections.abc import Iterable
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from spn.constraints import Where, parse
+from spn.map.answers import Answer, Answers
+from spn.map.solve import Interrupted, Options, solve
+from spn.model.evidence import MAXIMIZE, Evidence, Tasks, from_cells, from_names
+from spn.model.network import Network
+
+
+class Settings(TypedDict, total=False):
+    """How to solve. Each is as the option of `spn map` with the same name."""
+
+    method: str
+    time_limit: float | None
+    local_search: bool
+    formulation: str
+    solver: str
+
+
+def maximize(
+    network: Network,
+    evidence: Evidence | None = None,
+    sum_out: Iterable[str] = (),
+    *,
+    maximize: Iterable[str] | None = None,
+    where: Where = (),
+    **settings: Unpack[Settings],
+) -> Answer:
+    """Return the most likely states of the variables that are neither given nor summed out, under `where`.
+
+    With `maximize`, just those are maximised and the rest summed out. A set in `evidence` allows any of its states.
+    The default method is exact, and the problem NP-hard: `time_limit` or Ctrl-C gives the best so far, with a bound.
+
+    Raises:
+        InputError: a variable, state, constraint or setting is wrong.
+    """
+    return _solve(network, from_names(network, evidence, sum_out, maximize), where, Options(**settings))[0]
+
+
+def best_answers(
+    network: Network,
+    top: int,
+    evidence: Evidence | None = None,
+    sum_out: Iterable[str] = (),
+    *,
+    maximize: Iterable[str] | None = None,
+    where: Where = (),
+    **settings: Unpack[Settings],
+) -> list[Answer]:
+    """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
+    return list(_solve(network, from_names(network, evidence, sum_out, maximize), where, Options(top=top, **settings)))
+
+
+def maximize_rows(
+    network: Network,
+    table: Any,
+    sum_out: Iterable[str] = (),
+    *,
+    where: Where = (),
+    top: int = 1,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    **settings: Unpack[Settings],
+) -> Answers:
+    """Maximise the missing discrete cells of each row of an array or DataFrame, except in the columns of `sum_out`.
+
+    `jobs` cores share the rows, or the Dask cluster at the address `scheduler`.
+    """
+    from spn.api.probabilities import encode
+
+    cells = encode(network, table)
+    is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
+    tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
+    return _solve(network, tasks, where, Options(top=top, jobs=jobs, scheduler=scheduler, **settings))
+
+
+def _solve(network: Network, tasks: Tasks, where: Where, options: Options) -> Answers:
+    try:
+        return solve(network, tasks, parse(network, where), options)
+    except Interrupted as interruption:
+        if np.isposinf(interruption.answers.log_bound).all():  # Nothing had started, so there is nothing to keep.
+            raise
+        return interruption.answers

@@ -1,0 +1,1 @@
+"""Layer 0: arrays, errors, text and progress. Nothing here knows of networks."""

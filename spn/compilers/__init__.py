@@ -1,0 +1,1 @@
+"""Layer 2: from formulas and factors to circuits."""

@@ -1,0 +1,1 @@
+"""MAP tasks as mixed-integer linear programs."""

@@ -1,0 +1,87 @@
+"""The `by-variable` formulation of Katague's thesis: a diagram for each variable, and one for each sum."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+import milp
+import padd
+from spn.base.arrays import Floats, owners
+from spn.map.programs.node_values import below, fold, forks, leaf_peaks
+from spn.map.programs.problem import Problem
+from spn.map.programs.translation import Indicators, Translation
+from spn.model.circuit import LEAF, SUM
+from spn.model.sweep import LOG_SUM
+from spn.model.transform import split_in_two
+
+ORDERINGS = ("frontier", "degree", "min-degree")
+
+
+def translate(problem: Problem, indicators: Indicators, ordering: str) -> Translation:
+    """Return an exact program for the network's value, with each leaf scaled to a peak of 1."""
+    binary = with_binary_sums(problem)
+    diagrams, log_scale = factors(binary, indicators, leaf_peaks(binary))
+    program = milp.eliminate(diagrams, milp.decompose(diagrams, ordering), indicators.groups())
+    return Translation("by-variable", program, log_scale)
+
+
+def with_binary_sums(problem: Problem) -> Problem:
+    """Split the wide sums. The new nodes get no bounds."""
+    circuit, old_edge = split_in_two(problem.circuit, problem.circuit.kind == SUM)
+    added = 0, len(circuit.kind) - len(problem.circuit.kind)
+    binary = problem._replace(
+        circuit=circuit,
+        log_weight=np.append(problem.log_weight, 0.0)[old_edge],
+        table_start=np.pad(problem.table_start, added, mode="edge"),
+        log_upper=np.pad(problem.log_upper, added, constant_values=math.inf),
+        exclusive=np.pad(problem.exclusive, added),
+    )
+    return below(binary, len(problem.circuit.kind) - 1)
+
+
+def selectors(binary: Problem) -> dict[int, str]:
+    """Name a Boolean variable for each sum of two children, from the root down. 0 selects the first child."""
+    nodes = np.flatnonzero(forks(binary.circuit))
+    return {node: f"y{number}" for number, node in enumerate(nodes[::-1].tolist(), 1)}
+
+
+def factors(binary: Problem, indicators: Indicators, log_divisors: Floats) -> tuple[list[padd.Diagram], float]:
+    """Return the diagrams of the variables and then of the sums, and the log of the scale that they lack.
+
+    Each leaf is divided by its divisor, and each sum's weights are made to add up to 1, so that summing
+    out the selector of a sum that is not reached changes nothing.
+    """
+    circuit, names = binary.circuit, selectors(binary)
+    scales = fold(circuit, log_divisors, LOG_SUM, binary.log_weight)
+    log_shares = binary.log_weight + scales[circuit.child] - scales[owners(circuit.start)]
+    values = np.exp(binary.log_table - scales[owners(binary.table_start)]).tolist()
+    manager = padd.Manager()
+    manager.declare(*names.values())
+    groups = dict(zip(indicators.variables.tolist(), indicators.groups(), strict=True))
+    terms: dict[int, list[padd.Diagram]] = defaultdict(list)
+    for node, guard in _leaf_guards(binary, names).items():
+        variable, table = (int(circuit.variable[node]), values[binary.table_start[node] : binary.table_start[node + 1]])
+        leaf = padd.Expression(((name,), value) for name, value in zip(groups[variable], table, strict=True))
+        terms[variable].append(padd.ite(padd.from_bdd(manager, guard), leaf, 0.0))
+    diagrams = [padd.sum(terms[variable]) for variable in groups]
+    for node, name in names.items():
+        # If they add up to exactly 1, the leaves that this sum does not reach need not be rewritten.
+        low, high = np.exp(log_shares[circuit.start[node] : circuit.start[node + 1]]).tolist()
+        diagrams.append(padd.from_table(manager, [name], [low, 1 - low] if low < high else [1 - high, high]))
+    return diagrams, float(scales[-1])
+
+
+def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:
+    """Return, for each leaf, the BDD of the selections that lead to it."""
+    kind, _, start, child = (array.tolist() for array in binary.circuit)
+    bdd = padd.bdd_manager(list(names.values()))
+    guards = {len(kind) - 1: bdd.true}
+    for node in reversed(range(len(kind))):
+        if kind[node] < LEAF:
+            guard = guards.pop(node)
+            for side, part in enumerate(child[start[node] : start[node + 1]]):
+                selected = guard & bdd.cube({names[node]: bool(side)}) if node in names else guard
+                guards[part] = guards[part] | selected if part in guards else selected
+    return guards

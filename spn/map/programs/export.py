@@ -1,0 +1,171 @@
+"""A task as a program for the user's own solver, and the way back from that solver's values."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import milp
+from spn.base.arrays import Bools, Floats
+from spn.base.errors import InputError
+from spn.constraints import Where, check_constraints, holds, parse
+from spn.constraints.forms import Constraints
+from spn.map.answers import Answer
+from spn.map.programs.build import translate
+from spn.map.programs.by_variable import ORDERINGS
+from spn.map.programs.node_values import log_values
+from spn.map.programs.prepare import check, prepare
+from spn.map.programs.sizes import check_fits, check_options, choose
+from spn.map.programs.tabulation import tabulate
+from spn.map.programs.translation import Indicators, Translation
+from spn.model.evidence import MAXIMIZE, Evidence, from_names
+from spn.model.network import Network
+
+Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
+
+_LOG_MOST_MAGNIFIED = math.log(1e6)
+
+
+class Task(NamedTuple):
+    network: Network
+    cells: Floats
+    allowed: Bools
+    constraints: Constraints
+
+
+class Decoder(NamedTuple):
+    """Turns a solution of a program into an answer. It also says what the program's objective means."""
+
+    task: Task
+    formulation: str
+    exact: bool  # Otherwise the objective only bounds the network's value from above.
+    log_value: Callable[[float], float]  # From an objective to the log of the network's value.
+    warnings: tuple[str, ...]
+
+    def __call__(self, solution: Solution) -> Answer:
+        """Check a `milp.Result`, the values of the columns by name or in order, or solved `mip.Var`s by name.
+
+        The value is recomputed on the network. The status is `feasible`, since the program may have gained
+        rows, or `infeasible` if the value is 0 or a constraint is broken.
+        """
+        if isinstance(solution, milp.Result):
+            if solution.objective is None:
+                return _no_answer("infeasible" if solution.status == "infeasible" else "unknown")
+            solution = solution.values
+        return decode(self.task, solution)
+
+
+def to_milp(
+    network: Network,
+    evidence: Evidence | None = None,
+    *,
+    sum_out: Iterable[str] = (),
+    maximize: Iterable[str] | None = None,
+    where: Where = (),
+    formulation: str = "auto",
+    ordering: str = ORDERINGS[0],
+) -> tuple[milp.Program, Decoder]:
+    """Return a MAP task, given as to `spn.maximize`, as a program, with the function that decodes a solution.
+
+    The program has a binary column `NAME_STATE` for every state of a maximised variable, and stays
+    valid under any rows that are added. `auto` is exact whenever an exact formulation fits its limit.
+    `ordering` is that of `by-variable`.
+
+    Raises:
+        InputError: the task is wrong, or the formulation would pass its size limit.
+    """
+    tasks, constraints = from_names(network, evidence, sum_out, maximize), parse(network, where)
+    check_constraints(network, tasks, constraints)
+    return export(Task(network, tasks.cells[0], tasks.allowed, constraints), formulation, ordering)
+
+
+def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:
+    """Do the work of `to_milp`, for a task that is already checked."""
+    check_options(formulation, ordering)
+    indicators = Indicators(task.network.variables, task.cells == MAXIMIZE)
+    problem = prepare(task.network, task.cells, task.allowed)
+    if problem is None:
+        translation, warnings = (
+            _impossible(indicators),
+            ["The evidence is impossible, so this program is infeasible."],
+        )
+    else:
+        tabulated = tabulate(problem)
+        if formulation == "auto":
+            formulation = choose(tabulated)
+        check_fits(tabulated, formulation, ordering)
+        translation = translate(tabulated, task.constraints, indicators, formulation, ordering)
+        translation, warnings = _for_any_solver(translation, float(log_values(problem, problem.guess)[-1]))
+    comment = "\n".join((*_description(translation), *warnings, *_legend(indicators)))
+    decoder = Decoder(task, translation.formulation, not translation.tighten, translation.log_value, tuple(warnings))
+    return replace(translation.program, comment=comment), decoder
+
+
+def decode(task: Task, values: Mapping[str, Any] | Sequence[float] | Floats) -> Answer:
+    """Return the answer that the values of a program's columns stand for, checked on the network.
+
+    Raises:
+        InputError: the values do not choose one state for each variable.
+    """
+    network, cells = task.network, task.cells
+    indicators = Indicators(network.variables, cells == MAXIMIZE)
+    named = values if isinstance(values, Mapping) else dict(zip(indicators.names, values, strict=False))
+    numbers = {name: getattr(named[name], "x", named[name]) for name in indicators.names if name in named}
+    if None in numbers.values():
+        raise InputError("the model has no solution to decode")
+    given = np.where(np.isfinite(cells) & (network.sizes > 0), cells, -1).astype(np.int64)
+    states = indicators.states(numbers, given)
+    if not holds(task.constraints, network.slot_start, states):
+        return _no_answer("infeasible")
+    return check(network, cells, task.allowed, states)
+
+
+def _no_answer(status: str) -> Answer:
+    return Answer(0, 0, status, None, None, None, None, "milp", 0.0)
+
+
+def _impossible(indicators: Indicators) -> Translation:
+    builder = indicators.builder()
+    builder.add_row([], [], lower=1.0)
+    return Translation("log", builder.build(), 0.0)
+
+
+def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Translation, list[str]]:
+    """Scale the objective so that a good answer is worth about 1, and say what the user must know."""
+    if translation.tighten:
+        return translation, [
+            "This program only bounds the optimum from above: its best assignment need not be the network's. "
+            "`spn decode` gives the true value of a solution, and `spn map` gives a proven answer."
+        ]
+    if translation.formulation == "log":
+        return translation, []
+    program, warnings = translation.program, []
+    if log_guess < translation.log_value(program.floor):
+        warnings.append(
+            "The optimum may lie far below this program's scale, where solvers call wrong answers optimal. "
+            "The log formulation is safe there."
+        )
+    gain = min(max(translation.log_scale - log_guess, 0.0), _LOG_MOST_MAGNIFIED)
+    program = replace(program, objective=program.objective * math.exp(gain), floor=program.floor * math.exp(gain))
+    return translation._replace(program=program, log_scale=translation.log_scale - gain), warnings
+
+
+def _description(translation: Translation) -> list[str]:
+    is_log = translation.formulation == "log"
+    relation = "<=" if translation.tighten else "="
+    objective = "objective" if is_log else "log(objective)"
+    lines = [
+        f"A MAP task on a sum-product network, in the {translation.formulation} formulation.",
+        f"log_value {relation} {objective} + ({translation.log_scale!r}), in natural logs.",
+    ]
+    if not is_log:
+        lines.append(f"An objective below {translation.program.floor:.2g} is lost in a solver's tolerances.")
+    return lines
+
+
+def _legend(indicators: Indicators) -> list[str]:
+    pairs = zip(indicators.names, indicators.labels, strict=True)
+    renamed = [f"The column {name} stands for {label!r}." for name, label in pairs if name != label]
+    return ["The binary column NAME_STATE is 1 where that variable has that state. You may add rows.", *renamed]

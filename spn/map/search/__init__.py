@@ -1,0 +1,1 @@
+"""Exact MAP by branch and bound, and the heuristics that share its kernels."""

@@ -1,0 +1,56 @@
+"""Thinning a set of points to those that no other, or too few others, beat on every axis."""
+
+from typing import NamedTuple
+
+from padd.support.jit import inlined, inner
+from spn.base.arrays import Floats, Longs
+from spn.map.graph.wide import Wide, Wides, less, times
+from spn.map.search.workspace import WORK, must_stop
+
+
+class Thinning(NamedTuple):
+    """A point goes if `rivals` others match or beat it, or if one beats it by more than the factor `margin`."""
+
+    rivals: int
+    margin: Wide
+    work_limit: float
+
+
+@inner
+def thin(points: Wides, thinning: Thinning, kept: Longs, meter: Floats) -> int:
+    """List the rows that stay in `kept`, whose second half is scratch. Return how many, or 0 if out of time."""
+    count, beaten = 0, kept[len(points) :]
+    for point in range(len(points)):
+        beaten[point] = at = steps = 0
+        while at < count and beaten[point] < thinning.rivals:
+            other, is_above, is_below, axis = kept[at], False, False, 0
+            while axis < points.shape[1] and not (is_above and is_below):
+                is_above |= less(points[other, axis], points[point, axis])
+                is_below |= less(points[point, axis], points[other, axis])
+                axis += 1
+            steps += 3 * axis + 10
+            if not (is_above and is_below):
+                loser, winner = (other, point) if is_above else (point, other)
+                beaten[loser] += thinning.rivals if _is_far_below(points, loser, winner, thinning) else 1
+            if beaten[other] < thinning.rivals:
+                at += 1
+            else:
+                count -= 1
+                kept[at] = kept[count]
+        if beaten[point] < thinning.rivals:
+            kept[count] = point
+            count += 1
+        meter[WORK] += steps
+        if meter[WORK] > thinning.work_limit or must_stop(meter):
+            return 0
+    return count
+
+
+@inlined
+def _is_far_below(points: Wides, loser: int, winner: int, thinning: Thinning) -> bool:
+    axis = 0 if thinning.rivals > 1 else points.shape[1]
+    while axis < points.shape[1]:
+        if points[loser, axis].real > 0 and not less(times(points[loser, axis], thinning.margin), points[winner, axis]):
+            return False
+        axis += 1
+    return True

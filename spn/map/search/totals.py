@@ -1,0 +1,263 @@
+"""Bounds that know about one linear row: each node holds a bound for each total that its variables can add.
+
+A product takes the max-convolution of its children's, and a sum adds them total by total. A downward pass
+then bounds each state. Large coefficients are divided by a unit and rounded, and the row is widened to match.
+These passes work in logs, since convolutions only add.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from padd.support.jit import allocating, inlined, inner
+from spn.base.arrays import Floats, Longs
+from spn.map.graph.domains import Domains
+from spn.map.graph.structure import MAX, Graph
+from spn.map.graph.wide import ZERO, Wide, Wides, divided, exp, log, ratio, smaller, times
+from spn.map.search.bounds import FLOOR, Shares
+from spn.map.search.multipliers import adjust_prices, charge
+from spn.map.search.rules import Rules, row_range, term_range
+from spn.map.search.workspace import WORK, Workspace
+from spn.model.circuit import LEAF, PRODUCT
+
+_MAX_CELLS = 1 << 24  # Past this, totals are told apart more coarsely.
+_MAX_LOG = 1e5  # Larger logs keep too few decimals.
+_TOTALS = 32  # About how many totals a row with large coefficients is told apart into.
+
+
+class _Tables(NamedTuple):
+    step: Longs  # By slot, what it adds to the total,
+    charges: Floats  # and what the other rows' prices take from its log value.
+    start: Longs  # By node, where its totals start in `inside` and `outside`.
+    inside: Floats  # The node's bound when its variables add that total.
+    outside: Floats  # A bound on what the rest of the graph multiplies that by.
+    prefixes: Floats  # Scratch: the convolutions of a product's first children, and then of what follows them.
+    target: Longs  # By node, the total that the candidate gives it, or -1.
+    gain: Floats  # By slot, its bound over the root's; then by variable, that with each leaf at its best.
+
+
+@allocating
+def bound_by_totals(
+    graph: Graph, scope: Longs, rules: Rules, row: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
+) -> Wide:
+    """Tighten the `known` bound and its shares under the row. Leave a candidate in the domains, and adjust the prices.
+
+    The prices try to bring the bound down to `aim`.
+    """
+    size, slots = len(graph.nodes), len(domains.owner)
+    step, charges, start = np.empty(slots, np.int64), np.empty(slots), np.empty(size + 1, np.int64)
+    if abs(log(work.upper[size - 1])) > _MAX_LOG:
+        return known
+    for totals in max(_TOTALS, rules.rows[row, 1] - rules.rows[row, 0]), _TOTALS, 1:
+        lowest, highest, unit = _find_steps(scope, rules, row, totals, domains, step)
+        scratch, cost = _measure(graph, domains, step, highest, start)
+        if max(start[size], scratch) <= _MAX_CELLS and cost <= 8 * _MAX_CELLS:
+            break
+    work.meter[WORK] += 3 * cost + 50 * len(graph.child)
+    exempt = row if unit == 1 else -1  # A rounded row's own price makes up for some of the rounding.
+    credit = charge(rules, exempt, scope, domains, charges)
+    inside, outside = np.empty(start[size]), np.empty(start[size])
+    gain = np.empty(slots + len(domains.cells))
+    tables = _Tables(step, charges, start, inside, outside, np.empty(scratch), np.empty(size, np.int64), gain)
+    _fill_inside(graph, domains, work.upper, tables)
+    best = _aim(tables, size - 1, lowest)
+    if best == -math.inf:
+        return ZERO
+    _fill_outside(graph, scope, domains, best, tables)
+    own = times(graph.scale, exp(best + credit))
+    bound = smaller(known, own)
+    _lower_shares(scope, domains, ratio(known, bound), log(divided(own, bound)), tables, work.shares)
+    adjust_prices(rules, exempt, domains.states, log(own) - log(aim))
+    return bound
+
+
+@inner
+def _find_steps(
+    scope: Longs, rules: Rules, row: int, totals: int, domains: Domains, step: Longs
+) -> tuple[int, int, int]:
+    """Count from the end of the row's range that needs fewer totals. Return those that may pass, and their unit."""
+    least, most = row_range(rules, row, domains)
+    lower, upper = max(rules.rows[row, 2], least), min(rules.rows[row, 3], most)
+    is_rising = upper - least <= most - lower
+    lower, upper = (lower - least, upper - least) if is_rising else (most - upper, most - lower)
+    unit = max(1, upper // totals)
+    for variable in scope:
+        for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
+            step[slot] = 0
+    for term in range(rules.rows[row, 0], rules.rows[row, 1]):
+        low, high = term_range(rules, term, domains)
+        first, lost = domains.slot_start[rules.terms[term, 0]], 0
+        for slot in range(first, domains.slot_start[rules.terms[term, 0] + 1]):
+            coefficient = rules.coefficients[rules.terms[term, 1] + slot - first]
+            amount = (coefficient - low if is_rising else high - coefficient) if domains.allowed[slot] else 0
+            step[slot], lost = amount // unit, max(lost, amount % unit)
+        lower -= lost
+    return max(0, -(-lower // unit)), upper // unit, unit
+
+
+@inner
+def _measure(graph: Graph, domains: Domains, step: Longs, highest: int, start: Longs) -> tuple[int, int]:
+    """Lay out the totals. Return the scratch that the widest product needs, and the work of all passes."""
+    start[0] = scratch = work = 0
+    for n in range(len(graph.nodes)):
+        node, reach = graph.nodes[n], 0
+        for at in range(node.first, node.end):
+            if node.kind >= LEAF:
+                reach = max(reach, step[domains.slot_start[node.variable] + at - node.first])
+                continue
+            length = start[graph.child[at] + 1] - start[graph.child[at]]
+            work += length * (min(reach, highest) + 1 if node.kind == PRODUCT else 10)
+            reach = reach + length - 1 if node.kind == PRODUCT else max(reach, length - 1)
+        start[n + 1] = start[n] + min(reach, highest) + 1
+        if node.kind == PRODUCT:
+            scratch = max(scratch, (node.end - node.first + 3) * (min(reach, highest) + 1))
+    return scratch, work
+
+
+@inlined
+def _span(tables: _Tables, n: int) -> slice:
+    return slice(tables.start[n], tables.start[n + 1])
+
+
+@inlined
+def _log_add(a: float, b: float) -> float:
+    high, low = max(a, b), min(a, b)
+    return high + math.log1p(math.exp(low - high)) if low > high - 40 else high
+
+
+@inner
+def _convolve_children(graph: Graph, n: int, tables: _Tables) -> None:
+    """Fill row `i` of `prefixes` with the max-convolution of a product's first `i` children."""
+    node, length = graph.nodes[n], tables.start[n + 1] - tables.start[n]
+    after = tables.prefixes[:length]
+    for total in range(length):
+        after[total] = -math.inf if total else 0.0
+    for edge in range(node.first, node.end):
+        at = (edge - node.first + 1) * length
+        before, after = after, tables.prefixes[at : at + length]
+        part = tables.inside[_span(tables, graph.child[edge])]
+        for total in range(length):
+            after[total] = before[total] + part[0]
+        for added in range(1, len(part)):
+            value, shifted = part[added], after[added:]
+            for total in range(length - added if value > -math.inf else 0):
+                shifted[total] = max(shifted[total], before[total] + value)
+
+
+@inner
+def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Tables) -> None:
+    for n in range(len(graph.nodes)):
+        node, own = graph.nodes[n], tables.inside[_span(tables, n)]
+        tables.target[n] = -1
+        for total in range(len(own)):
+            own[total] = tables.outside[tables.start[n] + total] = -math.inf
+        if node.kind >= LEAF:
+            for at in range(node.first, node.end):
+                slot = domains.slot_start[node.variable] + at - node.first
+                total = tables.step[slot]
+                if total < len(own):
+                    own[total] = max(own[total], log(graph.table[at]) - tables.charges[slot])
+        elif node.kind == PRODUCT:
+            _convolve_children(graph, n, tables)
+            for total in range(len(own)):
+                own[total] = tables.prefixes[(node.end - node.first) * len(own) + total]
+        else:
+            for edge in range(node.first, node.end):
+                weight, part = log(graph.weight[edge]), tables.inside[_span(tables, graph.child[edge])]
+                for total in range(len(part)):
+                    term = weight + part[total]
+                    own[total] = max(own[total], term) if node.kind == MAX else _log_add(own[total], term)
+            limit = log(upper[n])
+            for total in range(len(own)):
+                own[total] = min(own[total], limit)
+
+
+@inner
+def _aim(tables: _Tables, root: int, lowest: int) -> float:
+    """Open the root's passing totals, aim the candidate at the best, and return its bound."""
+    best = -math.inf
+    for at in range(tables.start[root] + lowest, tables.start[root + 1]):
+        tables.outside[at] = 0.0
+        if tables.inside[at] > best:
+            best, tables.target[root] = tables.inside[at], at - tables.start[root]
+    return best
+
+
+@inner
+def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tables: _Tables) -> None:
+    slots = len(domains.owner)
+    for variable in scope:
+        tables.gain[slots + variable] = 0.0
+        for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
+            tables.gain[slot] = 0.0
+    for n in range(len(graph.nodes) - 1, -1, -1):
+        node, own, target = graph.nodes[n], tables.outside[_span(tables, n)], tables.target[n]
+        if node.kind == PRODUCT:
+            _pass_down_product(graph, n, tables)
+            continue
+        chosen, chosen_value, largest = -1, -math.inf, 0.0
+        for at in range(node.first, node.end):
+            if node.kind >= LEAF:
+                slot = domains.slot_start[node.variable] + at - node.first
+                value = log(graph.table[at]) - tables.charges[slot]
+                if tables.step[slot] < len(own) and own[tables.step[slot]] + value > -math.inf:
+                    gain = max(math.exp(min(own[tables.step[slot]] + value - best, 200.0)), FLOOR)
+                    tables.gain[slot] += gain
+                    largest = max(largest, gain)
+                value = value if tables.step[slot] == target else -math.inf
+            else:
+                weight, part = log(graph.weight[at]), tables.outside[_span(tables, graph.child[at])]
+                for total in range(len(part)):
+                    part[total] = _log_add(part[total], own[total] + weight)
+                fits = 0 <= target < len(part)
+                value = weight + tables.inside[tables.start[graph.child[at]] + target] if fits else -math.inf
+            if value > chosen_value:
+                chosen, chosen_value = at, value
+        if node.kind >= LEAF:
+            tables.gain[slots + node.variable] += largest
+            domains.states[node.variable] = chosen - node.first if chosen >= 0 else domains.states[node.variable]
+        elif chosen >= 0:
+            tables.target[graph.child[chosen]] = target
+
+
+@inner
+def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
+    """Take the children from the last. `rest` bounds all that follows, by the total of the children so far."""
+    node, length, target = graph.nodes[n], tables.start[n + 1] - tables.start[n], tables.target[n]
+    _convolve_children(graph, n, tables)
+    at = (node.end - node.first + 1) * length
+    rest, spare = tables.prefixes[at : at + length], tables.prefixes[at + length : at + 2 * length]
+    for total in range(length):
+        rest[total] = tables.outside[tables.start[n] + total]
+    for edge in range(node.end - 1, node.first - 1, -1):
+        below, before = graph.child[edge], tables.prefixes[(edge - node.first) * length :]
+        inside, outside = tables.inside[_span(tables, below)], tables.outside[_span(tables, below)]
+        chosen, chosen_value = -1, -math.inf
+        for total in range(length):
+            spare[total] = -math.inf
+        for added in range(len(inside)):
+            value, shifted, best = inside[added], rest[added:], -math.inf
+            for total in range(length - added if value > -math.inf else 0):
+                best = max(best, before[total] + shifted[total])
+                spare[total] = max(spare[total], shifted[total] + value)
+            outside[added] = _log_add(outside[added], best)
+            if added <= target and before[target - added] + value > chosen_value:
+                chosen, chosen_value = added, before[target - added] + value
+        rest, spare = spare, rest
+        if chosen >= 0:
+            tables.target[below], target = chosen, target - chosen
+
+
+@inner
+def _lower_shares(
+    scope: Longs, domains: Domains, rise: float, log_share: float, tables: _Tables, shares: Shares
+) -> None:
+    """Restate the old shares, by `rise`, as shares of the new bound, and lower them by the gains."""
+    for variable in scope:
+        first = domains.slot_start[variable]
+        for slot in range(first, domains.slot_start[variable + 1]):
+            position, gain = shares.position[variable] + slot - first, tables.gain[slot]
+            share = max(math.exp(log_share + min(math.log(gain), 0.0)), FLOOR) if gain > 0 else 0.0
+            shares.share[position] = min(shares.share[position] * rise, share, 1.0)
+            shares.promise[position] = gain / tables.gain[len(domains.owner) + variable]

@@ -1,0 +1,130 @@
+"""Reading a formula file as a decomposable function."""
+
+import operator
+import re
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from spn.base.errors import InputError, NodeError
+from spn.base.text import AnyPath, FileError, line_at, reading
+from spn.compilers.cnf.clauses import Clauses, compile_clauses
+from spn.compilers.cnf.state import HARD
+from spn.model.circuit import PRODUCT, SUM, check_decomposable
+from spn.model.flat import DEFAULT_LIMIT, Flat, LimitError, over_booleans
+from spn.semirings.determinism import first_undecided_sum, to_clauses
+from spn.semirings.dimacs import read_dimacs
+from spn.semirings.function import Function
+from spn.semirings.nnf import C2D_HEADER, Nnf, read_c2d, read_d4
+from spn.semirings.semiring import Semiring
+
+_LARGEST_LIMIT = 2_000_000_000  # Nodes are numbered in 32 bits.
+_PREAMBLE = re.compile(r"(?:\s++|c.*+)*+", re.IGNORECASE)
+_D4_NODE = re.compile(r"^[ \t]*+[oatf][ \t]++[0-9]", re.IGNORECASE | re.MULTILINE)
+
+
+class Request(NamedTuple):
+    semiring: Semiring
+    limit: int
+    best_only: bool
+
+
+def load(
+    path: AnyPath,
+    semiring: Semiring,
+    *,
+    variables: int | None = None,
+    limit: int = DEFAULT_LIMIT,
+    best_only: bool = False,
+    compile: bool = False,
+) -> Function:
+    """Read c2d or d4 NNF, or compile DIMACS CNF or WCNF. The file's variable 1 is `x0`.
+
+    Args:
+        semiring: if it adds by `min` and multiplies by adding, the function is the weight of the falsified
+            soft clauses, and a CNF's all weigh 1. Otherwise it is one where the hard clauses hold.
+        variables: their number, which d4's format does not state.
+        limit: the most edges that compiling may make. It may also take a second for each 5,000,000.
+        best_only: keep just enough to give the total and a witness under `BOOLEAN` or `MIN_SUM`, with nothing
+            given. That is far quicker.
+        compile: compile an NNF that is not decomposable, instead of refusing it.
+
+    Raises:
+        InputError: the file is broken. The message names the file, the line and the cause.
+        LimitError: the formula is too hard for `limit`.
+    """
+    if best_only and not semiring.is_idempotent:
+        raise InputError("best_only needs a semiring that chooses among terms, such as BOOLEAN or MIN_SUM")
+    if not 0 < limit <= _LARGEST_LIMIT:
+        raise InputError(f"the limit must be a number of edges from 1 to {_LARGEST_LIMIT:,}, not {limit}")
+    request = Request(semiring, limit, best_only)
+    with reading(path) as text:
+        formula = _read(text, variables, Path(path).suffix.lower() == ".wcnf")
+        is_sound = isinstance(formula, Nnf) and _is_decomposable(formula, must=not compile)
+    if isinstance(formula, Nnf) and formula.guessed and not semiring.is_idempotent:
+        assumed = f"counting over {len(formula.flat.sizes):,} variables, up to the largest literal"
+        warnings.warn(f"{path}: {assumed}; if there are more, pass --variables (variables=)", stacklevel=2)
+    try:
+        if isinstance(formula, Nnf):
+            return Function.of(_from_nnf(formula, is_sound, request))
+        return Function.of(_from_clauses(*formula, request))
+    except LimitError as error:
+        raise LimitError(f"{path}: {error}; a higher limit (--limit) allows more time and memory") from None
+
+
+def _read(text: str, variables: int | None, has_weights: bool) -> Nnf | tuple[Clauses, bool]:
+    preamble = _PREAMBLE.match(text)
+    start = preamble.end() if preamble else 0
+    if (start == len(text) and not has_weights) or not text.strip():
+        raise InputError("the file holds no formula")
+    if header := C2D_HEADER.search(text, start, text.find("\n", start) % (len(text) + 1)):
+        return read_c2d(text, header, variables)
+    if text[start : start + 3].lower() == "nnf":
+        raise FileError(line_at(text, start), "expected `nnf NODES EDGES VARIABLES`")
+    if text[start : start + 1].lower() != "p" and _D4_NODE.search(text):
+        return read_d4(text, variables)
+    return read_dimacs(text, variables, has_weights)
+
+
+def _is_decomposable(nnf: Nnf, must: bool) -> bool:
+    try:
+        check_decomposable(nnf.flat.circuit, lambda variable: f"variable {variable + 1}")
+    except NodeError as error:
+        if not must:
+            return False
+        cause = f"this conjunction {error.cause}; pass --compile (compile=True) to make an equal one that is"
+        raise FileError(int(nnf.line[error.node]), cause) from None
+    return True
+
+
+def _from_nnf(nnf: Nnf, is_decomposable: bool, request: Request) -> Flat:
+    must_exclude = is_decomposable and not request.semiring.is_idempotent
+    undecided = first_undecided_sum(nnf.flat) if must_exclude else None
+    if is_decomposable and undecided is None:
+        return nnf.flat._replace(decomposable=True)
+    try:
+        flat = compile_clauses(to_clauses(nnf.flat), request.limit, request.best_only)
+    except LimitError as error:
+        if undecided is None:
+            raise
+        raise LimitError(
+            f"the terms of the disjunction on line {nnf.line[undecided]} may overlap, and {error}"
+        ) from None
+    kind, variable, _, _ = circuit = flat.circuit
+    added = variable >= len(nnf.flat.sizes)  # The file's own variables decide these, so they can go.
+    circuit = circuit._replace(kind=np.where(added, np.uint8(PRODUCT), kind), variable=np.where(added, -1, variable))
+    return over_booleans(len(nnf.flat.sizes), circuit, flat.detail)
+
+
+def _from_clauses(clauses: Clauses, has_weights: bool, request: Request) -> Flat:
+    semiring, limit, best_only = request
+    if semiring.add is not min or semiring.multiply is not operator.add:
+        return compile_clauses(clauses._replace(weight=HARD * (clauses.weight == HARD)), limit, best_only)
+    if has_weights:
+        return compile_clauses(clauses, limit, best_only)
+    # Only hard clauses propagate, so a model is much quicker to find than a least cost.
+    if best_only and (model := compile_clauses(clauses, limit, True)).circuit.kind[-1] != SUM:
+        return model  # One model is a product. The only sum is the empty one, which says that there is none.
+    return compile_clauses(clauses._replace(weight=np.ones_like(clauses.weight)), limit, best_only)

@@ -1,0 +1,87 @@
+"""Mutated files give a result or our own error. PADD_FUZZ multiplies the rounds."""
+
+import os
+import random
+import re
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import spn
+from spn.constraints import holds, parse
+from spn.formats.tasks import read_rows, read_usp_tasks
+from tests.spn.formats.samples import FIXTURE, SAMPLES, product_of, saved, write_directory
+
+ROUNDS = 100 * int(os.environ.get("PADD_FUZZ", "1"))
+ODD = [
+    *map(str, [0, 1, -1, 2, 7, 0.5, -0.0, 1e308, -1e308, 1e-320, 2**31, 9e18, np.nan, np.inf, -np.inf]),
+    *["1e999", "NaN", "Infinity", "null", "true", "[]", "{}", "[[]]", '""', "9" * 30, "9" * 5000],
+    *"+*()[]{},;|#\"'\\\n\0=?~xé²",
+]
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def mutations(text):
+    rng = random.Random(text)
+    for _ in range(ROUNDS):
+        pattern = rng.choice([r'"[^"\n]*"|[-\w.]+|\S|\s+'] * 4 + [r"[^\n]*\n?", r"[\s\S]"])
+        pieces = re.findall(pattern, text)
+        for _ in range(rng.choice([1, 1, 2, 4])):
+            at = rng.choice([i for i, piece in enumerate(pieces) if not piece.isspace()] or [0])
+            other, odd = rng.choice(pieces), rng.choice(ODD)
+            pieces[at] = rng.choice(["", odd, odd, odd, other, other, pieces[at] * 2, f"{pieces[at]} {other}"])
+        yield "".join(pieces[: rng.randrange(len(pieces))] if rng.random() < 0.05 else pieces)
+
+
+def check(path):
+    try:
+        network = spn.load(path)
+    except spn.InputError as error:
+        assert str(error).startswith(str(path))
+        return
+    assert not np.isnan(spn.log_probability(network, np.full((1, len(network.names)), np.nan), raw=True)[0])
+
+
+@pytest.mark.parametrize("name", [*SAMPLES, "fixture"])
+def test_models(tmp_path, name):
+    for mutated in mutations(SAMPLES.get(name) or FIXTURE.read_text()):
+        check(saved(tmp_path, mutated))
+
+
+@pytest.mark.parametrize("name", ["spac.m", "spac-1.ac"])
+def test_libra_directories(tmp_path, name):
+    write_directory(tmp_path)
+    for mutated in mutations((tmp_path / name).read_text()):
+        saved(tmp_path, mutated, name)
+        check(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return product_of(*map(spn.Variable, ["x0", "x1", "x2"]), spn.Variable("c", ["red", "a b"]), spn.Variable("s", ()))
+
+
+def test_tasks(network, tmp_path):
+    for mutated in mutations('Title\nx0,x1,x2,c,s\n0,?,*,"a b",1.5\ntrue,1,?,red,*\n'):
+        with suppress(spn.InputError):
+            assert read_rows(network, saved(tmp_path, mutated)).cells.shape[1] == 5
+    for mutated in mutations("2 0 1\n2 2 1 4 0.5\n1 3\n0\n"):
+        with suppress(spn.InputError):
+            assert read_usp_tasks(network, saved(tmp_path, mutated, "tasks.map")).cells.shape[1] == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 <= 0.5*x0 + 2*(x1 - x2)/3 < 2 & x0 + x1 != 1",
+        'not (c == red) | x0 -> ~x1 ^ `x2` <-> c in {"a b", red}',
+        "sum(x0..x2) + count(x* == 1, c != red, x0 & x1) >= 2 or any(x?) and all(x0..x1 not in {0})",
+    ],
+)
+def test_constraints(network, text):
+    parse(network, text)
+    for mutated in mutations(text):
+        with suppress(spn.InputError):
+            holds(parse(network, mutated), network.slot_start, [0, 1, 0, 1, 0])
