@@ -10,7 +10,7 @@ import numpy as np
 
 import padd
 from spn.base.arrays import Floats, offsets, spans
-from spn.model import network as kinds
+from spn.model import leaves as kinds
 from spn.model.circuit import SUM
 from spn.model.flat import CURVE, Curve, Flat, Interval, Values, objects
 from spn.model.network import Network
