@@ -31,6 +31,7 @@ class Network:
     variables: Sequence[Variable]
     circuit: Circuit
     parameters: Parameters
+    is_ordered: bool = True  # False if its file did not give the order of the columns, so that only names find them.
 
     @cached_property
     def names(self) -> tuple[str, ...]:
