@@ -8,23 +8,29 @@ import numpy as np
 
 import milp
 import padd
-from spn.base.arrays import Floats, owners
-from spn.map.programs.node_values import below, fold, forks, leaf_peaks
+from spn.base.arrays import Bools, Floats, owners
+from spn.map.programs.compact import compact_size
+from spn.map.programs.limits import Size, count_binaries, limited, nesting_depth
+from spn.map.programs.node_values import COUNT, below, forks, leaf_peaks, values_by_node
 from spn.map.programs.problem import Problem
+from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.circuit import LEAF, SUM
-from spn.model.sweep import LOG_SUM
+from spn.model.circuit import LEAF, SUM, Circuit
+from spn.model.sweep import ADD, LOG_SUM, MAX, MIN, MULTIPLY, Operators
 from spn.model.transform import split_in_two
 
 ORDERINGS = ("frontier", "degree", "min-degree")
+BY_VARIABLE_COLUMNS = 200_000
+
+_SAMPLED_STEPS = 64
 
 
-def translate(problem: Problem, indicators: Indicators, ordering: str) -> Translation:
+def by_variable_program(tabulated: Tabulated, indicators: Indicators, ordering: str) -> Translation:
     """Return an exact program for the network's value, with each leaf scaled to a peak of 1."""
-    binary = with_binary_sums(problem)
+    binary = with_binary_sums(tabulated.source)
     diagrams, log_scale = factors(binary, indicators, leaf_peaks(binary))
     program = milp.eliminate(diagrams, milp.decompose(diagrams, ordering), indicators.groups())
-    return Translation("by-variable", program, log_scale)
+    return Translation(program, log_scale)
 
 
 def with_binary_sums(problem: Problem) -> Problem:
@@ -54,7 +60,7 @@ def factors(binary: Problem, indicators: Indicators, log_divisors: Floats) -> tu
     out the selector of a sum that is not reached changes nothing.
     """
     circuit, names = binary.circuit, selectors(binary)
-    scales = fold(circuit, log_divisors, LOG_SUM, binary.log_weight)
+    scales = values_by_node(circuit, log_divisors, LOG_SUM, binary.log_weight)
     log_shares = binary.log_weight + scales[circuit.child] - scales[owners(circuit.start)]
     values = np.exp(binary.log_table - scales[owners(binary.table_start)]).tolist()
     manager = padd.Manager()
@@ -85,3 +91,51 @@ def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:
                 selected = guard & bdd.cube({names[node]: bool(side)}) if node in names else guard
                 guards[part] = guards[part] | selected if part in guards else selected
     return guards
+
+
+def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
+    size, unrolled = _message_leaves(tabulated.source, ordering), compact_size(tabulated, ordering)
+    return size if unrolled.fits or not size.fits else unrolled  # Its guards unroll a DAG too.
+
+
+def _message_leaves(problem: Problem, ordering: str) -> Size:
+    """Count the leaves of the messages, which are one for each way to choose among the open sums."""
+    binary = with_binary_sums(problem)
+    circuit, names = binary.circuit, selectors(binary)
+    ones = np.ones(len(circuit.kind))
+    # Every use of a leaf costs a column, and a sum keeps one open for each of its variables.
+    widths = values_by_node(circuit, ones, Operators(MAX, ADD, 0.0, 0.0))
+    least = max(values_by_node(circuit, ones, COUNT)[-1], widths[list(names)].sum())
+    if least > BY_VARIABLE_COLUMNS or not problem.maximized.any():
+        return limited(least, BY_VARIABLE_COLUMNS)
+    scopes = _scopes(circuit, names)
+    path = milp.decompose([*scopes.values()], ordering)
+    order = [index for cluster in path.clusters for index in cluster.factors]
+    step = np.zeros(len(problem.maximized))
+    step[np.array([*scopes])[order]] = range(len(order))
+    first = values_by_node(circuit, step[circuit.variable], Operators(MIN, MIN, math.inf, math.inf))
+    last = values_by_node(circuit, step[circuit.variable], Operators(MAX, MAX, -math.inf, -math.inf))
+    sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
+    leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
+    return limited(
+        count_binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, nesting_depth(circuit), path.width
+    )
+
+
+def _selections(circuit: Circuit, is_open: Bools) -> float:
+    closed = circuit._replace(kind=np.where(is_open, circuit.kind, LEAF).astype(np.uint8))
+    return float(values_by_node(closed, np.ones(len(is_open)), Operators(ADD, MULTIPLY, 0.0, 1.0))[-1])
+
+
+def _scopes(circuit: Circuit, names: dict[int, str]) -> dict[int, list[str]]:
+    """Return, for each variable, the selectors above its leaves, from the root down."""
+    kind, variable, start, child = (array.tolist() for array in circuit)
+    below: list[frozenset[int]] = []
+    for node, own in enumerate(variable):
+        parts = [below[part] for part in child[start[node] : start[node + 1]]]
+        below.append(parts[0] if kind[node] == SUM else frozenset([own] if own >= 0 else ()).union(*parts))
+    scopes: dict[int, list[str]] = {own: [] for own in sorted(below[-1])}
+    for node, name in names.items():
+        for own in below[node]:
+            scopes[own].append(name)
+    return scopes

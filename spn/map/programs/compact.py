@@ -10,12 +10,15 @@ import numpy as np
 import milp
 import padd
 from spn.base.arrays import owners
-from spn.map.programs.node_values import leaf_peaks
+from spn.map.programs.limits import Size, count_binaries, limited, nesting_depth
+from spn.map.programs.node_values import COUNT, leaf_peaks, values_by_node
 from spn.map.programs.problem import Problem
 from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.circuit import LEAF, PRODUCT
+from spn.model.circuit import LEAF, PRODUCT, SUM
 
+# A DAG may unroll to this many columns, or to twice its own size. A tree always fits.
+UNROLLED_COLUMNS = 40_000
 # A message keeps a leaf for each finished child of an open sum, so wider sums are nested.
 _MOST_CHILDREN = 16
 
@@ -33,7 +36,7 @@ class _Sum(NamedTuple):
     size: int
 
 
-def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
+def compact_program(tabulated: Tabulated, indicators: Indicators, _ordering: str) -> Translation:
     """Return an exact program whose objective is the network's value, divided by the search's bound on it."""
     problem = tabulated.problem
     own, sizes = len(problem.maximized), np.diff(problem.slot_start)
@@ -44,7 +47,7 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
     factors.add_all(_Sum([top._replace(log_weight=0.0)], 0))
     path = milp.decompose(factors.scopes, "given")
     program = milp.eliminate(factors.diagrams, path, choices, products=factors.products, ceiling=1.0)
-    return Translation("compact", _link_joints(program, tabulated, indicators), top.log_weight)
+    return Translation(_link_joints(program, tabulated, indicators), top.log_weight)
 
 
 def _scaled(problem: Problem, groups: dict[int, int]) -> _Term:
@@ -148,3 +151,15 @@ def _link_joints(program: milp.Program, tabulated: Tabulated, indicators: Indica
     columns = np.append(joint_slot - len(indicators.column) + binaries, indicators.column[pairs[1]])
     builder.add_rows(count, np.append(row, np.arange(count)), columns, np.repeat([1, -1], [len(row), count]), 0, 0)
     return builder.build()
+
+
+def compact_size(tabulated: Tabulated, _ordering: str) -> Size:
+    """Count a column for each use of a sum or a leaf, and one more for each state of a long table."""
+    problem, circuit = tabulated.problem, tabulated.problem.circuit
+    states, degree = np.diff(problem.table_start), np.diff(circuit.start)
+    leaf_cost = np.where(states > milp.MOST_LEVELS + 1, states + 1, states > 0)
+    edge_cost = np.repeat((circuit.kind == SUM) / np.maximum(degree, 1), degree)
+    unrolled = values_by_node(circuit, leaf_cost, COUNT, edge_cost)[-1]
+    plain = leaf_cost[circuit.child].sum() + edge_cost.sum() + leaf_cost[-1]
+    limit = max(UNROLLED_COLUMNS, count_binaries(problem) + int(2 * plain))
+    return limited(count_binaries(problem) + unrolled, limit, nesting_depth(circuit))

@@ -13,11 +13,10 @@ from spn.base.errors import InputError
 from spn.constraints import Where, check_constraints, holds, parse
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answer
-from spn.map.programs.build import translate
 from spn.map.programs.by_variable import ORDERINGS
+from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
 from spn.map.programs.node_values import log_values
 from spn.map.programs.prepare import check, prepare
-from spn.map.programs.sizes import check_fits, check_options, choose
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
 from spn.model.evidence import MAXIMIZE, Evidence, from_names
@@ -86,6 +85,7 @@ def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, D
     check_options(formulation, ordering)
     indicators = Indicators(task.network.variables, task.cells == MAXIMIZE)
     problem = prepare(task.network, task.cells, task.allowed)
+    chosen = LOG
     if problem is None:
         translation, warnings = (
             _impossible(indicators),
@@ -93,13 +93,12 @@ def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, D
         )
     else:
         tabulated = tabulate(problem)
-        if formulation == "auto":
-            formulation = choose(tabulated)
-        check_fits(tabulated, formulation, ordering)
-        translation = translate(tabulated, task.constraints, indicators, formulation, ordering)
+        chosen = FORMULATIONS.get(formulation) or choose_formulation(tabulated)
+        check_fits(tabulated, chosen, ordering)
+        translation = formulate(tabulated, task.constraints, indicators, chosen, ordering)
         translation, warnings = _for_any_solver(translation, float(log_values(problem, problem.guess)[-1]))
-    comment = "\n".join((*_description(translation), *warnings, *_legend(indicators)))
-    decoder = Decoder(task, translation.formulation, not translation.tighten, translation.log_value, tuple(warnings))
+    comment = "\n".join((*_description(translation, chosen.name), *warnings, *_legend(indicators)))
+    decoder = Decoder(task, chosen.name, not translation.tighten, translation.log_value, tuple(warnings))
     return replace(translation.program, comment=comment), decoder
 
 
@@ -129,7 +128,7 @@ def _no_answer(status: str) -> Answer:
 def _impossible(indicators: Indicators) -> Translation:
     builder = indicators.builder()
     builder.add_row([], [], lower=1.0)
-    return Translation("log", builder.build(), 0.0)
+    return Translation(builder.build(), 0.0, in_logs=True)
 
 
 def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Translation, list[str]]:
@@ -139,7 +138,7 @@ def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Transla
             "This program only bounds the optimum from above: its best assignment need not be the network's. "
             "`spn decode` gives the true value of a solution, and `spn map` gives a proven answer."
         ]
-    if translation.formulation == "log":
+    if translation.in_logs:
         return translation, []
     program, warnings = translation.program, []
     if log_guess < translation.log_value(program.floor):
@@ -152,12 +151,12 @@ def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Transla
     return translation._replace(program=program, log_scale=translation.log_scale - gain), warnings
 
 
-def _description(translation: Translation) -> list[str]:
-    is_log = translation.formulation == "log"
+def _description(translation: Translation, formulation: str) -> list[str]:
+    is_log = translation.in_logs
     relation = "<=" if translation.tighten else "="
     objective = "objective" if is_log else "log(objective)"
     lines = [
-        f"A MAP task on a sum-product network, in the {translation.formulation} formulation.",
+        f"A MAP task on a sum-product network, in the {formulation} formulation.",
         f"log_value {relation} {objective} + ({translation.log_scale!r}), in natural logs.",
     ]
     if not is_log:

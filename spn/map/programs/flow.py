@@ -11,7 +11,8 @@ import numpy as np
 
 import milp
 from spn.base.arrays import Bools, Floats, Longs, owners
-from spn.map.programs.node_values import LOG_MAX, fold, forks, leaf_peaks, log_values, mixtures
+from spn.map.programs.limits import Size, count_binaries
+from spn.map.programs.node_values import LOG_MAX, forks, leaf_peaks, log_values, mixtures, values_by_node
 from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
 from spn.model.circuit import SUM, Circuit
@@ -19,7 +20,7 @@ from spn.model.circuit import SUM, Circuit
 _LEAST_SHARE = 1e-12  # A tangent at a share of 0 would be infinitely steep.
 
 
-def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
+def log_program(tabulated: Tabulated, indicators: Indicators, _ordering: str) -> Translation:
     """Return a program whose objective, plus a constant, is at least the log of the network's value.
 
     The two are equal if every sum is exclusive.
@@ -29,7 +30,7 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
     builder = indicators.builder()
     node_flow, edge_flow = _add_flow(builder, circuit)
     # Costs are counted from each node's heaviest tree, which keeps them small and the objective near 0.
-    best = fold(circuit, leaf_peaks(problem), LOG_MAX, problem.log_weight)
+    best = values_by_node(circuit, leaf_peaks(problem), LOG_MAX, problem.log_weight)
     costs = np.where(circuit.kind[parent] == SUM, problem.log_weight + best[circuit.child] - best[parent], 0.0)
     builder.add_objective(edge_flow.tolist(), costs.tolist())
     _add_leaves(builder, tabulated, indicators, node_flow, best)
@@ -44,7 +45,7 @@ def translate(tabulated: Tabulated, indicators: Indicators) -> Translation:
         _add_tangents(builder, circuit, entropy, edge_flow, costs)
         tighten = partial(_tighten, tabulated, entropy, edge_flow)
         tighten(builder, problem.guess)
-    return Translation("log", builder.build(), float(best[-1]), tighten)
+    return Translation(builder.build(), float(best[-1]), in_logs=True, tighten=tighten)
 
 
 def _names(builder: milp.Builder, letter: str, count: int) -> list[str]:
@@ -126,3 +127,12 @@ def _add_tangents(builder: milp.Builder, circuit: Circuit, entropy: Longs, edge_
     slopes = 1 - np.log(shares / np.bincount(row, shares, count)[row])
     columns = np.append(edge_flow[edges], entropy[chosen])
     builder.add_rows(count, np.append(row, np.arange(count)), columns, np.append(-slopes, np.ones(count)), upper=0)
+
+
+def log_size(tabulated: Tabulated, _ordering: str) -> Size:
+    problem = tabulated.problem
+    kind, _, start, child = problem.circuit
+    states = np.bincount(owners(problem.table_start), problem.log_table > -math.inf)
+    entropies, joins = mixtures(problem).sum(), (np.bincount(child) > 1).sum()
+    columns = np.diff(start)[kind == SUM].sum() + joins + states[states > 1].sum() + entropies
+    return Size(count_binaries(problem) + int(columns), exact=not entropies)

@@ -13,7 +13,7 @@ LOG_MAX = Operators(MAX, ADD, -math.inf, 0.0)
 COUNT = Operators(ADD, ADD, 0.0, 0.0)  # Adds up over the tree into which a DAG unrolls.
 
 
-def fold(circuit: Circuit, leaves: Floats, operators: Operators, weight: Floats | None = None) -> Floats:
+def values_by_node(circuit: Circuit, leaves: Floats, operators: Operators, weight: Floats | None = None) -> Floats:
     """Return a value for every node, from an array by node that holds those of the leaves."""
     values = np.array(leaves, dtype=np.float64)
     sweep(circuit, values[:, np.newaxis], operators, weight)
@@ -34,7 +34,7 @@ def log_values(problem: Problem, states: Longs) -> Floats:
     leaves = circuit.kind >= LEAF
     values = np.zeros(len(leaves))
     values[leaves] = problem.log_table[problem.table_start[:-1][leaves] + states[circuit.variable[leaves]]]
-    return fold(circuit, values, LOG_SUM, problem.log_weight)
+    return values_by_node(circuit, values, LOG_SUM, problem.log_weight)
 
 
 def forks(circuit: Circuit) -> Bools:
@@ -89,7 +89,7 @@ def prune(problem: Problem, log_budget: float) -> tuple[Problem, float]:
     dropped = order[: np.searchsorted(np.cumsum(loss[order]), math.exp(log_budget - upper[-1]))]
     log_weight = problem.log_weight.copy()
     log_weight[dropped] = -math.inf
-    alive = fold(circuit, np.zeros(len(upper)), LOG_MAX, log_weight) > -math.inf
+    alive = values_by_node(circuit, np.zeros(len(upper)), LOG_MAX, log_weight) > -math.inf
     if not len(dropped) or not alive[-1]:
         return problem, -math.inf
     kept = (log_weight > -math.inf) & alive[circuit.child]

@@ -11,10 +11,18 @@ import milp
 from spn.base.arrays import Longs
 from spn.constraints import holds
 from spn.constraints.forms import Constraints
-from spn.map.programs.build import translate
+from spn.map.programs.by_variable import ORDERINGS
+from spn.map.programs.formulations import (
+    FORMULATIONS,
+    LOG,
+    Formulation,
+    check_fits,
+    check_options,
+    choose_formulation,
+    formulate,
+)
 from spn.map.programs.node_values import log_values, prune
 from spn.map.programs.problem import Outcome, Problem
-from spn.map.programs.sizes import check_fits, check_options, choose, estimate
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
 from spn.model.variables import Variable
@@ -25,7 +33,6 @@ _GAP = 9e-7  # In logs. A proof is promised to 1e-6, and the rest is left for th
 _LOG_NEGLIGIBLE = math.log(1e-7)
 _MOST_MISSES = 2  # Answers that an exact program may overrate before it is given up.
 _SCOUTING_SECONDS = 5.0
-_SECONDS_PER_COLUMN = {"compact": 2e-5, "by-variable": 1e-4, "log": 0.0}  # To build it, roughly.
 
 
 class Stopped(KeyboardInterrupt):
@@ -54,16 +61,17 @@ def solve_problem(
     """
     seconds, started = math.inf if time_limit is None else time_limit, time.monotonic()
     check_options(formulation, solver=solver)
-    if formulation not in ("auto", "log"):
-        check_fits(tabulate(problem), formulation)
+    named = FORMULATIONS.get(formulation)
+    if named and named is not LOG:
+        check_fits(tabulate(problem), named)
     ledger = _Ledger(problem, constraints, Indicators(names, problem.maximized), top)
     try:
-        if formulation != "log" and not ledger.candidates:
+        if named is not LOG and not ledger.candidates:
             # The guess is no answer. One round of `log` finds a good one, which the others are slow to do.
-            _attempt(ledger, "log", solver, started + min(seconds / 3, _SCOUTING_SECONDS), rounds=1)
-        if formulation != "log":
-            _attempt(ledger, formulation, solver, started + seconds)
-        _attempt(ledger, "log", solver, started + seconds)
+            _attempt(ledger, LOG, solver, started + min(seconds / 3, _SCOUTING_SECONDS), rounds=1)
+        if named is not LOG:
+            _attempt(ledger, named, solver, started + seconds)
+        _attempt(ledger, LOG, solver, started + seconds)
     except KeyboardInterrupt:
         raise Stopped(ledger.outcome()) from None
     return ledger.outcome()
@@ -87,10 +95,10 @@ class _Ledger:
     def is_complete(self) -> bool:
         return len(self.proven) == self.top or self.log_rest == -math.inf
 
-    def log_negligible(self, formulation: str) -> float:
+    def log_negligible(self, in_logs: bool) -> float:
         """Return an amount that is too small to matter to any answer that this formulation could prove."""
         known = self.best_value if len(self.proven) + 1 == self.top else -math.inf
-        floor = -math.inf if formulation == "log" else self.problem.log_upper[-1] + math.log(milp.RELATIVE_FLOOR)
+        floor = -math.inf if in_logs else self.problem.log_upper[-1] + math.log(milp.RELATIVE_FLOOR)
         return float(max(known, floor)) + _LOG_NEGLIGIBLE
 
     def offer(self, states: Longs) -> Assignment:
@@ -118,17 +126,20 @@ def _best_first(values: dict[Assignment, float]) -> list[Assignment]:
     return sorted(values, key=values.__getitem__, reverse=True)
 
 
-def _attempt(ledger: _Ledger, formulation: str, solver: str, deadline: float, rounds: int | None = None) -> None:
+def _attempt(
+    ledger: _Ledger, named: Formulation | None, solver: str, deadline: float, rounds: int | None = None
+) -> None:
     """Prove what one formulation can. It is passed over if it would be built too late, or be badly scaled."""
     if ledger.is_complete or time.monotonic() >= deadline:
         return
-    pruned, log_dropped = prune(ledger.problem, ledger.log_negligible(formulation))
+    pruned, log_dropped = prune(ledger.problem, ledger.log_negligible(bool(named and named.in_logs)))
     tabulated = tabulate(pruned)
-    if formulation == "auto" and (formulation := choose(tabulated)) == "log":
+    formulation = named or choose_formulation(tabulated)
+    if not named and formulation is LOG:
         return
-    if time.monotonic() + estimate(tabulated, formulation).columns * _SECONDS_PER_COLUMN[formulation] > deadline:
+    if time.monotonic() + formulation.size(tabulated, ORDERINGS[0]).columns * formulation.seconds_per_column > deadline:
         return
-    translation = translate(tabulated, ledger.constraints, ledger.indicators, formulation)
+    translation = formulate(tabulated, ledger.constraints, ledger.indicators, formulation)
     # A good answer that lies below the program's floor is a sign that the best one does too.
     if -math.inf < ledger.best_value < translation.log_value(translation.program.floor):
         return
@@ -168,4 +179,4 @@ def _rounds(
             translation.tighten(builder, np.array(found))
         else:
             settled = [found]
-            misses += translation.formulation != "log"
+            misses += not translation.in_logs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
-from spn.map.programs.node_values import COUNT, fold, mixtures, with_edges
+from spn.map.programs.node_values import COUNT, mixtures, values_by_node, with_edges
 from spn.map.programs.problem import Problem
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.sweep import MAX, MULTIPLY, Operators
@@ -70,8 +70,8 @@ def tabulate(problem: Problem) -> Tabulated:
 def _small_parts(problem: Problem) -> Bools:
     """Mark the sums whose table is small, and no longer than the number of leaves that it replaces."""
     circuit, sizes = problem.circuit, np.append(np.diff(problem.slot_start), 1)
-    states = fold(circuit, sizes[circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
-    leaves = fold(circuit, np.ones(len(states)), COUNT)
+    states = values_by_node(circuit, sizes[circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
+    leaves = values_by_node(circuit, np.ones(len(states)), COUNT)
     is_sum: Bools = circuit.kind == SUM
     return is_sum & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
 

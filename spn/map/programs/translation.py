@@ -17,14 +17,14 @@ _SLACK = 1e-3  # How far from 0 or 1 a solver may leave a binary.
 class Translation(NamedTuple):
     """A program, and how its objective maps to the network's value."""
 
-    formulation: str
     program: milp.Program
     log_scale: float
+    in_logs: bool = False  # The objective stands for the log of the value, and not for the value.
     # Present if the program only bounds the value: it adds the rows that make it exact at one assignment.
     tighten: Callable[[milp.Builder, Longs], None] | None = None
 
     def log_value(self, objective: float) -> float:
-        if self.formulation == "log":
+        if self.in_logs:
             return objective + self.log_scale
         return math.log(objective) + self.log_scale if objective > 0 else -math.inf
 

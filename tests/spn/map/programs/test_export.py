@@ -7,6 +7,8 @@ import pytest
 
 import milp
 import spn
+from spn.cli import options
+from spn.map.programs.formulations import FORMULATIONS
 from tests import naive
 from tests.readers import solve_file
 from tests.spn.map.programs.networks import hidden_chain, thesis_example
@@ -107,3 +109,7 @@ def test_bad_input_gets_one_message(run, tmp_path):
         assert (result.exit_code, message in result.stderr, out.exists()) == (2, True, False), result.stderr
     assert run("export", model, "--rows", tmp_path / "rows", "--task", 1, "-o", out).exit_code == 0
     assert "x0_0" not in out.read_text()
+
+
+def test_the_commands_offer_every_formulation():
+    assert ("auto", *FORMULATIONS) == options.FORMULATIONS

@@ -1,0 +1,34 @@
+"""A MAP task as a mixed-integer program, for the user's own solver."""
+
+from collections.abc import Iterable
+
+import milp
+from spn.constraints import Where, check_constraints, parse
+from spn.map.programs.by_variable import ORDERINGS
+from spn.map.programs.export import Decoder, Task, export
+from spn.model.evidence import Evidence, from_names
+from spn.model.network import Network
+
+
+def to_milp(
+    network: Network,
+    evidence: Evidence | None = None,
+    *,
+    sum_out: Iterable[str] = (),
+    maximize: Iterable[str] | None = None,
+    where: Where = (),
+    formulation: str = "auto",
+    ordering: str = ORDERINGS[0],
+) -> tuple[milp.Program, Decoder]:
+    """Return a MAP task, given as to `spn.maximize`, as a program, with the function that decodes a solution.
+
+    The program has a binary column `NAME_STATE` for every state of a maximised variable, and stays
+    valid under any rows that are added. `auto` is exact whenever an exact formulation fits its limit.
+    `ordering` is that of `by-variable`.
+
+    Raises:
+        InputError: the task is wrong, or the formulation would pass its size limit.
+    """
+    tasks, constraints = from_names(network, evidence, sum_out, maximize), parse(network, where)
+    check_constraints(network, tasks, constraints)
+    return export(Task(network, tasks.cells[0], tasks.allowed, constraints), formulation, ordering)

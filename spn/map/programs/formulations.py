@@ -1,0 +1,70 @@
+"""The table of formulations, the choice among them, and the way from a conditioned problem to a program."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import milp
+from spn.base.errors import InputError
+from spn.constraints.forms import Constraints
+from spn.map.programs.by_variable import ORDERINGS, by_variable_program, by_variable_size
+from spn.map.programs.compact import compact_program, compact_size
+from spn.map.programs.constraint_rows import add_constraints
+from spn.map.programs.flow import log_program, log_size
+from spn.map.programs.limits import Size
+from spn.map.programs.node_values import mixtures
+from spn.map.programs.tabulation import Tabulated
+from spn.map.programs.translation import Indicators, Translation
+
+
+class Formulation(NamedTuple):
+    """One way to write a problem as a program. The last argument of both functions is the ordering."""
+
+    name: str
+    size: Callable[[Tabulated, str], Size]  # Says whether it accepts a problem, and is exact on it.
+    program: Callable[[Tabulated, Indicators, str], Translation]
+    in_logs: bool  # Then no answer is too small for a solver to see.
+    seconds_per_column: float  # To build it, roughly.
+
+
+COMPACT = Formulation("compact", compact_size, compact_program, False, 2e-5)
+BY_VARIABLE = Formulation("by-variable", by_variable_size, by_variable_program, False, 1e-4)
+LOG = Formulation("log", log_size, log_program, True, 0.0)
+FORMULATIONS = {formulation.name: formulation for formulation in (COMPACT, BY_VARIABLE, LOG)}
+
+
+def check_options(formulation: str, ordering: str = ORDERINGS[0], solver: str = milp.SOLVERS[0]) -> None:
+    """Refuse a formulation, ordering or solver that does not exist."""
+    for kind, given, known in (
+        ("formulation", formulation, ("auto", *FORMULATIONS)),
+        ("ordering", ordering, ORDERINGS),
+        ("solver", solver, milp.SOLVERS),
+    ):
+        if given not in known:
+            raise InputError(f"unknown {kind} {given}; choose from {', '.join(known)}")
+
+
+def choose_formulation(tabulated: Tabulated) -> Formulation:
+    """Return an exact formulation if one fits. Where `log` is exact, it is also the best scaled."""
+    return COMPACT if mixtures(tabulated.problem).any() and COMPACT.size(tabulated, ORDERINGS[0]).fits else LOG
+
+
+def check_fits(tabulated: Tabulated, formulation: Formulation, ordering: str = ORDERINGS[0]) -> None:
+    """Refuse a formulation that would pass its limit, and name one that does not."""
+    if excess := formulation.size(tabulated, ordering).excess:
+        other = next(each for each in (COMPACT, LOG) if each.size(tabulated, ordering).fits)
+        raise InputError(f"the {formulation.name} formulation would have {excess}; the {other.name} formulation fits")
+
+
+def formulate(
+    tabulated: Tabulated,
+    constraints: Constraints,
+    indicators: Indicators,
+    formulation: Formulation,
+    ordering: str = ORDERINGS[0],
+) -> Translation:
+    translation = formulation.program(tabulated, indicators, ordering)
+    if not constraints.restrict:
+        return translation
+    builder = milp.Builder(translation.program)
+    add_constraints(builder, constraints, tabulated.source, indicators)
+    return translation._replace(program=builder.build())
