@@ -12,7 +12,7 @@ import numpy as np
 
 from milp.program import Builder, Floats, Program
 from milp.spelling import portable_names
-from padd.support.files import replacing
+from padd.plumbing.files import replacing
 
 _TERMS_PER_LINE = 4  # With the longest names, this stays inside the 560 characters of an LP line.
 _XML_VALUE = re.compile(r'\bname="([^"]*)".*\bvalue="([^"]*)"')

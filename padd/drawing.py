@@ -8,8 +8,8 @@ from padd.diagram import Diagram
 from padd.errors import LimitError
 from padd.expression import show
 from padd.node_arrays import walk
+from padd.plumbing.display import picture_label, write_picture
 from padd.queries import size, support
-from padd.support.display import picture_label, write_picture
 
 MOST_DRAWN, MOST_INLINE, MOST_SPELLED_OUT = 2000, 150, 9
 MOST_NAMES, MOST_TERMS = 6, 32

@@ -10,7 +10,7 @@ from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_bit, as_number
 from padd.node_arrays import walk
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 
 STEPS_PER_SLICE = 1 << 25  # Ctrl-C arrives between slices.
 

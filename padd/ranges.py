@@ -17,7 +17,7 @@ from padd.diagram import Diagram, manager_of
 from padd.errors import LimitError
 from padd.expression import NUMBERS, Number, as_bit, as_number
 from padd.node_arrays import walk
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 
 MOST_BOXES = 1_000_000
 

@@ -12,7 +12,7 @@ import numpy as np
 from padd.diagram import Diagram
 from padd.manager import Manager
 from padd.node_arrays import Arrays, Packed, check_arrays, pack, unpack
-from padd.support.files import replacing
+from padd.plumbing.files import replacing
 
 FORMAT, VERSION = "padd", 1
 LONGEST_NUMBER = 200_000  # Characters. Reducing a fraction takes quadratic time.

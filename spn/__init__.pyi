@@ -13,6 +13,7 @@ from .api.probabilities import conditional_means as conditional_means
 from .api.probabilities import log_probability as log_probability
 from .api.probabilities import marginals as marginals
 from .api.probabilities import sample as sample
+from .api.programs import to_milp as to_milp
 from .base.errors import InputError as InputError
 from .constraints import var as var
 from .formats import LossWarning as LossWarning
@@ -21,7 +22,6 @@ from .formats import save as save
 from .formats.drawing import draw as draw
 from .map.answers import Answer as Answer
 from .map.answers import Answers as Answers
-from .map.programs.export import to_milp as to_milp
 from .model.builder import Builder as Builder
 from .model.network import Network as Network
 from .model.transform import binarize as binarize

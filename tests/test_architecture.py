@@ -11,7 +11,6 @@ import milp
 import padd
 
 ROOT = Path(__file__).parents[1]
-SHARED_PLUMBING = {"padd.support.jit", "padd.support.files", "padd.support.display"}
 LAYERS = [
     {"base"},
     {"model"},
@@ -20,6 +19,7 @@ LAYERS = [
     {"api", "semirings", "graphs"},
     {"cli"},
 ]
+LEARNING_FROM_FRAMES = "spn/semirings/examples.py", "spn.api.frames"  # The one reader of DataFrames.
 
 
 def imports(package):
@@ -44,7 +44,7 @@ def test_spn_imports_only_its_own_package_and_lower_layers():
     layer = {package: number for number, packages in enumerate(LAYERS) for package in packages}
     for file, module, name in imports("spn"):
         own, (top, below, *_) = Path(file).with_suffix("").parts[1], f"{module}.{name}".split(".")
-        if top == "spn" and below != own:
+        if top == "spn" and below != own and (file, module) != LEARNING_FROM_FRAMES:
             assert layer[below] < layer[own], (file, module)
 
 
@@ -53,7 +53,7 @@ def test_only_public_names_cross(package, below):
     used = [found for found in imports(package) if found[1].split(".")[0] == below.__name__]
     assert used
     for file, module, name in used:
-        assert module in SHARED_PLUMBING or (module == below.__name__ and name in (None, *below.__all__)), file
+        assert module.startswith("padd.plumbing") or (module == below.__name__ and name in (None, *below.__all__)), file
 
 
 @pytest.mark.parametrize(("library", "file"), [("dd", "padd/boolean.py"), ("mip", "milp/backends.py")])

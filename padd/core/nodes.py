@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padd.core.prefetch import AHEAD, prefetch
-from padd.support.jit import inlined, kernel
+from padd.plumbing.jit import inlined, kernel
 
 Records = NDArray[Any]
 Ints = NDArray[np.int32]

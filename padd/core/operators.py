@@ -8,7 +8,7 @@ For them `c` is the mapping's serial number, and `d` the first of its rows that 
 import numpy as np
 
 from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, float_halves, make, wide
-from padd.support.jit import inlined
+from padd.plumbing.jit import inlined
 
 Call = tuple[int, int, int, int, int]
 

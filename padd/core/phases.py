@@ -28,7 +28,7 @@ from padd.core.nodes import (
 )
 from padd.core.operators import KNOWN, SQUARE, ZIP, Call, calculate, join, simplify, split, top
 from padd.core.prefetch import AHEAD, prefetch
-from padd.support.jit import inlined, kernel
+from padd.plumbing.jit import inlined, kernel
 
 TASK = np.dtype([("op", "i4"), *[(name, "u4") for name in "abcd"], ("level", "i4"), ("low", "i4"), ("high", "i4")])
 

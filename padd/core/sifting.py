@@ -6,7 +6,7 @@ A node keeps its index and its meaning while variables trade places, so no paren
 import numpy as np
 
 from padd.core.nodes import Ints, Records, scramble, wide
-from padd.support.jit import inner, kernel
+from padd.plumbing.jit import inner, kernel
 
 # The nodes of a variable form a list through `next`, and so do the free nodes.
 LINKED = np.dtype([(field, "i4") for field in ("variable", "low", "high", "parents", "next")])

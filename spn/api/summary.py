@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Ints, Longs
 from spn.inference.evaluator import Evaluator
 from spn.map.programs.sizes import estimate_sizes

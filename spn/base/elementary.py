@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from padd.support.jit import inner
+from padd.plumbing.jit import inner
 
 _LOG_TWO_HIGH = round(math.log(2) * 2**32) / 2**32  # Short enough that its multiples are exact.
 _LOG_TWO_LOW = -4.2009150726810846e-11  # What it lacks of log 2.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from padd.support.display import printable
+from padd.plumbing.display import printable
 from spn.base.errors import InputError
 from spn.cli.options import PATH, Command, with_options
 from spn.cli.terminal import notice, progress_bar
@@ -110,7 +110,7 @@ def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple
 
 
 def write(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-    from padd.support.files import replacing
+    from padd.plumbing.files import replacing
 
     try:
         if output and str(output) != "-":

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from padd.support.display import printable
+from padd.plumbing.display import printable
 
 _WIDEST_PADDING = 60  # One very long name should not push every line off the screen.
 

@@ -4,7 +4,7 @@ import re
 import warnings
 from pathlib import Path
 
-from padd.support.files import replacing
+from padd.plumbing.files import replacing
 from spn.base.errors import InputError
 from spn.base.text import AnyPath, FileError, line_at, quoted, reading
 from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp

@@ -5,7 +5,7 @@ from typing import Any
 
 import graphviz
 
-from padd.support.display import picture_label, write_picture
+from padd.plumbing.display import picture_label, write_picture
 from spn.base.errors import InputError
 from spn.model.circuit import PRODUCT, SUM
 from spn.model.leaves import GAUSSIAN, HISTOGRAM

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools, Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.base.text import FileError, reading

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs
 from spn.base.elementary import exp
 from spn.base.progress import Report

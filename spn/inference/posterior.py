@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs, offsets, spans
 from spn.inference.evaluator import Evaluator
 from spn.inference.plan import table_entries

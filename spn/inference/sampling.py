@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from padd.support.jit import inner, kernel
+from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Floats, Ints, Longs
 from spn.base.errors import InputError
 from spn.inference.evaluator import Evaluator

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools, Floats, Longs
 from spn.learning.dependence import Singles, Sketch, by_column, one_hot, some_of
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs, owners
 from spn.base.progress import Report
 from spn.inference.evaluator import Evaluator

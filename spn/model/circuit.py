@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bytes, Ints, Longs, offsets, owners, spans
 from spn.base.errors import NodeError
 

@@ -2,7 +2,7 @@
 
 import math
 
-from padd.support.jit import inner
+from padd.plumbing.jit import inner
 from spn.base.arrays import Floats
 from spn.model.circuit import LEAF
 

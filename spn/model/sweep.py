@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import inner, kernel
+from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Floats
 from spn.base.elementary import exp, log
 from spn.model.circuit import LEAF, PRODUCT, Circuit

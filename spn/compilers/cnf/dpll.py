@@ -5,7 +5,7 @@ A decision is a sum, and the parts that it leaves are a product, so the circuit 
 
 from typing import Any
 
-from padd.support.jit import inner, kernel
+from padd.plumbing.jit import inner, kernel
 from spn.compilers.cnf.parts import find_groups, list_parts
 from spn.compilers.cnf.state import (
     DECIDE,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from padd.support.jit import inner
+from padd.plumbing.jit import inner
 from spn.compilers.cnf.state import SATISFIED, SOLVE, Assignment, Formula, Plan, Scan, Stacks
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import inner
+from padd.plumbing.jit import inner
 from spn.base.arrays import Bools, Floats, Longs
 from spn.model.evidence import MAXIMIZE
 from spn.model.network import Network

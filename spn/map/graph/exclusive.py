@@ -8,7 +8,7 @@ a sum of maxima over mutually exclusive ones. The graph's value does not change.
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.support.jit import allocating, inlined, inner
+from padd.plumbing.jit import allocating, inlined, inner
 from spn.base.arrays import Ints, Longs
 from spn.map.graph.structure import MAX, NODE, Graph, span
 from spn.map.graph.wide import HUGE, ONE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Longs
 from spn.map.graph.structure import MAX, Graph, span
 from spn.map.graph.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, smaller, times

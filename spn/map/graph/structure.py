@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Ints, offsets
 from spn.map.graph.wide import ONE, Wide, Wides, widen
 from spn.model.circuit import LEAF, SUM

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.support.jit import inlined
+from padd.plumbing.jit import inlined
 from spn.base.arrays import Floats
 
 Wide = complex

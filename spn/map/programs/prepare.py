@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.map.answers import Answer
 from spn.map.graph import domains

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import inner, kernel
+from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Floats, Ints, Longs
 from spn.map.graph.condition import condition, fold
 from spn.map.graph.domains import SCAN, Domains, reset

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import allocating, inlined, inner
+from padd.plumbing.jit import allocating, inlined, inner
 from spn.base.arrays import Bools, Floats, Ints, Longs
 from spn.map.graph.passes import UPPER, best_edge, node_value
 from spn.map.graph.structure import MAX, Graph, Records, as_int, span

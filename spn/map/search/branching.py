@@ -1,6 +1,6 @@
 """What the search does with the bounds on states: suggest a candidate, rule states out, and pick a branch."""
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains, choose, remove
 from spn.map.graph.structure import Graph, span

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padd.support.jit import pasted
+from padd.plumbing.jit import pasted
 from spn.base.arrays import Bools
 from spn.map.graph.condition import condition
 from spn.map.graph.domains import Domains, undo

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padd.support.jit import allocating, pasted
+from padd.plumbing.jit import allocating, pasted
 from spn.base.arrays import Longs
 from spn.map.graph.condition import condition
 from spn.map.graph.domains import Domains, choose, remove, undo

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import allocating, inlined, inner
+from padd.plumbing.jit import allocating, inlined, inner
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import Graph, Records, as_int, span

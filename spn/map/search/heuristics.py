@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padd.support.jit import allocating, inner
+from padd.plumbing.jit import allocating, inner
 from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains
 from spn.map.graph.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, list_scope, upward

@@ -1,6 +1,6 @@
 """Turning a candidate that nearly keeps the linear rows into one that does."""
 
-from padd.support.jit import inner
+from padd.plumbing.jit import inner
 from spn.map.graph.domains import Domains
 from spn.map.search.bounds import Shares
 from spn.map.search.rules import Rules, row_total

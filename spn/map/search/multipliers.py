@@ -7,7 +7,7 @@ subgradient steps look for good ones.
 
 import math
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.domains import Domains
 from spn.map.search.rules import Rules, row_range, row_total, term_range

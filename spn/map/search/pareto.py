@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.wide import Wide, Wides, less, times
 from spn.map.search.workspace import WORK, must_stop

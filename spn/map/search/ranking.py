@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import allocating, inlined, inner
+from padd.plumbing.jit import allocating, inlined, inner
 from spn.base.arrays import Ints, Longs
 from spn.map.graph.wide import ZERO, Wide, Wides, larger, less, scaled
 

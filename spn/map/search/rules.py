@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.constraints.forms import Constraints
 from spn.map.graph.domains import Domains, remove

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.support.jit import inlined
+from padd.plumbing.jit import inlined
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.condition import Folding, folding_for
 from spn.map.graph.structure import Graph, Records

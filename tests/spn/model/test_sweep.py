@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 from spn.base.elementary import exp, log
 from spn.model.circuit import LEAF, PRODUCT
 from spn.model.sweep import ADD, LOG_ADD, LOG_SUM, MAX, MIN, MULTIPLY, Operators, sweep

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from padd.support.files import replacing
+from padd.plumbing.files import replacing
 
 _LONGEST_LABEL = 200
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from padd.support.files import replacing
+from padd.plumbing.files import replacing
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[3]), "PYTHONDONTWRITEBYTECODE": "1"}
 CALLER = """
 from callee import number
-from padd.support.jit import kernel
+from padd.plumbing.jit import kernel
 
 @kernel
 def twice():
@@ -24,7 +24,7 @@ print(twice(), sum(twice.stats.cache_hits.values()))
 
 def start(folder, number, **environment):
     (folder / "callee.py").write_text(
-        f"from padd.support.jit import inner\n@inner\ndef number():\n    return {number}\n"
+        f"from padd.plumbing.jit import inner\n@inner\ndef number():\n    return {number}\n"
     )
     (folder / "caller.py").write_text(CALLER)
     command = [sys.executable, "caller.py"]
