@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padd.core import operators
-from padd.core.codec import FEW
 from padd.core.nodes import LEAF, NODE, NUMBER, WANTED, Records
+from padd.core.tuning import DEEP_DIAGRAM, FEW_LEAVES, MOST_BAND_EXITS
 from padd.diagram import Diagram, Operand
 from padd.manager import Manager
 from padd.operations import equal, ite
 
-DEEP, NARROW = 1024, 32
 _PLAIN = {float, int, bool, np.float64, np.int64, np.bool_}
 
 
@@ -34,7 +33,7 @@ def assemble(
     if isinstance(leaves, np.ndarray):
         plain = leaves.dtype.kind in "biuf"
     else:
-        plain = len(leaves) > FEW and set(map(type, leaves)) <= _PLAIN
+        plain = len(leaves) > FEW_LEAVES and set(map(type, leaves)) <= _PLAIN
 
     def work() -> int:
         made, in_order = np.full(len(rows), WANTED, np.int32), ordered
@@ -54,12 +53,12 @@ def rearrange(manager: Manager, rows: Records, depth: Records, leaves: Sequence[
     first, level = len(leaves), rows["level"]
     low, high = rows["low"][first:], rows["high"][first:]
     ordered = bool((level[first:] < np.minimum(level[low], level[high])).all())
-    if not ordered and depth.max() > DEEP:
+    if not ordered and depth.max() > DEEP_DIAGRAM:
         band = np.where(level < LEAF, 1 + (depth.max() - depth) // int(depth.max() ** 0.5), 0)
         if (band[first:] >= np.maximum(band[low], band[high])).all():
             bands = [np.flatnonzero(band == number) for number in np.unique(band)]
             exits = [np.setdiff1d([rows["low"][own], rows["high"][own]], own) for own in bands[1:]]
-            if max(map(len, exits), default=NARROW + 1) <= NARROW:
+            if max(map(len, exits), default=MOST_BAND_EXITS + 1) <= MOST_BAND_EXITS:
                 return _band_by_band(manager, rows, leaves, root, bands, exits)
     return assemble(manager, rows, level == NUMBER, leaves, ordered=ordered, root=root)
 

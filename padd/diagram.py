@@ -39,12 +39,12 @@ class Diagram:
     @property
     def is_numeric(self) -> bool:
         """Whether no leaf has a parameter."""
-        return not self._field("flags") & SYMBOLIC
+        return not self._field("kinds") & SYMBOLIC
 
     @property
     def is_boolean(self) -> bool:
         """Whether every leaf is 0 or 1."""
-        return not self._field("flags") & NOT_BOOLEAN
+        return not self._field("kinds") & NOT_BOOLEAN
 
     @property
     def value(self) -> Leaf:
@@ -136,12 +136,12 @@ class Diagram:
         return self._operate(operators.ITE, self, self, 0, 1)
 
     def __and__(self, other: Operand) -> Diagram:
-        return self._operate(operators.ITE, other, self, self._manager._condition(other), 0)
+        return self._operate(operators.ITE, other, self, self._manager._checked_condition(other), 0)
 
     __rand__ = __and__
 
     def __or__(self, other: Operand) -> Diagram:
-        return self._operate(operators.ITE, other, self, 1, self._manager._condition(other))
+        return self._operate(operators.ITE, other, self, 1, self._manager._checked_condition(other))
 
     __ror__ = __or__
 

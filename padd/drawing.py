@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from padd.core.nodes import FRACTION, LEAF
+from padd.core.nodes import FRACTION, LEAF, unpacked
 from padd.diagram import Diagram
 from padd.errors import LimitError
 from padd.expression import show
@@ -12,7 +12,7 @@ from padd.plumbing.display import picture_label, write_picture
 from padd.queries import size, support
 
 MOST_DRAWN, MOST_INLINE, MOST_SPELLED_OUT = 2000, 150, 9
-MOST_NAMES, MOST_TERMS = 6, 32
+MOST_NAMES, MOST_SHOWN_TERMS = 6, 32
 
 
 def _labelled(f: Diagram) -> list[tuple[str, tuple[int, ...]]]:
@@ -20,11 +20,11 @@ def _labelled(f: Diagram) -> list[tuple[str, tuple[int, ...]]]:
     store = f._manager._store
     found: list[tuple[str, tuple[int, ...]]] = []
     with store.lock:
-        for level, _, node, low, high, _ in walk(f).tolist():
+        for level, node, low, high in unpacked(walk(f)):
             if level < LEAF:
                 found.append((store.names.variables[level], (low, high)))
-            elif level < FRACTION and store.codec.count_terms(node) > MOST_TERMS:
-                found.append((f"(more than {MOST_TERMS} terms)", ()))
+            elif level < FRACTION and store.codec.count_terms(node) > MOST_SHOWN_TERMS:
+                found.append((f"(more than {MOST_SHOWN_TERMS} terms)", ()))
             else:
                 found.append((show(store.codec.decode(node)), ()))
     return found

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records
+from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records, unpacked
+from padd.core.tuning import VISITS_PER_SLICE
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_bit, as_number
 from padd.node_arrays import walk
 from padd.plumbing.jit import kernel
-
-STEPS_PER_SLICE = 1 << 25  # Ctrl-C arrives between slices.
 
 
 def _given(values: Mapping[str, Any], name: str) -> Any:
@@ -36,7 +35,7 @@ def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
             return codec.number(node)
         given: dict[int, Number] = {}
         results: list[Number] = []
-        for level, _, part, low, high, _ in store.table.walk(node, FRACTION).tolist():
+        for level, part, low, high in unpacked(store.table.walk(node, FRACTION)):
             if level >= FRACTION:
                 results.append(codec.number(part))
                 continue
@@ -70,7 +69,7 @@ def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.flo
     ]
     out = np.empty(int(np.prod(shape)))
     steps = len(levels) + np.count_nonzero((rows["level"] >= LEAF) & (rows["level"] < FRACTION)) + 1
-    batch = max(1, min(STEPS_PER_SLICE // int(steps), max(1 << 12, (1 << 17) // (len(levels) + 1))))
+    batch = max(1, min(VISITS_PER_SLICE // int(steps), max(1 << 12, (1 << 17) // (len(levels) + 1))))
     results, stamps, stack = np.empty(len(rows)), np.full(len(rows), -1), np.empty(len(rows), np.int32)
     for start in range(0, len(out), batch):
         part = out[start : start + batch]

@@ -153,16 +153,16 @@ class Manager:
                 self._need_numeric(first, _NUMERIC_ONLY[op])
         return self._store.engine.run(op, first, second, node(c), node(d))
 
-    def _condition(self, operand: Operand) -> Operand:
+    def _checked_condition(self, operand: Operand) -> Operand:
         """Return `operand`, having checked that it is a 0/1 diagram or number."""
         with self._store.lock:
             self._need_boolean(self._node(operand))
         return operand
 
     def _need_boolean(self, node: int) -> None:
-        if self._store.table.block.flags[node] & NOT_BOOLEAN:
+        if self._store.table.block.kinds[node] & NOT_BOOLEAN:
             raise ValueError("a condition must have only the leaves 0 and 1; make one with a comparison")
 
     def _need_numeric(self, node: int, purpose: str) -> None:
-        if self._store.table.block.flags[node] & SYMBOLIC:
+        if self._store.table.block.kinds[node] & SYMBOLIC:
             raise ValueError(f"{purpose} needs numeric leaves, not symbolic ones; substitute the parameters first")

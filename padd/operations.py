@@ -8,6 +8,7 @@ from padd.core.names import listed
 from padd.core.nodes import LEAF, ZERO
 from padd.diagram import Diagram, Operand, manager_of
 from padd.expression import NUMBERS, as_bit
+from padd.plumbing.folding import balanced_fold
 
 
 def _pointwise(op: int, *operands: Operand) -> Diagram:
@@ -37,22 +38,19 @@ def equal(f: Operand, g: Operand) -> Diagram:
 
 def sum(operands: Iterable[Operand]) -> Diagram:
     """Add up diagrams, numbers and expressions, of which at least one is a diagram."""
-    return _fold(operator.add, operands)
+    return _combine_all(operator.add, operands)
 
 
 def product(operands: Iterable[Operand]) -> Diagram:
     """Multiply diagrams, numbers and expressions, of which at least one is a diagram."""
-    return _fold(operator.mul, operands)
+    return _combine_all(operator.mul, operands)
 
 
-def _fold(combine: Callable[[Diagram, Diagram], Diagram], operands: Iterable[Operand]) -> Diagram:
-    """Combine neighbours in rounds, so that no operand takes part in more than log n operations."""
+def _combine_all(combine: Callable[[Diagram, Diagram], Diagram], operands: Iterable[Operand]) -> Diagram:
     operands = list(operands)
     manager = manager_of(*operands)
     layer = [operand if isinstance(operand, Diagram) else manager.constant(operand) for operand in operands]
-    while len(layer) > 1:
-        layer = [*map(combine, layer[::2], layer[1::2]), *layer[len(layer) & ~1 :]]
-    return layer[0]
+    return balanced_fold(combine, layer, layer[0])
 
 
 def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> Diagram:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from padd.assembly import DEEP
+from padd.core import tuning
 from padd.core.names import listed
 from padd.core.nodes import LEAF, Records
 from padd.core.sifting import END, LINKED, SIZE, sift
@@ -12,10 +12,7 @@ from padd.diagram import Diagram, manager_of
 from padd.manager import Manager
 from padd.node_arrays import at_levels, pack, to_arrays, unpack, walk
 from padd.operations import replace
-from padd.substitution import LONG, has_long_sums, substitute
-
-ROUNDS, LEAST_GAIN = 8, 0.01
-SWAPS_A_ROUND = 4_000_000  # Shared out as each variable's patience, when there are thousands.
+from padd.substitution import has_long_sums, substitute
 
 
 def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
@@ -27,9 +24,9 @@ def rename(f: Diagram, names: Mapping[str, str]) -> Diagram:
         for old, new in names.items()
     }
     moved = {old: new for old, new in replacements.items() if level_of(old) >= LEAF}
-    if len(moved) > LONG and has_long_sums(f):
+    if len(moved) > tuning.LONG_SUM and has_long_sums(f):
         return rename(substitute(f, moved), {old: new for old, new in names.items() if old not in moved})
-    if len(names) <= DEEP:
+    if len(names) <= tuning.DEEP_DIAGRAM:
         return replace(f, level_of, replacements)
     arrays = pack(f).arrays  # Slower to start, but it can turn a long chain upside down.
     return at_levels(manager, arrays, [level_of(names.get(name, name)) for name in arrays.names])
@@ -45,7 +42,7 @@ def transfer(f: Diagram, target: Manager | Iterable[str]) -> Diagram:
         order, target = listed(target), Manager(exact=source.exact, node_limit=source.node_limit)
         target.declare(*order, *source.order)
     packed = pack(f)
-    if sum(name in target for name in packed.parameters) > LONG and has_long_sums(f):
+    if sum(name in target for name in packed.parameters) > tuning.LONG_SUM and has_long_sums(f):
         packed = packed._replace(arrays=to_arrays(f))  # Whole expressions go into any order of parameters.
     return unpack(target, packed)
 
@@ -64,12 +61,12 @@ def find_order(*diagrams: Diagram) -> tuple[str, ...]:
     nodes["next"][members[starts[1:] - 1]] = END
     heads, slots = members[starts[:-1]], np.empty(2 * len(nodes), np.int32)
     state, order = np.array([count, count], np.int32), np.arange(len(levels), dtype=np.int32)
-    patience = max(32, SWAPS_A_ROUND // (4 * len(levels) + 1))
-    for _ in range(ROUNDS):
+    patience = max(tuning.LEAST_PATIENCE, tuning.SWAPS_PER_ROUND // (4 * len(levels) + 1))
+    for _ in range(tuning.SIFTING_ROUNDS):
         before = int(state[SIZE])
         for variable in np.argsort(-np.diff(starts), kind="stable").tolist():  # The widest first.
             sift(nodes, heads, slots, state, order, int((order == variable).argmax()), patience)
-        if state[SIZE] > (1 - LEAST_GAIN) * before:
+        if state[SIZE] > (1 - tuning.SIFTING_LEAST_GAIN) * before:
             break
     names = np.array(manager.order, object)
     names[levels] = names[levels[order]]

@@ -31,7 +31,7 @@ def save(f: Diagram, path: str | os.PathLike[str]) -> None:
         "variables": f.manager.order,
         "parameters": list(reversed(parameters)),
         "binary": [name for name, binary in parameters.items() if binary],
-        "numbers": list(map(_written, arrays.leaves)),
+        "numbers": list(map(_json_number, arrays.leaves)),
         "name": np.array([places[name] for name in arrays.names])[arrays.variable[first:]].tolist(),
         "low": arrays.low[first:].tolist(),
         "high": arrays.high[first:].tolist(),
@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str], manager: Manager | None = None) -> Diagra
         ValueError: The file is not a saved diagram. The message names it and the cause.
     """
     try:
-        return _diagram(json.loads(Path(path).read_bytes()), manager)
+        return _from_document(json.loads(Path(path).read_bytes()), manager)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
     except RecursionError:
@@ -56,7 +56,7 @@ def load(path: str | os.PathLike[str], manager: Manager | None = None) -> Diagra
         raise ValueError(f"{path}: {error}") from None
 
 
-def _written(number: Any) -> float | str:
+def _json_number(number: Any) -> float | str:
     if isinstance(number, float):
         return number if math.isfinite(number) else str(number)
     # Python refuses to convert very long integers to decimal, or back.
@@ -66,7 +66,7 @@ def _written(number: Any) -> float | str:
     return text.removesuffix("/1")
 
 
-def _read(number: int | float | str) -> float | Fraction:
+def _parsed_number(number: int | float | str) -> float | Fraction:
     if not isinstance(number, str):
         return number
     if number in ("inf", "-inf"):
@@ -79,27 +79,27 @@ def _read(number: int | float | str) -> float | Fraction:
         raise ValueError(f"{number[:40]!r} is not a number") from None
 
 
-def _field(document: dict[str, Any], key: str, description: str, *kinds: type) -> list[Any]:
+def _list_of(document: dict[str, Any], key: str, description: str, *kinds: type) -> list[Any]:
     values = document.get(key)
     if not isinstance(values, list) or not set(map(type, values)) <= set(kinds):
         raise ValueError(f"{key!r} must be a list of {description}")
     return values
 
 
-def _diagram(document: Any, manager: Manager | None) -> Diagram:
+def _from_document(document: Any, manager: Manager | None) -> Diagram:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a saved diagram: it lacks "format": "{FORMAT}"')
     if document.get("version") != VERSION:
         raise ValueError(f"this padd reads format version {VERSION}, not {document.get('version')!r:.40}")
     if not isinstance(document.get("exact"), bool):
         raise ValueError("'exact' must be true or false")
-    variables, parameters = (_field(document, key, "names", str) for key in ("variables", "parameters"))
-    names, binary = variables + parameters, set(_field(document, "binary", "names", str))
+    variables, parameters = (_list_of(document, key, "names", str) for key in ("variables", "parameters"))
+    names, binary = variables + parameters, set(_list_of(document, "binary", "names", str))
     if len(set(names)) < len(names) or not binary <= set(parameters):
         raise ValueError("names must be distinct, and the binary ones must be parameters")
-    numbers = list(map(_read, _field(document, "numbers", "numbers", int, float, str)))
+    numbers = list(map(_parsed_number, _list_of(document, "numbers", "numbers", int, float, str)))
     name, low, high = (
-        np.array([-1] * len(numbers) + _field(document, key, "integers", int)) for key in ("name", "low", "high")
+        np.array([-1] * len(numbers) + _list_of(document, key, "integers", int)) for key in ("name", "low", "high")
     )
     arrays = Arrays(names, numbers, name, low, high, len(name) - 1)
     check_arrays(arrays)

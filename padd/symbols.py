@@ -22,7 +22,7 @@ MOST_VARIABLES = 1000  # SymPy takes quadratic time over a long chain.
 def to_sympy(f: Operand) -> Any:
     """Return a leaf or a diagram as a SymPy polynomial. A decision is `(1 - x) * low + x * high`."""
     if not isinstance(f, Diagram):
-        return sympy.Add(*[sympy.Mul(_written(value), *map(sympy.Symbol, names)) for names, value in terms(f)])
+        return sympy.Add(*[sympy.Mul(_sympy_number(value), *map(sympy.Symbol, names)) for names, value in terms(f)])
     arrays = to_arrays(f)
     if len(arrays.names) > MOST_VARIABLES:
         raise LimitError(f"to_sympy takes {MOST_VARIABLES:,} variables, not {len(arrays.names):,}")
@@ -49,7 +49,7 @@ def from_sympy(polynomial: Any, manager: Manager | None = None, binary: Iterable
             continue
         children: list[Any] = [made.get(child) for child in stack.pop().args]
         if part.is_number:
-            made[part] = _number(part) if manager is None else manager.constant(_number(part))
+            made[part] = _plain_number(part) if manager is None else manager.constant(_plain_number(part))
         elif part.is_Symbol:
             made[part] = _symbol(part.name, manager, part.name in idempotent)
         elif part.is_Add:
@@ -63,12 +63,12 @@ def from_sympy(polynomial: Any, manager: Manager | None = None, binary: Iterable
     return made[part]
 
 
-def _written(value: Number) -> Any:
+def _sympy_number(value: Number) -> Any:
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return sympy.sympify(int(value) if whole else value, strict=True)
 
 
-def _number(part: Any) -> Number:
+def _plain_number(part: Any) -> Number:
     if part.is_Rational:
         return part.p if part.q == 1 else Fraction(part.p, part.q)
     if not part.is_extended_real:

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from padd.core.names import Names
-from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints
+from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints, unpacked
 from padd.core.operators import EXACT_BITS
 from padd.core.table import Table
+from padd.core.tuning import FEW_LEAVES, MOST_CACHED_TERMS
 from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, as_number, from_canonical
 
 MOST_TERMS = 5_000_000
-FEW = 24  # Fewer leaves than this convert sooner one by one than through NumPy.
 
 
 def _is_short(leaf: Leaf) -> bool:
-    """Only short leaves are cached: long ones can take far more memory than their shared nodes."""
-    return not isinstance(leaf, Expression) or len(leaf.terms) <= 256
+    return not isinstance(leaf, Expression) or len(leaf.terms) <= MOST_CACHED_TERMS
 
 
 class Codec:
@@ -121,7 +120,7 @@ class Codec:
         return leaf
 
     def decode_all(self, nodes: Ints) -> list[Leaf]:
-        if len(nodes) > FEW and not self.exact:
+        if len(nodes) > FEW_LEAVES and not self.exact:
             table = self.table.block.nodes
             if (table["level"][nodes] == NUMBER).all():
                 return list(table["value"][nodes].tolist())
@@ -152,6 +151,6 @@ class Codec:
 
     def count_terms(self, leaf: int) -> int:
         counts: list[int] = []
-        for level, _, node, low, high, _ in self.table.walk(leaf, FRACTION).tolist():
+        for level, node, low, high in unpacked(self.table.walk(leaf, FRACTION)):
             counts.append(counts[low] + counts[high] if level < FRACTION else int(node != ZERO))
         return counts[-1]

@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from padd.core import operators, phases
+from padd.core import operators, phases, tuning
 from padd.core.codec import Codec
 from padd.core.nodes import NUMBER, ZERO, Records
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
-from padd.core.table import MODEST, Table, enlarged
+from padd.core.table import Table, enlarged
 from padd.errors import NotMultilinearError
-
-SMALLEST = 1 << 12
-ALWAYS_KEPT, NEVER_KEPT = 1 << 16, 2 * MODEST  # Between these, the cache outlasts its largest operation.
 
 Entries = tuple[tuple[int, int], ...]
 
@@ -43,10 +40,10 @@ class Cache:
 
     def __init__(self) -> None:
         state = np.array([0, 0, 0, NOBODY], np.int32)
-        self.arrays = (*self._allocate(SMALLEST), state)
+        self.arrays = (*self._allocate(tuning.FIRST_CAPACITY), state)
         self.state = state.data
         self.mappings: dict[Entries, tuple[int, Records]] = {}
-        self.allowance = ALWAYS_KEPT
+        self.allowance = tuning.TASKS_ALWAYS_KEPT
 
     @staticmethod
     def _allocate(capacity: int) -> tuple[Records, Records, Records]:
@@ -55,21 +52,21 @@ class Cache:
 
     def grow(self) -> None:
         old_tasks, _, old_stack, state = self.arrays
-        tasks, seen, stack = self._allocate(enlarged(len(old_tasks)))
+        tasks, task_slots, stack = self._allocate(enlarged(len(old_tasks)))
         tasks.view(np.int32)[: old_tasks.view(np.int32).size] = old_tasks.view(np.int32)
         stack[: state[DEPTH]] = old_stack[: state[DEPTH]]
-        phases.index_tasks(tasks, seen, self.state[COUNT])
-        self.arrays = (tasks, seen, stack, state)
+        phases.index_tasks(tasks, task_slots, self.state[COUNT])
+        self.arrays = (tasks, task_slots, stack, state)
 
     def clear(self) -> None:
         """Forget every task. The arrays stay, unless they are huge or were hardly used."""
-        tasks, seen, _, state = self.arrays
+        tasks, task_slots, _, state = self.arrays
         state[DEPTH] = 1  # If this is interrupted, the next operation starts it again.
-        if len(tasks) // 16 < state[COUNT] < NEVER_KEPT:
-            seen.fill(0)
+        if len(tasks) // 16 < state[COUNT] < tuning.TASKS_NEVER_KEPT:
+            task_slots.fill(0)
         else:
-            self.arrays = (*self._allocate(SMALLEST), state)
-        self.mappings, self.allowance = {}, ALWAYS_KEPT
+            self.arrays = (*self._allocate(tuning.FIRST_CAPACITY), state)
+        self.mappings, self.allowance = {}, tuning.TASKS_ALWAYS_KEPT
         state[:] = (0, 0, 0, NOBODY)
 
 
@@ -99,27 +96,26 @@ class Engine:
             elif node == phases.NEEDS_NODES:
                 table.grow()
             elif node == phases.NEEDS_TASKS:
-                if cache.state[COUNT] - start > table.limit + ALWAYS_KEPT:
+                if cache.state[COUNT] - start > table.limit + tuning.TASKS_ALWAYS_KEPT:
                     raise table.overflow()
                 cache.grow()
-        if (work := cache.state[COUNT] - start) > ALWAYS_KEPT // 2:
+        if (work := cache.state[COUNT] - start) > tuning.TASKS_ALWAYS_KEPT // 2:
             cache.allowance = max(cache.allowance, work + work // 4)
-            if cache.state[COUNT] >= NEVER_KEPT:
+            if cache.state[COUNT] >= tuning.TASKS_NEVER_KEPT:
                 cache.clear()
         return node
 
     def _settle_leaves(self) -> None:
         """Work out the tasks on fractions, and raise for those that have no answer."""
-        tasks, state = self.cache.arrays[0], self.cache.state
-        cells, width = tasks.view(np.int32).data, TASK.itemsize // 4
+        (tasks, *_), state = self.cache.arrays, self.cache.state
+        op, a, b, c, d, level, low, high = (tasks[field].data for field in ("op", *"abcd", "level", "low", "high"))
         number, encode = self.codec.number, self.codec.encode_number
-        while state[WAITING] != NOBODY:
-            task = cells[width * state[WAITING] : width * (state[WAITING] + 1)]
-            op, a, b, c, d, level, _, state[WAITING] = task
-            if op == operators.SQUARE:
-                raise NotMultilinearError(self.codec.names.by_level[level])
-            if op == operators.DOT:
-                value = number(a) * number(b) + number(c) * number(d)
+        while (task := state[WAITING]) != NOBODY:
+            state[WAITING] = high[task]
+            if op[task] == operators.SQUARE:
+                raise NotMultilinearError(self.codec.names.by_level[level[task]])
+            if op[task] == operators.DOT:
+                value = number(a[task]) * number(b[task]) + number(c[task]) * number(d[task])
             else:
-                value = _ON_NUMBERS[op](number(a), number(b))
-            task[-3], task[-2] = DONE, encode(value)
+                value = _ON_NUMBERS[op[task]](number(a[task]), number(b[task]))
+            level[task], low[task] = DONE, encode(value)

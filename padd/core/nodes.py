@@ -13,17 +13,21 @@ One table holds decisions and leaves alike. A node's level says which it is, fro
 Children have smaller indices than their parents.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.core.prefetch import AHEAD, prefetch
+from padd.core.prefetch import prefetch
+from padd.core.tuning import PREFETCH_DISTANCE
 from padd.plumbing.jit import inlined, kernel
 
 Records = NDArray[Any]
 Ints = NDArray[np.int32]
-wide: Any = np.int64  # Arguments are widened so that each function compiles for one signature.
+# Arguments are widened so that each function compiles for one signature. Uncompiled, nothing may overflow.
+as_int64: Any = int if numba.config.DISABLE_JIT else np.int64
 
 LEAF = 2**30
 NUMBER = 2**31 - 1
@@ -32,14 +36,20 @@ PAIR = NUMBER - 2
 
 ZERO, ONE = 0, 1  # Every table starts with these two numbers.
 
-# Flags say what kinds of leaf lie beneath a node.
+# The bits of `kinds`, which say what kinds of leaf lie beneath a node.
 NOT_BOOLEAN, SYMBOLIC = 1, 2
-FLAG_BITS = 2
+KIND_BITS = 2
+
+
+def record(fields: Any) -> np.dtype[Any]:
+    """Return a structured type whose fields are attributes, also when kernels run uncompiled."""
+    return np.dtype((np.record, fields))
+
 
 # "Rows" are nodes copied out of a table: `low` and `high` index the rows, and `node` the table.
-NODE = np.dtype(
+NODE = record(
     {
-        "names": ["level", "flags", "node", "low", "high", "value"],
+        "names": ["level", "kinds", "node", "low", "high", "value"],
         "formats": ["i4", "i4", "i4", "u4", "u4", "f8"],
         "offsets": [0, 4, 4, 8, 12, 8],
     }
@@ -49,30 +59,36 @@ USED, ROOM = 0, 1  # The cells of a table's `fill`.
 WANTED, UNWANTED = -1, -2  # Rows that `build` is to make, and to skip.
 
 
+def unpacked(rows: Records) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each row's `level`, `node`, `low` and `high`, for a loop in Python."""
+    return zip(rows["level"].data, rows["node"].data, rows["low"].data, rows["high"].data, strict=True)
+
+
 @inlined
-def scramble(x: int, y: int, z: int) -> int:
+def hash_triple(x: int, y: int, z: int) -> int:
     """Hash to 31 bits. The low ones choose a slot; the rest are kept in it, to spare most comparisons."""
+    x, y, z = as_int64(x), as_int64(y), as_int64(z)
     code = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x369DEA0F31A53F85
     return ((code ^ (code >> 32)) * 0x2545F4914F6CDD1D >> 33) & 0x7FFFFFFF
 
 
 @inlined
-def natural(index: int) -> int:
+def unsigned(index: int) -> int:
     """Tell the compiler that an index is not negative, so that it spends nothing on counting from the end."""
-    return wide(index) & 0x7FFFFFFF  # type: ignore[no-any-return]
+    return as_int64(index) & 0x7FFFFFFF  # type: ignore[no-any-return]
 
 
 @inlined
 def float_halves(value: float) -> tuple[int, int]:
     """Return the `low` and `high` of a number's node."""
-    bits: Any = np.float64(value).view(np.int64)
+    bits = as_int64(np.float64(value).view(np.int64))
     return bits & 0xFFFFFFFF, bits >> 32 & 0xFFFFFFFF
 
 
 @inlined
-def expect(slots: Ints, level: int, low: int, high: int) -> None:
-    """Announce a call to `make`."""
-    prefetch(slots, scramble(level, low, high) & (len(slots) - 1))
+def prefetch_slot(slots: Ints, level: int, low: int, high: int) -> None:
+    """Start loading the slot that `make` will look at."""
+    prefetch(slots, hash_triple(level, low, high) & (len(slots) - 1))
 
 
 @inlined
@@ -80,27 +96,27 @@ def make(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high: in
     """Return the one node with this meaning, adding it if it is new. The caller has checked for room."""
     if level < PAIR and high == (low if level < LEAF else ZERO):
         return low
-    code = scramble(level, low, high)
-    mask = natural(len(slots) - 1)
+    code = hash_triple(level, low, high)
+    mask = unsigned(len(slots) - 1)
     slot, tag = code & mask, code & ~mask
     while slots[slot]:
-        index = natural((slots[slot] ^ tag) - 1)
+        index = unsigned((slots[slot] ^ tag) - 1)
         if index < mask:
             node = nodes[index]
             if node.level == level and node.low == low and node.high == high:
                 return int(index)
         slot = (slot + 1) & mask
-    index = natural(fill[USED])
+    index = unsigned(fill[USED])
     fill[USED] = index + 1
     slots[slot] = tag | (index + 1)
     node = nodes[index]
     node.level, node.low, node.high = level, low, high
     if level < LEAF:
-        node.flags = nodes[natural(low)].flags | nodes[natural(high)].flags
+        node.kinds = nodes[unsigned(low)].kinds | nodes[unsigned(high)].kinds
     elif level < PAIR:
-        node.flags = NOT_BOOLEAN | SYMBOLIC
+        node.kinds = NOT_BOOLEAN | SYMBOLIC
     else:
-        node.flags = NOT_BOOLEAN if index > ONE else 0
+        node.kinds = NOT_BOOLEAN if index > ONE else 0
     return int(index)
 
 
@@ -113,9 +129,9 @@ def make_one(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high
 @kernel
 def build(nodes: Records, slots: Ints, fill: Ints, rows: Records, made: Ints, start: int) -> int:
     """Replace each `WANTED` in `made` by its row's node. Returns the row at which room ran out."""
-    for first in range(start, len(made), 2 * AHEAD):
-        for making in range(2):  # Each batch is announced first.
-            for index in range(first, min(first + 2 * AHEAD, len(made))):
+    for first in range(start, len(made), 2 * PREFETCH_DISTANCE):
+        for making in range(2):  # Each batch is prefetched first.
+            for index in range(first, min(first + 2 * PREFETCH_DISTANCE, len(made))):
                 if made[index] != WANTED:
                     continue
                 row = rows[index]
@@ -123,16 +139,16 @@ def build(nodes: Records, slots: Ints, fill: Ints, rows: Records, made: Ints, st
                 if row.level < FRACTION:
                     low, high = made[low], made[high]
                 if not making:
-                    expect(slots, wide(row.level), wide(low), wide(high))
+                    prefetch_slot(slots, as_int64(row.level), as_int64(low), as_int64(high))
                 elif fill[USED] < fill[ROOM]:
-                    made[index] = make(nodes, slots, fill, wide(row.level), wide(low), wide(high))
+                    made[index] = make(nodes, slots, fill, as_int64(row.level), as_int64(low), as_int64(high))
                 else:
                     return index
     return len(made)
 
 
 @kernel
-def mark(nodes: Records, made: Ints) -> None:
+def mark_children(nodes: Records, made: Ints) -> None:
     """Spread `WANTED` from parents to children."""
     for index in range(len(made) - 1, ONE, -1):
         node = nodes[index]
@@ -144,7 +160,7 @@ def mark(nodes: Records, made: Ints) -> None:
 def walk(nodes: Records, root: int, floor: int, rows: Records, stack: Ints) -> int:
     """Copy what `root` reaches into `rows`, children first, without going beneath the level `floor`.
 
-    Returns the number of rows, or 0 if they do not fit. Meanwhile a node's spare flag bits hold its row.
+    Returns the number of rows, or 0 if they do not fit. Meanwhile the spare bits of `kinds` hold a row.
     """
     count, depth = 0, 1
     stack[0] = root
@@ -152,7 +168,7 @@ def walk(nodes: Records, root: int, floor: int, rows: Records, stack: Ints) -> i
         node = nodes[stack[depth - 1]]
         low, high = node.low, node.high
         if node.level < floor:
-            low, high = (nodes[low].flags >> FLAG_BITS) - 1, (nodes[high].flags >> FLAG_BITS) - 1
+            low, high = (nodes[low].kinds >> KIND_BITS) - 1, (nodes[high].kinds >> KIND_BITS) - 1
             if low < 0 or high < 0:
                 stack[depth] = node.low if low < 0 else node.high
                 depth += 1
@@ -161,7 +177,7 @@ def walk(nodes: Records, root: int, floor: int, rows: Records, stack: Ints) -> i
         row = rows[count]
         row.level, row.node, row.low, row.high = node.level, stack[depth], low, high
         count += 1
-        node.flags |= count << FLAG_BITS
+        node.kinds |= count << KIND_BITS
     for index in range(count):
-        nodes[rows[index].node].flags &= NOT_BOOLEAN | SYMBOLIC
+        nodes[rows[index].node].kinds &= NOT_BOOLEAN | SYMBOLIC
     return 0 if depth else count

@@ -7,7 +7,7 @@ For them `c` is the mapping's serial number, and `d` the first of its rows that 
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, float_halves, make, wide
+from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make, record
 from padd.plumbing.jit import inlined
 
 Call = tuple[int, int, int, int, int]
@@ -25,7 +25,7 @@ COMPOSE = 15  # a with the mapping's nodes in place of its variables and paramet
 REORDER = 16  # a, whose nodes may be in any order, as a diagram.
 DERIVE = 17  # The derivative of a by the mapping's one parameter.
 
-ENTRY = np.dtype([("level", "i4"), ("node", "i4")])
+ENTRY = record([("level", "i4"), ("node", "i4")])
 EXACT_BITS = 52  # Floats add and multiply integers of this many bits without rounding.
 
 
@@ -43,18 +43,18 @@ def seek(mapping: Records, start: int, level: int) -> int:
 
 
 @inlined
-def halves(nodes: Records, index: int, level: int) -> tuple[int, int]:
+def cofactors(nodes: Records, index: int, level: int) -> tuple[int, int]:
     node = nodes[index]
     if node.level == level:
-        return wide(node.low), wide(node.high)
+        return as_int64(node.low), as_int64(node.high)
     return index, index
 
 
 @inlined
-def top(nodes: Records, call: Call) -> int:
+def top_level(nodes: Records, call: Call) -> int:
     """Return the highest level among four operands."""
     _, a, b, c, d = call
-    return int(wide(min(min(nodes[a].level, nodes[b].level), min(nodes[c].level, nodes[d].level))))
+    return int(as_int64(min(min(nodes[a].level, nodes[b].level), min(nodes[c].level, nodes[d].level))))
 
 
 @inlined
@@ -67,14 +67,14 @@ def simplify(nodes: Records, mapping: Records, call: Call) -> tuple[Call, int]:
         if a == ZERO or b == ZERO or ahead == 0:
             op, c, d = DOT, ZERO, ZERO
         elif ahead == 1 and mapping[d].level <= level:  # The last variable needs no product built.
-            a, c = halves(nodes, a, wide(mapping[d].level))
-            b, d = halves(nodes, b, wide(mapping[d].level))
+            a, c = cofactors(nodes, a, as_int64(mapping[d].level))
+            b, d = cofactors(nodes, b, as_int64(mapping[d].level))
             op = DOT
         else:
             level = min(level, mapping[d].level)
     elif op > SUM_OUT:
         while level < FRACTION and op != REORDER:
-            d = seek(mapping, d, wide(level))
+            d = seek(mapping, d, as_int64(level))
             chosen = mapping[d].node
             if op != COMPOSE or mapping[d].level != level or chosen > (ONE if level < LEAF else ZERO):
                 break
@@ -105,12 +105,12 @@ def simplify(nodes: Records, mapping: Records, call: Call) -> tuple[Call, int]:
             a, b, c, d = c, d, a, b
         if c == ZERO and b <= ONE:
             op = KNOWN
-        level = top(nodes, (op, a, b, c, d))
+        level = top_level(nodes, (op, a, b, c, d))
         if LEAF <= level < FRACTION and (
             nodes[a].level == nodes[b].level == level or nodes[c].level == nodes[d].level == level
         ):
             op = SQUARE if c == ZERO else SQUARES
-    return (op, a, b, c, d), wide(level)
+    return (op, a, b, c, d), as_int64(level)
 
 
 @inlined
@@ -136,7 +136,7 @@ def summed(nodes: Records, mapping: Records, call: Call, level: int) -> int:
     _, a, b, _, d = call
     if mapping[d].level != level:
         return 0
-    tested = wide(min(nodes[a].level, nodes[b].level))
+    tested = as_int64(min(nodes[a].level, nodes[b].level))
     return max(1, min(seek(mapping, d, tested) - d, EXACT_BITS))
 
 
@@ -148,15 +148,15 @@ def split(nodes: Records, mapping: Records, call: Call, level: int) -> tuple[Cal
         return (-op, a, b, c, d), (-op, a, b, c, d)
     if op == SQUARES:
         return (DOT, a, b, ZERO, ZERO), (DOT, c, d, ZERO, ZERO)
-    a0, a1 = halves(nodes, a, level)
-    b0, b1 = halves(nodes, b, level)
+    a0, a1 = cofactors(nodes, a, level)
+    b0, b1 = cofactors(nodes, b, level)
     if op == SQUARE:  # As p * p = p, (a0 + p * a1) * b = a0 * b + p * (a1 * b0 + a1 * b1).
         return (DOT, a0, b, ZERO, ZERO), (DOT, a1, b0, a1, b1)
     if op >= SUM_OUT:
         d += summed(nodes, mapping, call, level) if op == SUM_OUT else 0
         return (op, a0, b0, c, d), (op, a1, b1, c, d)
-    c0, c1 = halves(nodes, c, level)
-    d0, d1 = halves(nodes, d, level)
+    c0, c1 = cofactors(nodes, c, level)
+    d0, d1 = cofactors(nodes, d, level)
     if level >= LEAF:  # A product without the parameter adds nothing to its coefficient.
         if a0 == a and b0 == b:
             a1 = ZERO
@@ -170,7 +170,7 @@ def join(
     nodes: Records, slots: Ints, fill: Ints, mapping: Records, call: Call, level: int, low: int, high: int
 ) -> Call:
     """Return the call that combines finished halves, or `KNOWN` if they are simply a node's children."""
-    op, d = call[0], call[4]
+    op, _, _, _, d = call
     if op == SQUARES:
         return DOT, low, ONE, high, ONE
     mapped = op != SQUARE and mapping[d].level == level
@@ -185,7 +185,7 @@ def join(
             weight = make(nodes, slots, fill, NUMBER, first, second)
         return DOT, low, weight, high, weight
     # The level's variable or parameter is replaced, or now belongs further down.
-    selector = wide(mapping[d].node) if mapped else make(nodes, slots, fill, level, ZERO, ONE)
+    selector = as_int64(mapping[d].node) if mapped else make(nodes, slots, fill, level, ZERO, ONE)
     if level < LEAF:
         return ITE, selector, high, low, ZERO
     return DOT, low, ONE, high, selector

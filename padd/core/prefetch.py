@@ -6,15 +6,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
-AHEAD = 24  # How many look-ups are in flight.
-
 
 def prefetch(array: Any, index: int) -> None:
     """Start loading `array[index]`, without waiting for it. Outside a kernel it does nothing."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _hint(_: Any, array: Any, index: Any) -> Any:
+def _llvm_prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
@@ -29,6 +27,6 @@ def _hint(_: Any, array: Any, index: Any) -> Any:
 @overload(prefetch, jit_options={"_nrt": False, "forceinline": True})  # type: ignore[untyped-decorator]
 def _compiled(array: Any, index: Any) -> Any:
     def hint(array: Any, index: Any) -> None:
-        _hint(array, index)
+        _llvm_prefetch(array, index)
 
     return hint

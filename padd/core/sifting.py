@@ -3,16 +3,14 @@
 A node keeps its index and its meaning while variables trade places, so no parent needs updating.
 """
 
-import numpy as np
-
-from padd.core.nodes import Ints, Records, scramble, wide
+from padd.core.nodes import Ints, Records, as_int64, hash_triple, record
+from padd.core.tuning import SIFTING_GROWTH
 from padd.plumbing.jit import inner, kernel
 
 # The nodes of a variable form a list through `next`, and so do the free nodes.
-LINKED = np.dtype([(field, "i4") for field in ("variable", "low", "high", "parents", "next")])
+LINKED = record([(field, "i4") for field in ("variable", "low", "high", "parents", "next")])
 END = -1
 FREE, SIZE = 0, 1  # The cells of `state`.
-GROWTH = 1.2  # A variable turns back once the size has grown by this factor.
 
 
 @inner
@@ -23,7 +21,7 @@ def _adopt(nodes: Records, heads: Ints, variable: int, index: int) -> None:
 
 @inner
 def _slot(nodes: Records, slots: Ints, mask: int, low: int, high: int) -> int:
-    slot = scramble(0, low, high) & mask
+    slot = hash_triple(0, low, high) & mask
     while slots[slot] != END and (nodes[slots[slot]].low != low or nodes[slots[slot]].high != high):
         slot = (slot + 1) & mask
     return slot
@@ -33,7 +31,7 @@ def _slot(nodes: Records, slots: Ints, mask: int, low: int, high: int) -> int:
 def _child(nodes: Records, index: int, variable: int, side: int) -> int:
     node = nodes[index]
     if node.variable == variable:
-        return int(wide(node.high)) if side else int(wide(node.low))
+        return int(as_int64(node.high)) if side else int(as_int64(node.low))
     return index
 
 
@@ -49,21 +47,21 @@ def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, low
     for slot in range(mask + 1):
         slots[slot] = END
 
-    index, moving = wide(heads[upper]), END
+    index, moving = as_int64(heads[upper]), END
     heads[upper] = END
     while index != END:
         node = nodes[index]
-        following = wide(node.next)
+        following = as_int64(node.next)
         if nodes[node.low].variable == lower or nodes[node.high].variable == lower:
             node.next, moving = moving, index
         else:
-            slots[_slot(nodes, slots, mask, wide(node.low), wide(node.high))] = index
+            slots[_slot(nodes, slots, mask, as_int64(node.low), as_int64(node.high))] = index
             _adopt(nodes, heads, upper, index)
         index = following
 
     while moving != END:
         node = nodes[moving]
-        old_low, old_high, following = wide(node.low), wide(node.high), wide(node.next)
+        old_low, old_high, following = as_int64(node.low), as_int64(node.high), as_int64(node.next)
         nodes[old_low].parents -= 1
         nodes[old_high].parents -= 1
         for side in range(2):
@@ -77,19 +75,19 @@ def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, low
                     fresh.low, fresh.high, fresh.parents = low, high, 0
                     nodes[low].parents += 1
                     nodes[high].parents += 1
-                    _adopt(nodes, heads, upper, wide(slots[slot]))
+                    _adopt(nodes, heads, upper, as_int64(slots[slot]))
                     state[SIZE] += 1
-                child = wide(slots[slot])
+                child = as_int64(slots[slot])
             nodes[child].parents += 1
             node.low, node.high = node.high, child
         _adopt(nodes, heads, lower, moving)
         moving = following
 
-    index = wide(heads[lower])
+    index = as_int64(heads[lower])
     heads[lower] = END
     while index != END:  # Only these can have lost their last parent.
         node = nodes[index]
-        following = wide(node.next)
+        following = as_int64(node.next)
         if node.parents:
             _adopt(nodes, heads, lower, index)
         else:
@@ -114,11 +112,12 @@ def sift(nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, pla
                 if place == best:
                     break
             elif not 0 <= place + step < len(order) or (
-                (place - start) * step >= 0 and (state[SIZE] > GROWTH * least or (place - best) * step >= patience)
+                (place - start) * step >= 0
+                and (state[SIZE] > SIFTING_GROWTH * least or (place - best) * step >= patience)
             ):
                 break
             top = min(place, place + step)
-            _swap(nodes, heads, slots, state, wide(order[top]), wide(order[top + 1]))
+            _swap(nodes, heads, slots, state, as_int64(order[top]), as_int64(order[top + 1]))
             order[top], order[top + 1] = order[top + 1], order[top]
             place += step
             if state[SIZE] < least:

@@ -6,14 +6,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from padd.core import tuning
 from padd.core.codec import Codec
 from padd.core.engine import Engine
 from padd.core.names import Names
 from padd.core.nodes import USED
-from padd.core.table import MODEST, Table
+from padd.core.table import Table
 from padd.errors import LimitError
-
-LEAST_COLLECTED = 100_000
 
 
 class Store:
@@ -29,7 +28,7 @@ class Store:
         self.engine = Engine(self.table, self.codec)
         self.handles: dict[int, weakref.ref[Any]] = {}
         self.lock = threading.RLock()
-        self.collect_at = LEAST_COLLECTED
+        self.collect_at = tuning.LEAST_COLLECTED
 
     def attempt(self, work: Callable[..., int], *arguments: Any) -> int:
         """Return the node that `work` makes. It runs again if garbage took the room that it needed."""
@@ -53,9 +52,9 @@ class Store:
         block, moved = self.table.compacted(roots)
         nodes, count = moved[roots].tolist(), block.fill[USED]
         handles = dict(zip(nodes, map(weakref.ref, live), strict=True))
-        # The work until the next collection pays for this one, in which a handle costs as much as many nodes.
-        pause = max(count // 2, min(2 * count + 16 * len(live), MODEST))
-        self.collect_at = max(LEAST_COLLECTED, count + pause)
+        # The work until the next collection pays for this one.
+        pause = max(count // 2, min(2 * count + tuning.NODES_PER_HANDLE * len(live), tuning.MODEST_CAPACITY))
+        self.collect_at = max(tuning.LEAST_COLLECTED, count + pause)
         owners = [self, self.table, *live]
         fields = itertools.chain(["handles", "block"], itertools.repeat("_node"))
         # One call into C, which Ctrl-C cannot cut in two.

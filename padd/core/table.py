@@ -5,37 +5,35 @@ import struct
 import numpy as np
 
 from padd.core import nodes as kernels
+from padd.core import tuning
 from padd.core.nodes import NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
 from padd.errors import LimitError
 
-SMALLEST = 1 << 12
-MODEST = 1 << 21  # Up to this many nodes or tasks, memory is spent freely for speed.
-ROWS_PER_SLICE = 1 << 21  # Ctrl-C arrives between slices.
 _FLOAT, _HALVES = struct.Struct("d"), struct.Struct("II")
 
 
 def enlarged(capacity: int) -> int:
-    return capacity * (4 if capacity < MODEST // 8 else 2)
+    return capacity * (4 if capacity < tuning.MODEST_CAPACITY // 8 else 2)
 
 
 class Block:
     """The arrays of a table at one capacity, with views that Python reads quickly."""
 
     def __init__(self, least: int) -> None:
-        self.capacity = max(SMALLEST, 1 << (least - 1).bit_length())
+        self.capacity = max(tuning.FIRST_CAPACITY, 1 << (least - 1).bit_length())
         self.nodes = np.empty(self.capacity, NODE)
         self.slots = np.zeros(2 * self.capacity, np.int32)
         fill = np.array([0, self.capacity], np.int32)
         self.arrays = (self.nodes, self.slots, fill)
         self.fill = fill.data
-        self.level, self.flags = self.nodes["level"].data, self.nodes["flags"].data
+        self.level, self.kinds = self.nodes["level"].data, self.nodes["kinds"].data
         self.low, self.high = self.nodes["low"].data, self.nodes["high"].data
         self.value = self.nodes["value"].data
 
     def build(self, rows: Records, made: Ints, start: int = 0) -> int:
         """Make the wanted rows from `start` on, and return the row at which room ran out."""
-        for stop in range(start, len(made), ROWS_PER_SLICE):
-            part = made[: stop + ROWS_PER_SLICE]
+        for stop in range(start, len(made), tuning.ROWS_PER_SLICE):
+            part = made[: stop + tuning.ROWS_PER_SLICE]
             start = kernels.build(*self.arrays, rows, part, start)
             if start < len(part):
                 break
@@ -46,7 +44,7 @@ class Table:
     """Nodes in flat arrays. A new block replaces the old in one step, so an interrupt leaves no half."""
 
     def __init__(self, limit: int) -> None:
-        self.block = Block(SMALLEST)
+        self.block = Block(tuning.FIRST_CAPACITY)
         self._spare: Block | None = None
         self.set_limit(limit)
         self.number(0.0)
@@ -94,9 +92,9 @@ class Table:
         """Return a block of only what `roots` reach, and the new index of each such node."""
         made = np.full(len(self), UNWANTED, np.int32)
         made[: ONE + 1] = made[roots] = WANTED
-        kernels.mark(self.block.nodes, made)
+        kernels.mark_children(self.block.nodes, made)
         live = int(np.count_nonzero(made == WANTED))
-        least = max(live + min(3 * live, MODEST), len(self) // 2)
+        least = max(live + min(3 * live, tuning.MODEST_CAPACITY), len(self) // 2)
         return self._copied(made, max(live, min(least, self.limit))), made
 
     def _copied(self, made: Ints, least: int) -> Block:
@@ -109,7 +107,7 @@ class Table:
             new = Block(least)
         new.build(old.nodes, made)
         new.fill[ROOM] = min(new.capacity, self.limit)
-        if old.capacity <= 2 * MODEST:
+        if old.capacity <= 2 * tuning.MODEST_CAPACITY:
             self._spare = old
         return new
 

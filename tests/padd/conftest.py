@@ -2,18 +2,17 @@ import random
 
 import pytest
 
-from padd.core import engine, store, table
+from padd.core import tuning
 from tests.padd import dense
 
 
 @pytest.fixture(params=[False, True], ids=["float", "exact"])
 def trials(request, monkeypatch):
     """Seeded `(rng, manager)` pairs. Arrays start tiny, and garbage is collected before most operations."""
-    monkeypatch.setattr(table, "SMALLEST", 4)
-    monkeypatch.setattr(table, "ROWS_PER_SLICE", 50)
-    monkeypatch.setattr(engine, "SMALLEST", 4)
-    monkeypatch.setattr(store, "LEAST_COLLECTED", 0)
-    monkeypatch.setattr(store, "MODEST", 0)
+    monkeypatch.setattr(tuning, "FIRST_CAPACITY", 4)
+    monkeypatch.setattr(tuning, "ROWS_PER_SLICE", 50)
+    monkeypatch.setattr(tuning, "LEAST_COLLECTED", 0)
+    monkeypatch.setattr(tuning, "MODEST_CAPACITY", 0)
 
     def generate():
         for seed in range(40):

@@ -12,9 +12,9 @@ from tests.padd import dense
 from tests.padd.dense import NAMES
 
 
-@pytest.mark.parametrize("deep", [0, assembly.DEEP])
+@pytest.mark.parametrize("deep", [0, assembly.DEEP_DIAGRAM])
 def test_transfer_keeps_the_function(trials, deep, monkeypatch):
-    monkeypatch.setattr(assembly, "DEEP", deep)
+    monkeypatch.setattr(assembly, "DEEP_DIAGRAM", deep)
     for rng, m in trials:
         s = dense.random_table(rng, "abcs", m.exact)
         other = dense.manager(m.exact, rng.sample(NAMES, 5), rng.sample(dense.PARAMETERS, 5))

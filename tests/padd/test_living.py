@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 import pickle
 import signal
 import subprocess
@@ -20,8 +21,9 @@ def counter(m, bits):
     return sum(m.variable(f"x{i}") * 2**i for i in range(bits))
 
 
-def python(code):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120, check=False)
+def python(code, **variables):
+    command, environment = [sys.executable, "-c", code], os.environ | variables
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -127,6 +129,23 @@ def test_a_pickle_loads_in_another_process_that_exits_quietly(setup):
         "except ValueError as error:\n    cycle.append(error)"
     )
     assert (done.stdout, done.stderr) == ("<Diagram 28*a>\n", "")
+
+
+UNCOMPILED = """
+import padd
+m = padd.Manager()
+(x, y, z, w), (a, b) = m.variables(*"xzyw"), m.parameters("a", "b")
+f = padd.ite(x & z | y & w, a * b, 0.1 - b)
+print(padd.contract(f, x - 2.5, m.order), padd.evaluate_many(f, dict(x=1, y=1, z=0, w=0, a=[2, 3], b=4)))
+print(padd.bounds(f, {"a": (0, 2), "b": (1, 3)}), padd.size(padd.transfer(f, padd.find_order(f))))
+print(padd.count(padd.sum(m.variable(f"v{i}") * 2**i for i in range(11)) > 47))
+"""
+
+
+def test_kernels_run_uncompiled_for_a_debugger():
+    plain, compiled = python(UNCOMPILED, NUMBA_DISABLE_JIT="1"), python(UNCOMPILED)
+    assert (plain.stdout, plain.stderr) == (compiled.stdout, "")
+    assert plain.stdout.endswith("[ 8. 12.]\n(-2.9, 6.0) 6\n32000\n")
 
 
 def test_importing_is_light():
