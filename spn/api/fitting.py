@@ -10,9 +10,9 @@ import numpy as np
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.learning.em import Schedule, distinct_rows, improve
-from spn.learning.prior import make_prior
 from spn.learning.settings import Settings
 from spn.learning.training import hold_out, silent, train
+from spn.model.leaves.prior import make_prior
 from spn.model.network import Network
 from spn.model.variables import Variable
 from spn.tables.columns import Table, TableLike, TableWarning, as_table

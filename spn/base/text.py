@@ -1,6 +1,10 @@
 """Reading a user's file as text, and saying where in it a fault lies."""
 
+import gzip
+import io
 import os
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +15,18 @@ AnyPath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**31
 
-_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_BYTES_AT_ONCE = 2**24
+
+_REBUILD = "Load it in the library that saved it, and write it as text or JSON or pass its nodes to spn.Builder"
+_BINARY_KINDS = {
+    rb"\x80[\x02-\x05]": f"a Python pickle, which can run code. {_REBUILD}",
+    rb"PK\x03\x04.{26}[^\0]*?data\.pkl": f"a PyTorch file, whose pickle can run code. {_REBUILD}",
+    rb"PK\x03\x04": "a zip archive, such as a spreadsheet or an .npz file, not text; unpack it, or export it as text",
+    rb"PAR1[\0-\x1f]": "a Parquet table, where a text file is needed",
+    rb"\x93NUMPY": "a NumPy array, where a text file is needed",
+    rb"\x89HDF": f"an HDF5 file, as Julia's JLD2 and Keras write. {_REBUILD}",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compressed file, and only gzip is read; unpack it",
+}
 
 
 class FileError(InputError):
@@ -27,28 +42,45 @@ class FileError(InputError):
 
 @contextmanager
 def reading(path: AnyPath) -> Iterator[str]:
-    """Yield a file's text. An input error inside the block comes out with the file's name."""
+    """Yield a file's text, unpacked if it is gzip. An input error inside the block comes out with the file's name."""
     try:
-        yield _read(Path(path))
+        yield _read_text(Path(path))
     except FileError as error:
         raise FileError(error.line, error.cause, error.path or path) from None
     except InputError as error:
         raise FileError(0, str(error), path) from None
 
 
-def _read(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
+def _read_text(path: Path) -> str:
+    content = _read_bytes(path)
+    for start, kind in _BINARY_KINDS.items():
+        if re.match(start, content[:1000], re.DOTALL):
+            raise InputError(f"this is {kind}")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        if error.object.startswith(_PICKLE_STARTS):
-            raise InputError("this is a Python pickle, which can run code; save it as JSON or text") from None
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FileError(line, "this is not UTF-8 text; unpack it, or save it as UTF-8") from None
     if "\0" in text:
         raise FileError(line_at(text, text.index("\0")), "this is not UTF-8 text: it holds a zero byte")
     return text
+
+
+def _read_bytes(path: Path) -> bytes:
+    """A pipe, a device or a gzip file does not tell its size. So read in pieces, and stop at what cannot be text."""
+    pieces: list[bytes] = []
+    size, total = path.stat().st_size, 0
+    with path.open("rb") as raw:
+        file = gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw  # noqa: SIM115
+        try:
+            while max(size, total) <= MAX_FILE_BYTES:
+                pieces.append(piece := file.read(_BYTES_AT_ONCE))
+                total += len(piece)
+                if not piece or b"\0" in piece:
+                    return b"".join(pieces)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InputError("this gzip file is damaged or cut short") from None
+    raise InputError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def line_at(text: str, position: int) -> int:

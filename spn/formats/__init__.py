@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from padd.plumbing.files import replacing
 from spn.base.errors import InputError
@@ -15,20 +17,26 @@ from spn.model.variables import numbered_variables
 
 __all__ = ["LossWarning", "load", "save"]
 
-_WRITERS = {"json": native.write, "usp": usp.write, "maxspn": maxspn.write}
-_SUFFIXES = {".json": "json", ".spn": "usp", ".spn2l": "usp", ".usp": "usp", ".maxspn": "maxspn"}
-
 _COMMENTS = re.compile(r"(?:\s++|#(?!#(?:NODES|EDGES)##).*+|c(?!\S).*+)*+", re.IGNORECASE)
-_FIRST_LINES = {
-    "json": r"\{",
-    "nodes-edges": r"\"?##NODES##",
-    "maxspn": r"\([\d\s]++\)",
-    "libra": r"spac\b",
-    "spflow": r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\(",
-    "juice": r"(?:psdd|jpc)\b",
-    "formula": r"(?:nnf|p\s++(?:w?cnf|edge))\b|[oatf] \d++ 0\b",
-    "usp": r"(?:\d++\s++)?(?:[+*li]|indicator|categorical|gaussian)\s",
-}
+
+
+class Source(NamedTuple):
+    """A file to be read."""
+
+    path: Path
+    text: str
+    start: int  # Where its first comments end.
+    base: int | None
+
+
+class Format(NamedTuple):
+    """A row of `FORMATS`."""
+
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source], Network]
+    write: Callable[[Network], Iterator[str]] | None = None
+    suffixes: tuple[str, ...] = ()  # Those that choose it for writing.
+    is_lossless: bool = False  # Otherwise it holds only discrete variables, without their names.
 
 
 class LossWarning(UserWarning):
@@ -50,41 +58,34 @@ def load(path: AnyPath, *, base: int | None = None) -> Network:
         raise InputError(f"{path}: this is a folder, and not a Libra model, which would hold spac.m")
     path = Path(path, "spac.m") if Path(path).is_dir() else Path(path)
     with reading(path) as text:
-        family = _family(text)
-        if base is not None and family != "usp":
+        comments = _COMMENTS.match(text)
+        source = Source(path, text, comments.end() if comments else 0, base)
+        name = _recognise(source)
+        if base is not None and name != "usp":
             raise InputError("only USP text takes a base; this format fixes its own")
-        match family:
-            case "json":
-                return _read_json(text)
-            case "nodes-edges":
-                return nodes_edges.read(text)
-            case "maxspn":
-                return _read_circuit(text, path)
-            case "libra":
-                return libra.read_directory(text, path.parent)
-            case "spflow":
-                return spflow.read_text(text)
-            case "juice":
-                return juice.read(text)
-            case "usp":
-                return usp.read(text, base)
-        raise InputError("this is a formula or a graph, not a network; `spn sum` reads formulas")
+        return FORMATS[name].read(source)
 
 
-def _family(text: str) -> str:
-    comments = _COMMENTS.match(text)
-    start = comments.end() if comments else 0
+def _recognise(source: Source) -> str:
+    _, text, start, _ = source
     if start == len(text):
         raise InputError("the file has no nodes")
-    for family, pattern in _FIRST_LINES.items():
-        if re.compile(pattern, re.IGNORECASE).match(text, start):
-            return family
+    for name, format in FORMATS.items():
+        if format.recognises(source):
+            return name
+    for pattern, kind in _OTHER_KINDS.items():
+        if _starts(pattern)(source):
+            raise InputError(f"this is {kind}")
     first = quoted(text[start : start + 100].partition("\n")[0])
     raise FileError(line_at(text, start), f"no model format that is known here starts with {first}")
 
 
-def _read_json(text: str) -> Network:
-    document = parse_json(text)
+def _starts(pattern: str) -> Callable[[Source], bool]:
+    return lambda source: bool(re.compile(pattern, re.IGNORECASE).match(source.text, source.start))
+
+
+def _read_json(source: Source) -> Network:
+    document = parse_json(source.text)
     if document.get("format") == native.FORMAT:
         arrays = native.unpack(document)
         del document  # Its lists take several times the memory of the arrays.
@@ -96,14 +97,42 @@ def _read_json(text: str) -> Network:
     raise InputError("this JSON is not a network in our layout, DeeProb-kit's or SPFlow's")
 
 
-def _read_circuit(text: str, path: Path) -> Network:
-    sizes, records = maxspn.read_frame(text)
-    if records.has("n").any() or path.suffix.lower() == ".ac":
+def _read_circuit(source: Source) -> Network:
+    sizes, records = maxspn.read_frame(source.text)
+    if records.has("n").any() or source.path.suffix.lower() == ".ac":
         nodes, root = libra.circuit_nodes(records, sizes), len(records.code)
     else:
         nodes, root = maxspn.nodes(records, sizes), len(records.code) - 1
     del records
     return blocks.to_network(nodes, numbered_variables(range(len(sizes)), sizes.tolist()), root)
+
+
+# The first row that recognises a file reads it.
+FORMATS = {
+    "json": Format(_starts(r"\{"), _read_json, native.write, (".json",), is_lossless=True),
+    "nodes-edges": Format(_starts(r"\"?##NODES##"), lambda source: nodes_edges.read(source.text)),
+    "usp": Format(
+        _starts(r"(?:\d++\s++)?(?:[+*li]|indicator|categorical|gaussian)\s(?!\s*+\w*+\s*+\()"),
+        lambda source: usp.read(source.text, source.base),
+        usp.write,
+        (".spn", ".spn2l", ".usp"),
+    ),
+    "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit, maxspn.write, (".maxspn",)),
+    "libra": Format(_starts(r"spac\b"), lambda source: libra.read_directory(source.text, source.path.parent)),
+    "spflow": Format(
+        _starts(r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\("), lambda source: spflow.read_text(source.text)
+    ),
+    "juice": Format(_starts(r"(?:psdd|jpc)\b"), lambda source: juice.read(source.text)),
+}
+
+# Files that people mistake for a network, by how they start.
+_OTHER_KINDS = {
+    r"(?:nnf|p\s++w?cnf)\b|[oatf] \d++ 0\b": "a formula, not a network; `spn sum` reads formulas",
+    r"p\s++(?:edges?|col|clq)\b": "a DIMACS graph, not a network; in Python, spn.graphs reads graphs",
+    r"sdd\s++\d": "an SDD, which is a formula without probabilities; learn a PSDD from it, and give that file",
+    r"vtree\s++\d": "a vtree, which only orders variables; give the .psdd or .jpc file that goes with it",
+    r"(?:[^\n,;\t]*+[,;\t]){1,}+[^\n]*+\n[^\n,;\t]*+[,;\t]": "a table, not a network; `spn learn` makes one from it",
+}
 
 
 def save(network: Network, path: AnyPath, format: str | None = None) -> None:
@@ -114,14 +143,16 @@ def save(network: Network, path: AnyPath, format: str | None = None) -> None:
     Raises:
         InputError: the format is unknown, or cannot hold the network's continuous leaves.
     """
-    format = _SUFFIXES.get(Path(path).suffix.lower()) if format is None else format
-    if format not in _WRITERS:
-        known = f"name a format ({', '.join(_WRITERS)}) or use a suffix ({', '.join(_SUFFIXES)})"
+    writers = {name: row.write for name, row in FORMATS.items() if row.write}
+    suffixes = {suffix: name for name, row in FORMATS.items() for suffix in row.suffixes}
+    format = suffixes.get(Path(path).suffix.lower()) if format is None else format
+    if format not in writers:
+        known = f"name a format ({', '.join(writers)}) or use a suffix ({', '.join(suffixes)})"
         raise InputError(f"{path}: cannot tell what to write; {known}")
-    if format != "json":
+    if not FORMATS[format].is_lossless:
         _check_fit(network, path, format)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(_WRITERS[format](network))
+        file.writelines(writers[format](network))
 
 
 def _check_fit(network: Network, path: AnyPath, format: str) -> None:

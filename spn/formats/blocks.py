@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets, spans
+from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets, owners, spans
 from spn.base.errors import InputError, NodeError
-from spn.base.text import FileError
+from spn.base.text import FileError, line_at
 from spn.model.builder import assemble, implied_cell_limit, narrow
 from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE
@@ -17,6 +17,7 @@ from spn.model.variables import MAX_STATES, Variable
 
 MAX_LOG_WEIGHT = 20_000  # A log weight below minus this stands for a weight of 0.
 _LOG_STEP = 600.0  # Well inside the range of a double.
+_ROUNDING, _SINGLE_ROUNDING = 1e-3, 1e-6  # How far from 1 short decimals, and single precision, leave a total.
 
 
 class Block(NamedTuple):
@@ -81,6 +82,28 @@ def log_sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, logs: Floats
 
 def joined(blocks: Sequence[Block]) -> Block:
     return Block(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def unless_cut(nodes: Block, text: str, last: Bools | None = None) -> Block:
+    """Return the nodes, unless their file stops in mid-line at the only node whose shares do not add up to 1.
+
+    `last` marks the nodes that the last line speaks of, if that is not the line that defines them.
+    """
+    if text[-1].isspace():
+        return nodes
+    line = line_at(text, len(text))
+    last = nodes.line == line if last is None else last
+    owner = np.concatenate((owners(offsets(nodes.degree)), owners(offsets(nodes.length))))
+    numbers = np.concatenate((nodes.weight, nodes.table))
+    errors = np.abs(np.bincount(owner, numbers, len(last)) - 1)
+    has_shares = np.bincount(owner, (numbers > 0) & (numbers < 1), len(last)) > 0
+    others, is_suspect = errors[has_shares & ~last], last & (nodes.kind != PRODUCT)
+    if not len(others) or not others.max() < _ROUNDING or (numbers[last[owner]] > 1).any():
+        return nodes
+    if (errors[is_suspect] > max(10 * others.max(), _SINGLE_ROUNDING)).any():
+        cause = "the file seems cut short: it stops within this line, and only this node's numbers do not add up to 1"
+        raise FileError(line, f"{cause}. If the file is whole, end it with a line break")
+    return nodes
 
 
 def to_network(nodes: Block, variables: Sequence[Variable] | None = None, root: int | None = None) -> Network:

@@ -57,7 +57,7 @@ def _nodes(entry: dict[str, Any], children: dict[int, int], first: int) -> list[
     if kind == "BinaryCLT":
         parameters = field(entry, "params", dict)
         tables = log_tables(field(parameters, "params", list))
-        return draft.chow_liu(scope, items(parameters, "tree", int), tables, first)
+        return draft.tree_nodes(scope, items(parameters, "tree", int), tables, first)
     leaf = _leaf(kind, scope[0], entry.get("params"))
     if len(scope) > 1:
         raise InputError(f"a {kind} leaf takes one variable")
@@ -85,7 +85,7 @@ def _isotonic(variable: int, breaks: list[float], heights: list[float]) -> draft
     area = sum(height * (b - a) for height, (a, b) in zip(heights, pairwise(edges), strict=False))
     if not 0 < area < math.inf:
         raise InputError("an Isotonic leaf needs rising breaks and a positive density")
-    edges[0] = math.nextafter(edges[0], math.inf)
+    edges = [math.nextafter(edge, math.inf) if edge == edges[0] else edge for edge in edges]
     return draft.Histogram(variable, edges, [height / area for height in heights])
 
 
@@ -94,4 +94,4 @@ def _lone_tree(entries: list[dict[str, Any]], parent: dict[int, int]) -> Network
     if min(scope) < 0:
         raise InputError("a `scope` must be a column number")
     tables = log_tables([field(entry, "weight", list) for entry in entries])
-    return draft.to_network(draft.chow_liu(scope, [parent.get(i, -1) for i in range(len(scope))], tables, 0))
+    return draft.to_network(draft.tree_nodes(scope, [parent.get(i, -1) for i in range(len(scope))], tables, 0))

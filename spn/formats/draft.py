@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from spn.base.errors import InputError, NodeError
 from spn.base.text import quoted
 from spn.model.builder import Builder, implied_cell_limit
+from spn.model.leaves import histogram
 from spn.model.network import Network
 from spn.model.variables import MAX_STATES, Variable
 
@@ -38,6 +39,7 @@ class Histogram(NamedTuple):
     breaks: Sequence[float]
     densities: Sequence[float]
     counts: bool = False  # It may stand for a height at each whole number, if its variable's other leaves agree.
+    family: type[histogram.Histogram] = histogram.LibraryHistogram
 
 
 Leaf = Categorical | Gaussian | Histogram
@@ -49,10 +51,13 @@ def bernoulli(variable: Hashable, p: float) -> Categorical:
 
 
 def uniform(variable: Hashable, start: float, width: float) -> Histogram:
+    if width == 0:
+        cause = f"this uniform leaf has zero width: it was fitted to the single value {start:g}, and has no density"
+        raise InputError(f"{cause}; learn that column with Gaussian or categorical leaves")
     if not width > 0:
         raise InputError("a uniform leaf needs a positive width")
-    # It includes its right end, which a bin does not.
-    return Histogram(variable, (start, math.nextafter(start + width, math.inf)), (1 / width,))
+    breaks = start, math.nextafter(start + width, math.inf)  # It includes its right end, which a bin does not.
+    return Histogram(variable, breaks, (1 / width,), family=histogram.Histogram)
 
 
 def unsupported(kind: object) -> InputError:
@@ -60,7 +65,7 @@ def unsupported(kind: object) -> InputError:
     return InputError(f"a {quoted(kind)} leaf is not supported; the kinds that are: {known}")
 
 
-def chow_liu(scope: Sequence[int], parents: Sequence[int], logs: Any, first: int) -> list[Node]:
+def tree_nodes(scope: Sequence[int], parents: Sequence[int], logs: Any, first: int) -> list[Node]:
     """Return a Chow-Liu tree as plain nodes, numbered from `first`, with the root last.
 
     `logs[i][a][b]` is the log-probability that `scope[i]` is `b` where `scope[parents[i]]` is `a`.
@@ -108,7 +113,7 @@ def to_network(nodes: Sequence[Node], names: dict[Hashable, str] | None = None) 
         if not isinstance(node, Sum | Product):
             leaves.setdefault(node.variable, []).append((number, node))
     names = {key: f"x{key}" for key in sorted(leaves)} if names is None else names
-    variables = [Variable(name, _states(leaves.get(key, []))) for key, name in names.items()]
+    variables = [Variable(name, _mentioned_states(leaves.get(key, []))) for key, name in names.items()]
     position = {key: position for position, key in enumerate(names)}
     room = limit = implied_cell_limit(len(nodes))
     for key, variable in zip(names, variables, strict=True):
@@ -127,14 +132,22 @@ def to_network(nodes: Sequence[Node], names: dict[Hashable, str] | None = None) 
         elif isinstance(node, Gaussian):
             builder.gaussian(position[node.variable], node.mean, node.deviation)
         elif isinstance(node, Histogram) and not variables[position[node.variable]].states:
-            builder.histogram(position[node.variable], node.breaks, node.densities)
+            builder.leaf(node.family.kind, position[node.variable], _histogram_numbers(number, node))
         else:
             variable = variables[position[node.variable]]
             builder.categorical(position[node.variable], _table(number, node, variable))
     return builder.build()
 
 
-def _states(leaves: list[tuple[int, Leaf]]) -> Sequence[int]:
+def _histogram_numbers(number: int, leaf: Histogram) -> list[float]:
+    """Leave out the bins that rounding has given no width, since no value falls in them."""
+    if len(leaf.breaks) != len(leaf.densities) + 1:
+        raise NodeError(number, "a histogram needs one more break than densities")
+    wide = [at for at, (left, right) in enumerate(pairwise(leaf.breaks)) if left != right] or range(len(leaf.densities))
+    return [*(leaf.breaks[at] for at in wide), leaf.breaks[-1], *(leaf.densities[at] for at in wide)]
+
+
+def _mentioned_states(leaves: list[tuple[int, Leaf]]) -> Sequence[int]:
     """Return the values that a variable's leaves mention, or none if it is continuous."""
     labels = {label for _, leaf in leaves if isinstance(leaf, Categorical) for label in leaf.labels}
     others = [(number, leaf) for number, leaf in leaves if not isinstance(leaf, Categorical)]

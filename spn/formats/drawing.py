@@ -8,13 +8,10 @@ import graphviz
 from padd.plumbing.display import picture_label, write_picture
 from spn.base.errors import InputError
 from spn.model.circuit import PRODUCT, SUM
-from spn.model.leaves import GAUSSIAN, HISTOGRAM
+from spn.model.leaves import families
 from spn.model.network import Network
-from spn.model.variables import Variable
 
 MAX_EDGES = 1_000  # Graphviz lays out this many in seconds, and ten times as many in hours.
-
-_STATES_SHOWN = 4
 
 
 def draw(network: Network, path: str | os.PathLike[str] | None = None, *, max_edges: int = MAX_EDGES) -> Any:
@@ -57,23 +54,10 @@ def draw(network: Network, path: str | os.PathLike[str] | None = None, *, max_ed
 
 
 def _look(network: Network, node: int) -> dict[str, str]:
-    kind, (_, table_start, table) = network.circuit.kind[node], network.parameters
+    kind = network.circuit.kind[node]
     if kind in (SUM, PRODUCT):
         label, colour = ("+", "#fde9c8") if kind == SUM else ("\u00d7", "#d6e6f8")
         return {"label": label, "shape": "circle", "fillcolor": colour, "width": "0.35", "fixedsize": "true"}
-    variable = network.variables[network.circuit.variable[node]]
-    lines = _describe(kind, variable, table[table_start[node] : table_start[node + 1]].tolist())
+    [family] = (family for family in families(network) if family.kind == kind)
+    lines = family.describe(int(family.nodes.searchsorted(node)), network.variables)
     return {"label": graphviz.nohtml(r"\n".join(map(picture_label, lines))), "shape": "box", "fillcolor": "#e6f2e0"}
-
-
-def _describe(kind: int, variable: Variable, numbers: list[float]) -> list[str]:
-    if kind == GAUSSIAN:
-        return [variable.name, f"mean {numbers[0]:.3g}, sd {numbers[1]:.3g}"]
-    if kind == HISTOGRAM:
-        bins = len(numbers) // 2
-        return [variable.name, f"{bins} bins, {numbers[0]:.3g} to {numbers[bins]:.3g}"]
-    likeliest = sorted((state for state, p in enumerate(numbers) if p), key=lambda state: -numbers[state])
-    if [numbers[state] for state in likeliest] == [1.0]:
-        return [f"{variable.name} = {variable.states[likeliest[0]]}"]
-    shown = [f"{variable.states[state]}: {numbers[state]:.3g}" for state in sorted(likeliest[:_STATES_SHOWN])]
-    return [variable.name, *shown, *["..."] * (len(likeliest) > _STATES_SHOWN)]

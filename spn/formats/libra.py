@@ -36,7 +36,7 @@ def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -
     with np.errstate(divide="ignore"):
         log_scale[is_constant] = np.log(value)
     log_mass = log_scale.copy()
-    _fold(is_sum, is_product, offsets(degree), child, stand_in, log_scale, log_mass)
+    _lift_constants(is_sum, is_product, offsets(degree), child, stand_in, log_scale, log_mass)
     if stand_in[-1] < 0:
         raise FileError(int(records.line[-1]), "the root depends on no variable")
     if normalized and not math.isfinite(log_mass[-1]):
@@ -57,11 +57,11 @@ def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -
     )
     kept = np.bincount(parent[factors], minlength=size)[products]
     folded = blocks.products(products, records.line[products], kept, stand_in[child[factors]])
-    return blocks.joined([tops, folded, maxspn.indicators(records, sizes)])
+    return blocks.joined([tops, folded, maxspn.leaf_nodes(records, sizes)])
 
 
 @kernel
-def _fold(
+def _lift_constants(
     is_sum: Bools, is_product: Bools, start: Longs, child: Longs, stand_in: Longs, log_scale: Floats, log_mass: Floats
 ) -> None:
     """Write each node as `exp(log_scale)` times the node `stand_in`, where -1 is the constant one."""

@@ -38,7 +38,7 @@ def read_frame(text: str) -> tuple[Longs, Records]:
     return sizes.astype(np.int64), records
 
 
-def indicators(records: Records, sizes: Longs) -> blocks.Block:
+def leaf_nodes(records: Records, sizes: Longs) -> blocks.Block:
     leaves = records.select(records.has("v")).expect("v VARIABLE STATE", 2)
     variable, state = leaves.whole(0, "variable"), leaves.whole(1, "state")
     leaves.refuse(variable >= len(sizes), f"the first line declares only the variables 0 to {len(sizes) - 1}")
@@ -52,7 +52,7 @@ def nodes(records: Records, sizes: Longs) -> blocks.Block:
     products = records.select(is_product)
     return blocks.joined(
         [
-            indicators(records, sizes),
+            leaf_nodes(records, sizes),
             blocks.log_sums(np.flatnonzero(is_sum), sums.line, *sums.children(0, 2), sums.rest(1, 2)),
             blocks.products(np.flatnonzero(is_product), products.line, *products.children(0)),
         ]

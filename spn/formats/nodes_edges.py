@@ -11,7 +11,10 @@ _KEYWORDS = ("SUM", "PRD", "LEAVE", "BINNODE", "CATNODEPRD")
 
 def read(text: str) -> Network:
     # The section titles pass as comments: a line is a node if it has a keyword, and else an edge.
-    return blocks.to_network(blocks.joined(_nodes(read_records(text, _KEYWORDS, separators=',;"', keyword_after=1))))
+    records = read_records(text, _KEYWORDS, separators=',;"', keyword_after=1)
+    nodes, last_id = blocks.joined(_nodes(records)), records.numbers[records.first[-1:]]
+    del records
+    return blocks.to_network(blocks.unless_cut(nodes, text, np.isin(nodes.id, last_id)))
 
 
 def _nodes(records: Records) -> list[blocks.Block]:

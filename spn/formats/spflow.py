@@ -29,12 +29,12 @@ def read_text(text: str) -> Network:
     text = _COMMENT.sub("", text).rstrip()
     nodes, places = (_read_named if _NAMED_START.match(text) else _read_equation)(text)
     try:
-        return draft.to_network(nodes, _names(nodes, [name.strip() for name in listed]))
+        return draft.to_network(nodes, _column_names(nodes, [name.strip() for name in listed]))
     except NodeError as error:
         raise _fault(text, places[error.node], error.cause) from None
 
 
-def _names(nodes: list[draft.Node], listed: list[str]) -> dict[Hashable, str]:
+def _column_names(nodes: list[draft.Node], listed: list[str]) -> dict[Hashable, str]:
     used = {str(node.variable): 0 for node in nodes if not isinstance(node, draft.Sum | draft.Product)}
     is_list = any(name in used for name in listed)  # Otherwise it is a remark.
     names = listed if is_list else list(used)
@@ -147,7 +147,7 @@ def _on_states(breaks: list[float], points: list[float]) -> bool:
 
 def _parametric(kind: str, variable: Hashable, fields: dict[str, Any]) -> draft.Leaf:
     def number(name: str) -> float:
-        values = _listed(fields, name)
+        values = _field_numbers(fields, name)
         if len(values) != 1:
             raise InputError(f"`{name}` must be one number")
         return values[0]
@@ -155,7 +155,7 @@ def _parametric(kind: str, variable: Hashable, fields: dict[str, Any]) -> draft.
     if kind == "Bernoulli":
         return draft.bernoulli(variable, number("p"))
     if kind == "Categorical":
-        probabilities = _listed(fields, "p")
+        probabilities = _field_numbers(fields, "p")
         return draft.Categorical(variable, range(len(probabilities)), probabilities)
     if kind == "Gaussian":
         return draft.Gaussian(variable, number("mean"), number("stdev"))
@@ -164,7 +164,7 @@ def _parametric(kind: str, variable: Hashable, fields: dict[str, Any]) -> draft.
     raise draft.unsupported(kind)
 
 
-def _listed(fields: dict[str, Any], name: str) -> list[float]:
+def _field_numbers(fields: dict[str, Any], name: str) -> list[float]:
     """Return a field as numbers, whether it is a number, a list, or an array printed as text."""
     if isinstance(fields.get(name), str):
         return _numbers(fields[name])
@@ -213,25 +213,25 @@ def read_json(document: dict[str, Any]) -> Network:
 
 def _json_nodes(kind: str, entry: dict[str, Any], children: list[int], first: int) -> list[draft.Node]:
     if kind == "Sum":
-        return [draft.Sum(children, _listed(entry, "weights"))]
+        return [draft.Sum(children, _field_numbers(entry, "weights"))]
     if kind == "Product":
         return [draft.Product(children)]
     columns = entry.get("scope")
-    scope = _whole(_numbers(" ".join(map(str, columns)) if isinstance(columns, list) else str(columns)), 0)
+    scope = _as_indices(_numbers(" ".join(map(str, columns)) if isinstance(columns, list) else str(columns)), 0)
     if kind == "CLTree":
         logs = _numbers(str(entry.get("log_factors")))
         # SPFlow indexes a table by the variable's own state first.
         tables = log_tables([[logs[at : at + 4 : 2], logs[at + 1 : at + 4 : 2]] for at in range(0, len(logs), 4)])
-        return draft.chow_liu(scope, _whole(_listed(entry, "tree"), -1), tables, first)
+        return draft.tree_nodes(scope, _as_indices(_field_numbers(entry, "tree"), -1), tables, first)
     if len(scope) != 1:
         raise draft.unsupported(f"{kind} over {len(scope)} variables")
     if kind == "Histogram":
-        breaks, densities = _listed(entry, "breaks"), _listed(entry, "densities")
+        breaks, densities = _field_numbers(entry, "breaks"), _field_numbers(entry, "densities")
         return [draft.Histogram(scope[0], breaks, densities, entry.get("meta_type") != "REAL")]
     return [_parametric(kind, scope[0], entry)]
 
 
-def _whole(numbers: list[float], least: int) -> list[int]:
+def _as_indices(numbers: list[float], least: int) -> list[int]:
     if not all(number.is_integer() and least <= number < 2**53 for number in numbers):
         raise InputError(f"expected whole numbers from {least} up, not {quoted(numbers)}")
     return [int(number) for number in numbers]

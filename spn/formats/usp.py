@@ -1,9 +1,11 @@
 """USP text: one node a line, in its Python dialect and its two Julia dialects."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
+from spn.base.text import FileError, line_at
 from spn.formats import blocks
 from spn.formats.listing import each_node
 from spn.formats.records import Records, read_records
@@ -12,10 +14,18 @@ from spn.model.network import Network
 
 KEYWORDS = ("+", "*", "indicator", "l", "i", "categorical", "gaussian")
 
+# The root comes last, so without these two comments a file that was cut short could pass for a smaller network.
+_OPENING, _CLOSING = "# A sum-product network, up to the line `# end`.", "# end"
+_OPENED, _CLOSED = re.compile(r"\s*+#.*`#\s*end`", re.IGNORECASE), re.compile(r"#[^\S\n]*+end\b(?!`)", re.IGNORECASE)
+
 
 def read(text: str, base: int | None) -> Network:
     """Read any dialect. Without `base`, numbers count from 0 if a variable or state is 0, and else from 1."""
-    return blocks.to_network(blocks.joined(_nodes(read_records(text, KEYWORDS, keyword_after=1), base)))
+    if _OPENED.match(text) and not _CLOSED.search(text):
+        raise FileError(line_at(text, len(text.rstrip())), f"the file is cut short: it lacks its last line, {_CLOSING}")
+    return blocks.to_network(
+        blocks.unless_cut(blocks.joined(_nodes(read_records(text, KEYWORDS, keyword_after=1), base)), text)
+    )
 
 
 def _nodes(records: Records, base: int | None) -> list[blocks.Block]:
@@ -48,6 +58,7 @@ def _nodes(records: Records, base: int | None) -> list[blocks.Block]:
 
 def write(network: Network) -> Iterator[str]:
     """Yield the lines of the Python dialect, for a network without continuous leaves."""
+    yield f"{_OPENING}\n"
     for node, (kind, variable, children, numbers) in enumerate(each_node(network)):
         if kind == SUM:
             yield f"+ {node} {' '.join(map('{} {}'.format, children, numbers))}\n"
@@ -55,3 +66,4 @@ def write(network: Network) -> Iterator[str]:
             yield f"* {node} {' '.join(map(str, children))}\n"
         else:
             yield f"categorical {node} {variable} {' '.join(map(str, numbers))}\n"
+    yield f"{_CLOSING}\n"

@@ -3,24 +3,27 @@
 Here a table is `cells[row, variable]`: a state's position, a continuous value, or NaN if it is unknown.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from padd.plumbing.jit import kernel
-from spn.base.arrays import Floats, Longs
+from spn.base.arrays import Floats
 from spn.base.elementary import exp
 from spn.base.progress import Report
-from spn.inference.plan import Leaves, Plan, make_plan, take_logs
+from spn.inference.plan import Plan, make_plan
 from spn.model.circuit import LEAF, PRODUCT, Circuit
-from spn.model.leaves import GAUSSIAN, TABLE, log_density
+from spn.model.leaves import families
 from spn.model.network import Network
 from spn.model.sweep import LOG_SUM, sweep
 
 _BLOCK_ROWS = 256
 _BLOCK_VALUES = 2**23
+_FEW_ROWS = 4  # Up to this many go one by one, which is no slower and needs no kernel for blocks.
+
+_PREPARED: WeakKeyDictionary[Network, tuple[Plan, Floats]] = WeakKeyDictionary()
 
 
 class Block(NamedTuple):
@@ -32,24 +35,33 @@ class Block(NamedTuple):
 
 
 class Evaluator:
-    """Runs the passes on one network. Networks of one structure may share a plan."""
+    """Runs the passes on one network. Networks of one structure may share a plan.
+
+    The plan and the logs are made once for each network, so a second evaluator costs next to nothing.
+    """
 
     def __init__(self, network: Network, plan: Plan | None = None) -> None:
+        if network not in _PREPARED:
+            plan = plan or make_plan(network.circuit)
+            with np.errstate(divide="ignore"):
+                _PREPARED[network] = plan, np.log(network.parameters.weight[plan.edges])
         self.network = network
-        self.plan = plan or make_plan(network.circuit)
-        self.leaves, self.log_weight = take_logs(network, self.plan)
+        self.plan, self.log_weight = _PREPARED[network]
+        self.leaves = list(zip(families(network), self.plan.uses, strict=True))
 
     def upward(self, cells: Floats) -> Iterator[Block]:
         if cells.shape[1:] != self.network.sizes.shape:  # Kernels do not check bounds.
             raise ValueError("cells needs one column for each variable")
         nodes = len(self.plan.circuit.kind)
-        step = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // nodes, len(cells)))
+        step = 1 if len(cells) <= _FEW_ROWS else max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // nodes, len(cells)))
         space = np.empty(nodes * step)
         for first in range(0, len(cells), step):
             rows = slice(first, min(first + step, len(cells)))
             block = np.array(cells[rows].T, dtype=np.float64, order="C")
             values = space[: nodes * block.shape[1]].reshape(nodes, -1)
-            _fill_bundles(self.plan.member_start, self.plan.members, self.leaves, block, values)
+            values[: self.plan.bundles] = 0.0
+            for family, uses in self.leaves:
+                family.add_log_values(uses, block, values)
             sweep(self.plan.circuit, values, LOG_SUM, self.log_weight)
             yield Block(rows, block, values)
 
@@ -76,38 +88,6 @@ class Evaluator:
     def log_mass(self) -> float:
         """Return log Z."""
         return float(self.log_values(np.full((1, len(self.network.variables)), np.nan))[0])
-
-
-@kernel
-def _fill_bundles(member_start: Longs, members: Longs, leaves: Leaves, cells: Floats, values: Floats) -> None:
-    kind, variable, table_start, table, log_table, log_mass = leaves
-    rows = cells.shape[1]
-    for bundle in range(len(member_start) - 1):
-        out = values[bundle]
-        for row in range(rows):
-            out[row] = 0.0
-        for member in range(member_start[bundle], member_start[bundle + 1]):
-            leaf = members[member]
-            x, first, end = cells[variable[leaf]], table_start[leaf], table_start[leaf + 1]
-            unknown = log_mass[leaf]
-            if kind[leaf] == TABLE and end - first == 2:  # Choosing is faster than looking up.
-                low, high = log_table[first], log_table[first + 1]
-                for row in range(rows):
-                    out[row] += low if x[row] == 0.0 else high if x[row] == 1.0 else unknown
-            elif kind[leaf] == TABLE:
-                for row in range(rows):
-                    known = log_table[np.uint64(first + np.int32(x[row] if x[row] > 0.0 else 0.0))]
-                    out[row] += known if x[row] >= 0.0 else unknown
-            elif kind[leaf] == GAUSSIAN:
-                mean, scale = table[first], min(1.0 / table[first + 1], 1e308)
-                peak = log_density(kind[leaf], table, first, end, mean)
-                for row in range(rows):
-                    distance = (x[row] - mean) * scale
-                    out[row] += 0.0 if math.isnan(distance) else peak - 0.5 * distance * distance
-            else:
-                unknown = log_density(kind[leaf], table, first, end, math.nan)
-                for row in range(rows):
-                    out[row] += unknown if math.isnan(x[row]) else log_density(kind[leaf], table, first, end, x[row])
 
 
 @kernel

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bytes, Floats, Ints, Longs, offsets, owners, spans
+from spn.base.arrays import Bools, Longs, offsets, owners
 from spn.model.circuit import LEAF, PRODUCT, Circuit
-from spn.model.leaves import TABLE
-from spn.model.network import Network
+from spn.model.leaves.family import Uses
 
 _SMALLEST_BUNDLE = 2
 
@@ -21,19 +20,8 @@ class Plan(NamedTuple):
 
     circuit: Circuit  # Its first nodes are the bundles, and it has no other leaves.
     edges: Longs  # For each of its edges, the network's edge.
-    member_start: Longs  # Bundle `b` is the product of `members[member_start[b]:member_start[b + 1]]`.
-    members: Longs  # Leaves of the network.
-
-
-class Leaves(NamedTuple):
-    """The network's leaves as kernels take them, by the network's node numbers."""
-
-    kind: Bytes
-    variable: Ints
-    table_start: Longs
-    table: Floats
-    log_table: Floats  # These two mean nothing for a continuous leaf.
-    log_mass: Floats
+    bundles: int
+    uses: list[Uses]  # For each of the network's families, its leaves and their bundles.
 
 
 def make_plan(circuit: Circuit) -> Plan:
@@ -59,29 +47,16 @@ def make_plan(circuit: Circuit) -> Plan:
     target[first_edges], kept[first_edges] = np.arange(len(sizes)), True
     degree = np.bincount(number[parent[kept]], minlength=bundles + len(joints))
     kinds = np.concatenate((np.full(bundles, LEAF, dtype=np.uint8), kind[joints]))
+    members = np.concatenate((child[bundled], singles))
+    lines = np.repeat(np.arange(bundles), np.concatenate((sizes, np.ones(len(singles), dtype=np.int64))))
     return Plan(
         Circuit(kinds, np.full(len(kinds), -1, dtype=np.int32), offsets(degree), target[kept]),
         np.flatnonzero(kept),
-        offsets(np.concatenate((sizes, np.ones(len(singles), dtype=np.int64)))),
-        np.concatenate((child[bundled], singles)),
+        bundles,
+        [_uses(kind == own, members, lines) for own in np.flatnonzero(np.bincount(kind[is_leaf]))],
     )
 
 
-def take_logs(network: Network, plan: Plan) -> tuple[Leaves, Floats]:
-    """Return the leaves, and the log weight of each edge of the plan."""
-    kind, variable, _, _ = network.circuit
-    weight, table_start, table = network.parameters
-    leaves = np.flatnonzero(kind >= TABLE)
-    mass = np.ones(len(kind))
-    with np.errstate(all="ignore"):
-        mass[leaves] = np.add.reduceat(table, table_start[leaves])
-        return Leaves(kind, variable, table_start, table, np.log(table), np.log(mass)), np.log(weight[plan.edges])
-
-
-def table_entries(network: Network) -> tuple[Longs, Longs, Longs]:
-    """List the numbers of all discrete leaves: where each is in `table`, its slot, and its leaf."""
-    nodes = np.flatnonzero(network.circuit.kind == TABLE)
-    variables = network.circuit.variable[nodes]
-    sizes = network.sizes[variables]
-    entries = spans(network.parameters.table_start[nodes], sizes)
-    return entries, spans(network.slot_start[variables], sizes), np.repeat(nodes, sizes)
+def _uses(in_family: Bools, members: Longs, lines: Longs) -> Uses:
+    chosen = in_family[members]
+    return Uses(np.cumsum(in_family)[members[chosen]] - 1, lines[chosen])

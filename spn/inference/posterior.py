@@ -3,10 +3,10 @@
 import numpy as np
 
 from padd.plumbing.jit import kernel
-from spn.base.arrays import Floats, Longs, offsets, spans
+from spn.base.arrays import Floats, Longs, spans
 from spn.inference.evaluator import Evaluator
-from spn.inference.plan import table_entries
-from spn.model.leaves import GAUSSIAN, HISTOGRAM, TABLE
+from spn.model.leaves.categorical import Categorical
+from spn.model.leaves.family import add_scaled
 from spn.model.network import Network
 
 
@@ -15,13 +15,19 @@ def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Fl
 
     The slots of a known cell, and all slots of an impossible row, mean nothing.
     """
-    network, (_, _, member_start, members) = evaluator.network, evaluator.plan
-    kind, variable, table_start, table, _, log_mass = evaluator.leaves
-    lengths = np.where(kind[members] == TABLE, np.diff(table_start)[members], 0)
-    mass = np.repeat(np.exp(log_mass[members]), lengths)
-    shares = table[spans(table_start[members], lengths)] / np.where(mass > 0, mass, 1.0)
-    slots = spans(network.slot_start[variable[members]], lengths)
-    return _expectations(evaluator, cells, offsets(lengths)[member_start], slots, shares, network.slot_start[-1])
+    slot_start, (tables, uses) = evaluator.network.slot_start, evaluator.leaves[0]
+    result, log_values = np.empty((slot_start[-1], len(cells))), np.empty(len(cells))
+    if not isinstance(tables, Categorical):
+        return result, evaluator.log_values(cells)
+    sizes = tables.sizes[uses.leaf]
+    lines, slots = np.repeat(uses.line, sizes), spans(slot_start[tables.variable[uses.leaf]], sizes)
+    shares = tables.shares[spans(tables.entry_start[uses.leaf], sizes)]
+    for block in evaluator.upward(cells):
+        flow, _ = evaluator.downward(block)
+        totals = np.zeros((len(result), flow.shape[1]))
+        add_scaled(lines, slots, shares, flow, totals)
+        result[:, block.rows], log_values[block.rows] = totals, block.values[-1]
+    return result, log_values
 
 
 def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
@@ -29,11 +35,14 @@ def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
 
     Known cells and impossible rows get NaN.
     """
-    network, (_, _, member_start, members) = evaluator.network, evaluator.plan
-    variables = network.circuit.variable[members].astype(np.int64)
-    amounts = _leaf_means(network, state_values)[members]
-    expected, log_values = _expectations(evaluator, cells, member_start, variables, amounts, cells.shape[1])
-    return np.where(np.isnan(cells) & np.isfinite(log_values)[:, np.newaxis], expected.T, np.nan)
+    result = np.empty(cells.shape)
+    for block in evaluator.upward(cells):
+        flow, _ = evaluator.downward(block)
+        totals = np.zeros_like(block.cells)
+        for family, uses in evaluator.leaves:
+            family.add_means(uses, block.cells, flow, state_values, totals)
+        result[block.rows] = np.where(np.isnan(block.cells) & np.isfinite(block.values[-1]), totals, np.nan).T
+    return result
 
 
 def leading_states(network: Network, probabilities: Floats) -> tuple[Floats, Floats, Floats]:
@@ -52,45 +61,3 @@ def _rank(slot_start: Longs, probabilities: Floats, modes: Floats, first: Floats
                 second[variable, row] = max(second[variable, row], min(share, leader))
                 if share > leader:
                     modes[variable, row], first[variable, row] = slot - slot_start[variable], share
-
-
-def _expectations(
-    evaluator: Evaluator, cells: Floats, start: Longs, outputs: Longs, amounts: Floats, size: int
-) -> tuple[Floats, Floats]:
-    """Average the amounts that each bundle gives to its outputs, by the chance that a row uses the bundle."""
-    result, log_values = np.empty((size, len(cells))), np.empty(len(cells))
-    for block in evaluator.upward(cells):
-        flow, _ = evaluator.downward(block)
-        totals = np.zeros((size, flow.shape[1]))
-        _spread(start, outputs, amounts, flow, totals)
-        result[:, block.rows], log_values[block.rows] = totals, block.values[-1]
-    return result, log_values
-
-
-@kernel
-def _spread(start: Longs, outputs: Longs, amounts: Floats, flow: Floats, totals: Floats) -> None:
-    for bundle in range(len(start) - 1):
-        shares = flow[bundle]
-        for entry in range(start[bundle], start[bundle + 1]):
-            out, amount = totals[outputs[entry]], amounts[entry]
-            for row in range(len(out)):
-                out[row] += amount * shares[row]
-
-
-def _leaf_means(network: Network, state_values: Floats) -> Floats:
-    kind = network.circuit.kind
-    _, table_start, table = network.parameters
-    result = np.zeros(len(kind))
-    result[kind == GAUSSIAN] = table[table_start[:-1][kind == GAUSSIAN]]
-
-    entries, slots, owner = table_entries(network)
-    mass = np.bincount(owner, table[entries], len(kind))
-    moment = np.bincount(owner, table[entries] * state_values[slots], len(kind))
-    np.divide(moment, mass, out=result, where=mass > 0)
-
-    for node in np.flatnonzero(kind == HISTOGRAM):
-        numbers = table[table_start[node] : table_start[node + 1]]
-        breaks, densities = np.split(numbers, [len(numbers) // 2 + 1])
-        if densities.any():
-            result[node] = np.average((breaks[:-1] + breaks[1:]) / 2, weights=densities * np.diff(breaks))
-    return result

@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from spn.base.arrays import Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch, some_of
-from spn.learning.prior import Prior
 from spn.model.builder import Builder
+from spn.model.leaves.prior import Prior
 from spn.model.network import Network
 from spn.model.variables import Variable
 

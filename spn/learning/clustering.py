@@ -36,7 +36,7 @@ def two_classes(sketch: Sketch, rows: Longs, columns: Longs, random: np.random.G
         return np.concatenate((lines, known, z, z * z), dtype=np.float32), starts
 
     features, starts = features_of(fitted)
-    slope, bias, gain = _fit(features, starts, _first_guess(features, starts[-1], random))
+    slope, bias, gain = _fit_two_classes(features, starts, _first_guess(features, starts[-1], random))
     if len(fitted) == len(rows):
         return slope @ features > -bias, gain
     parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
@@ -60,7 +60,7 @@ def _first_guess(features: Singles, levels: int, random: np.random.Generator) ->
     return np.asarray(side > side.sum() / rows, dtype=np.float32)
 
 
-def _fit(features: Singles, starts: Longs, membership: Singles) -> tuple[Singles, float, float]:
+def _fit_two_classes(features: Singles, starts: Longs, membership: Singles) -> tuple[Singles, float, float]:
     """Return the slope and bias of the log odds of the first class, and the gain over one class."""
     rows = features.shape[1]
     sums, logs = np.empty((3, len(features))), np.empty((3, len(features)))  # Each class, and both as one.

@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
-from spn.base.arrays import Bools, Floats, Longs, offsets
-from spn.inference.plan import table_entries
+from spn.base.arrays import Bools, Floats, Longs, offsets, owners
 from spn.learning.clustering import two_classes
 from spn.learning.dependence import Sketch, g_statistics, make_sketch, some_of
-from spn.learning.prior import Prior
 from spn.learning.recursive import by_label, grow
 from spn.model.builder import Builder
+from spn.model.leaves.categorical import Categorical
+from spn.model.leaves.prior import Prior
 from spn.model.network import Network
 from spn.model.variables import Variable
 
@@ -44,9 +44,10 @@ def learn_tree(
         report=report,
     )
     network = builder.build()
-    table = network.parameters.table
-    entries, slots, owner = table_entries(network)
-    table[entries] = prior.probabilities(table[entries], slots, owner)
+    if sizes.any():
+        counted = Categorical(network.circuit, network.parameters)
+        table, places = network.parameters.table, counted.places()
+        table[places] = prior.probabilities(table[places], counted.slots(), owners(counted.entry_start))
     return network
 
 

@@ -11,10 +11,10 @@ from spn.learning.chow_liu import chow_liu
 from spn.learning.dependence import some_of
 from spn.learning.em import Rows, Schedule, distinct_rows, improve
 from spn.learning.learnspn import learn_tree
-from spn.learning.prior import Prior, make_prior
 from spn.learning.settings import CHOW_LIU, HCLT, LEARNSPN, Settings
 from spn.model.builder import assemble
 from spn.model.circuit import SUM, Circuit
+from spn.model.leaves.prior import Prior, make_prior
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable
 

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from spn.base.arrays import Bools, Ints, Longs, offsets, spans
 from spn.base.errors import InputError, NodeError
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit, check_scopes, children_first, reorder
-from spn.model.leaves import GAUSSIAN, HISTOGRAM, TABLE
+from spn.model.leaves import TABLE, find_families
+from spn.model.leaves.gaussian import Gaussian
+from spn.model.leaves.histogram import Histogram
 from spn.model.network import Network, Parameters
 from spn.model.variables import MAX_STATES, Variable, numbered_variables
 
@@ -59,12 +61,16 @@ class Builder:
         return self._add(TABLE, variable, (1.0,))
 
     def gaussian(self, variable: int, mean: float, deviation: float) -> int:
-        return self._add(GAUSSIAN, variable, (mean, deviation))
+        return self.leaf(Gaussian.kind, variable, (mean, deviation))
 
     def histogram(self, variable: int, breaks: Sequence[float], densities: Sequence[float]) -> int:
         if len(breaks) != len(densities) + 1:
             raise NodeError(len(self), "a histogram needs one more break than densities")
-        return self._add(HISTOGRAM, variable, (*breaks, *densities))
+        return self.leaf(Histogram.kind, variable, (*breaks, *densities))
+
+    def leaf(self, kind: int, variable: int, numbers: Iterable[float]) -> int:
+        """Add a leaf of any family, given its numbers as the network stores them."""
+        return self._add(kind, variable, numbers)
 
     def build(self, root: int | None = None) -> Network:
         """Check the nodes and return the network below `root`, by default the only parentless node."""
@@ -142,23 +148,14 @@ def _refuse(bad: Bools, cause: str, values: np.ndarray | None = None, start: Lon
 def _check_nodes(circuit: Circuit, parameters: Parameters, variable_limit: int) -> None:
     kind, variable, start, child = circuit
     weight, table_start, table = parameters
-    lengths = np.diff(table_start)
     _refuse((child < 0) | (child >= len(kind)), "its child {} is not defined", child, start)
     _refuse((kind == SUM) & (np.diff(start) == 0), "a sum needs a child")
     _refuse(~(weight >= 0) | np.isinf(weight), "the weight {} is not a finite number from 0 up", weight, start)
     outside = (kind >= LEAF) & ((variable < 0) | (variable >= variable_limit))
     _refuse(outside, f"its variable is not among the {variable_limit:,} that there can be")
-    _refuse((kind >= LEAF) & (lengths < np.where(kind == TABLE, 1, 2)), "this leaf has too few numbers")
-    _refuse((kind == TABLE) & (lengths > MAX_STATES), f"this leaf is past the limit of {MAX_STATES:,} states")
     _refuse(~np.isfinite(table), "the leaf value {} is not a finite number", table, table_start)
-    _refuse((table < 0) & np.repeat(kind == TABLE, lengths), "the probability {} is negative", table, table_start)
-    gaussians = np.flatnonzero(kind == GAUSSIAN)
-    for node in gaussians[table[table_start[gaussians] + 1] <= 0][:1]:
-        raise NodeError(int(node), "a standard deviation must be positive")
-    for node in np.flatnonzero(kind == HISTOGRAM):
-        breaks, densities = np.split(table[table_start[node] : table_start[node + 1]], [lengths[node] // 2 + 1])
-        if (np.diff(breaks) <= 0).any() or (densities < 0).any():
-            raise NodeError(int(node), "a histogram needs rising breaks and densities from 0 up")
+    for family in find_families(circuit, parameters):
+        family.check()
 
 
 def _name_variables(circuit: Circuit, lengths: Longs, numbers: Ints) -> tuple[Variable, ...]:

@@ -140,7 +140,7 @@ def check_scopes(circuit: Circuit, names: Sequence[str]) -> None:
         if width[-1] == len(np.unique(circuit.variable[circuit.kind >= LEAF])):
             return
         suspect = len(circuit.kind) - 1
-    raise _explain(circuit, suspect, fingerprint, width, names)
+    raise _scope_error(circuit, suspect, fingerprint, width, names)
 
 
 @kernel
@@ -158,7 +158,7 @@ def _find_scope_fault(circuit: Circuit, fingerprint: Longs, width: Longs, variab
     return -1
 
 
-def _explain(circuit: Circuit, node: int, fingerprint: Longs, width: Longs, names: Sequence[str]) -> NodeError:
+def _scope_error(circuit: Circuit, node: int, fingerprint: Longs, width: Longs, names: Sequence[str]) -> NodeError:
     """Name the fault at or below `node`, every sum below which is known to be complete."""
     children = circuit.child[circuit.start[node] : circuit.start[node + 1]].tolist()
     odd = [below for below in children if fingerprint[below] != fingerprint[children[0]]]

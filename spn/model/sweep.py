@@ -95,7 +95,7 @@ def _sweep_row(
 
 
 @inner
-def _fold(code: int, out: Floats, terms: Floats) -> None:
+def _combine_rows(code: int, out: Floats, terms: Floats) -> None:
     # With a constant code, each loop is compiled to vector instructions.
     if code == ADD:
         for row in range(len(out)):
@@ -125,13 +125,13 @@ def _sweep_block(
             out[row] = one if is_product else zero
         for edge in range(start[node], start[node + 1]):
             if is_product or len(weight) == 0:
-                _fold(multiply if is_product else add, out, values[child[edge]])
+                _combine_rows(multiply if is_product else add, out, values[child[edge]])
             else:
                 factor = weight[edge]
                 for row in range(len(out)):
                     term[row] = factor
-                _fold(multiply, term, values[child[edge]])
-                _fold(add, out, term)
+                _combine_rows(multiply, term, values[child[edge]])
+                _combine_rows(add, out, term)
 
 
 @kernel

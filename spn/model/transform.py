@@ -8,7 +8,7 @@ from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.base.errors import InputError
 from spn.model.builder import Builder, assemble
 from spn.model.circuit import LEAF, PRODUCT, Circuit
-from spn.model.leaves import GAUSSIAN, HISTOGRAM, TABLE
+from spn.model.leaves import TABLE, families
 from spn.model.network import Network, Parameters
 from spn.model.sweep import LOG_SUM, sweep
 
@@ -22,36 +22,25 @@ def normalize(network: Network) -> Network:
     Raises:
         InputError: the whole network has no mass.
     """
-    circuit, (weight, table_start, table) = network.circuit, network.parameters
+    circuit, weight, table = network.circuit, network.parameters.weight, network.parameters.table.copy()
     log_mass = np.zeros((len(circuit.kind), 1))
-    leaves: dict[int, Floats] = {}
-    for node in np.flatnonzero(circuit.kind >= LEAF).tolist():
-        numbers = table[table_start[node] : table_start[node + 1]]
-        leaves[node], log_mass[node] = _normalize_leaf(circuit.kind[node], numbers)
+    for family in families(network):
+        log_mass[family.nodes, 0] = family.normalize(table)
     with np.errstate(divide="ignore", invalid="ignore"):
         sweep(circuit, log_mass, LOG_SUM, np.log(weight))
         parent = np.repeat(log_mass[:, 0], np.diff(circuit.start))
         share = np.exp(np.log(weight) + log_mass[circuit.child, 0] - parent)
     if log_mass[-1, 0] == -math.inf:
         raise InputError("the network is zero everywhere, so it cannot be normalised")
-    return _rebuild(network, leaves, share, log_mass[:, 0] > -math.inf)
+    return _rebuild(network, table, share, log_mass[:, 0] > -math.inf)
 
 
-def _normalize_leaf(kind: int, numbers: Floats) -> tuple[Floats, float]:
-    """Return a leaf's numbers as a distribution, and the log of what they were divided by."""
-    first = len(numbers) // 2 + 1 if kind == HISTOGRAM else 0
-    if kind == GAUSSIAN or not (peak := numbers[first:].max()):
-        return numbers, 0.0 if kind == GAUSSIAN else -math.inf
-    heights = numbers[first:] / peak  # The plain sum could overflow.
-    area = heights @ np.diff(numbers[:first]) if first else heights.sum()
-    return np.concatenate((numbers[:first], heights / area)), math.log(peak) + math.log(area)
-
-
-def _rebuild(network: Network, leaves: dict[int, Floats], share: Floats, alive: Bools) -> Network:
+def _rebuild(network: Network, table: Floats, share: Floats, alive: Bools) -> Network:
+    leaves = np.split(table, network.parameters.table_start[1:-1])
     kinds, variables, start, child = (array.tolist() for array in network.circuit)
     shares = share.tolist()
     builder = Builder(network.variables)
-    tables = {node: (variables[node], numbers) for node, numbers in leaves.items() if kinds[node] == TABLE}
+    tables = {node: (variables[node], numbers) for node, numbers in enumerate(leaves) if kinds[node] == TABLE}
     new: dict[int, int] = {}
     for node in np.flatnonzero(alive).tolist():
         is_product = kinds[node] == PRODUCT
@@ -62,11 +51,8 @@ def _rebuild(network: Network, leaves: dict[int, Floats], share: Floats, alive: 
             tables[node] = tables[below[0]][0], np.dot(weights, [tables[part][1] for part in below])
         if node in tables:
             new[node] = builder.categorical(*tables[node])
-        elif kinds[node] == GAUSSIAN:
-            new[node] = builder.gaussian(variables[node], *leaves[node])
-        elif kinds[node] == HISTOGRAM:
-            numbers, first = leaves[node].tolist(), len(leaves[node]) // 2 + 1
-            new[node] = builder.histogram(variables[node], numbers[:first], numbers[first:])
+        elif kinds[node] >= LEAF:
+            new[node] = builder.leaf(kinds[node], variables[node], leaves[node])
         else:
             parts = [new[part] for part in below]
             new[node] = builder.product(parts) if is_product else builder.sum(parts, weights)

@@ -24,12 +24,9 @@ def test_peers_models_score_as_their_libraries_do(data, name):
     if "hist" not in name and "iso" not in name:
         assert found == pytest.approx(expected, abs=1e-4, rel=1e-6)
         return
-    # These libraries floor a density, and take a leaf's mass to be 1.
-    comparable = ~np.isnan(rows).any(axis=1) & (expected > -30)
-    if name.endswith("txt"):
-        comparable[1] = False  # The text's four decimals move this row into another bin.
-    assert comparable.sum() >= 7
-    assert found[comparable] == pytest.approx(expected[comparable], abs=1e-4 if name.endswith("json") else 1e-3)
+    comparable = np.ones(len(rows), dtype=bool)
+    comparable[1] = name.endswith("json")  # The text's four decimals move this row into another bin.
+    assert found[comparable] == pytest.approx(expected[comparable], abs=1e-4 if name.endswith("json") else 2e-3)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ LEAVES = "l 1 0 0\nl 2 0 1\n"
         (SAMPLES["deeprob"].replace('"idx": 1', '"idx": 2'), "node 0: its edges leave a gap"),
         ('{"a": 1,\n}', "this is not valid JSON"),
         ('{"a":' * 100_000, "nested past the limit"),
-        (SAMPLES["native"].replace('"version": 1', '"version": 2'), "format version 2"),
+        (SAMPLES["native"].replace('"version": 1', '"version": 3'), "format version 3"),
     ],
     ids=lambda value: value[:40],
 )
