@@ -15,7 +15,7 @@ AnyPath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**31
 
-_BYTES_AT_ONCE = 2**24
+_BYTES_AT_ONCE = 2**20
 
 _REBUILD = "Load it in the library that saved it, and write it as text or JSON or pass its nodes to spn.Builder"
 _BINARY_KINDS = {
@@ -67,17 +67,18 @@ def _read_text(path: Path) -> str:
 
 
 def _read_bytes(path: Path) -> bytes:
-    """A pipe, a device or a gzip file does not tell its size. So read in pieces, and stop at what cannot be text."""
+    """A pipe, a device or a gzip file does not tell its size. So read in pieces, up to the limit."""
     pieces: list[bytes] = []
     size, total = path.stat().st_size, 0
     with path.open("rb") as raw:
         file = gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw  # noqa: SIM115
         try:
             while max(size, total) <= MAX_FILE_BYTES:
-                pieces.append(piece := file.read(_BYTES_AT_ONCE))
-                total += len(piece)
-                if not piece or b"\0" in piece:
+                if not (piece := file.read(_BYTES_AT_ONCE)):
                     return b"".join(pieces)
+                total += len(piece)
+                if not pieces or b"\0" not in pieces[-1]:  # Enough is kept to say what the file is.
+                    pieces.append(piece)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError("this gzip file is damaged or cut short") from None
     raise InputError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,9 +88,9 @@ def _starts(pattern: str) -> Callable[[Source], bool]:
 def _read_json(source: Source) -> Network:
     document = parse_json(source.text)
     if document.get("format") == native.FORMAT:
-        arrays = native.unpack(document)
+        arrays, is_ordered = native.unpack(document), document.get("ordered") is not False
         del document  # Its lists take several times the memory of the arrays.
-        return assemble(*arrays)
+        return replace(assemble(*arrays), is_ordered=is_ordered)
     if "nodes" in document:
         return deeprob.read(document)
     if len(document) == 1:
@@ -111,24 +112,24 @@ def _read_circuit(source: Source) -> Network:
 FORMATS = {
     "json": Format(_starts(r"\{"), _read_json, native.write, (".json",), is_lossless=True),
     "nodes-edges": Format(_starts(r"\"?##NODES##"), lambda source: nodes_edges.read(source.text)),
-    "usp": Format(
-        _starts(r"(?:\d++\s++)?(?:[+*li]|indicator|categorical|gaussian)\s(?!\s*+\w*+\s*+\()"),
-        lambda source: usp.read(source.text, source.base),
-        usp.write,
-        (".spn", ".spn2l", ".usp"),
-    ),
     "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit, maxspn.write, (".maxspn",)),
     "libra": Format(_starts(r"spac\b"), lambda source: libra.read_directory(source.text, source.path.parent)),
     "spflow": Format(
         _starts(r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\("), lambda source: spflow.read_text(source.text)
     ),
     "juice": Format(_starts(r"(?:psdd|jpc)\b"), lambda source: juice.read(source.text)),
+    "usp": Format(
+        _starts(r"(?:\d++\s++)?(?:[+*li]|indicator|categorical|gaussian)\s"),
+        lambda source: usp.read(source.text, source.base),
+        usp.write,
+        (".spn", ".spn2l", ".usp"),
+    ),
 }
 
 # Files that people mistake for a network, by how they start.
 _OTHER_KINDS = {
     r"(?:nnf|p\s++w?cnf)\b|[oatf] \d++ 0\b": "a formula, not a network; `spn sum` reads formulas",
-    r"p\s++(?:edges?|col|clq)\b": "a DIMACS graph, not a network; in Python, spn.graphs reads graphs",
+    r"p\s++(?:edges?|col|clq)\b": "a DIMACS graph, not a network; in Python, `spn.graphs.read_graph` reads it",
     r"sdd\s++\d": "an SDD, which is a formula without probabilities; learn a PSDD from it, and give that file",
     r"vtree\s++\d": "a vtree, which only orders variables; give the .psdd or .jpc file that goes with it",
     r"(?:[^\n,;\t]*+[,;\t]){1,}+[^\n]*+\n[^\n,;\t]*+[,;\t]": "a table, not a network; `spn learn` makes one from it",
@@ -160,4 +161,6 @@ def _check_fit(network: Network, path: AnyPath, format: str) -> None:
         raise InputError(f"{path}: {format} cannot hold the continuous variable {variable.name}; use json")
     if any(v.name != f"x{i}" or not isinstance(v.states, range) for i, v in enumerate(network.variables)):
         lost = "the names of variables and states are lost: they become x0, x1, ... and 0, 1, ..., in order"
+        if not network.is_ordered:  # Nothing else tells the user which is which.
+            lost += f": {', '.join(network.names)}"
         warnings.warn(f"{path}: in {format}, {lost}", LossWarning, stacklevel=3)

@@ -89,7 +89,7 @@ def unless_cut(nodes: Block, text: str, last: Bools | None = None) -> Block:
 
     `last` marks the nodes that the last line speaks of, if that is not the line that defines them.
     """
-    if text[-1].isspace():
+    if not text[text.rfind("\n") + 1 :].strip():
         return nodes
     line = line_at(text, len(text))
     last = nodes.line == line if last is None else last

@@ -27,7 +27,8 @@ _LETTERS = ("+*" + "".join(family.letter for family in FAMILIES)).encode()  # In
 def write(network: Network) -> Iterator[str]:
     kind, variable, start, child = network.circuit
     weight, table_start, table = network.parameters
-    yield f'{{\n"format": "{FORMAT}",\n"version": {VERSION},\n"variables": [\n'
+    yield f'{{\n"format": "{FORMAT}",\n"version": {VERSION},\n'
+    yield '"ordered": false,\n' * (not network.is_ordered) + '"variables": [\n'
     yield ",\n".join(json.dumps(_variable_entry(variable)) for variable in network.variables)
     yield f'\n],\n"kinds": "{np.frombuffer(_LETTERS, dtype=np.uint8)[kind].tobytes().decode()}"'
     columns: dict[str, NDArray[Any]] = {

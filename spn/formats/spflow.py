@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -28,20 +29,23 @@ def read_text(text: str) -> Network:
     listed = comments[-1][1].split(";") if comments and not text[comments[-1].end() :].strip() else []
     text = _COMMENT.sub("", text).rstrip()
     nodes, places = (_read_named if _NAMED_START.match(text) else _read_equation)(text)
+    names, is_ordered = _column_names(nodes, [name.strip() for name in listed])
     try:
-        return draft.to_network(nodes, _column_names(nodes, [name.strip() for name in listed]))
+        return replace(draft.to_network(nodes, names), is_ordered=is_ordered)
     except NodeError as error:
         raise _fault(text, places[error.node], error.cause) from None
 
 
-def _column_names(nodes: list[draft.Node], listed: list[str]) -> dict[Hashable, str]:
+def _column_names(nodes: list[draft.Node], listed: list[str]) -> tuple[dict[Hashable, str], bool]:
+    """Return the name of each leaf variable, and whether the file gives their order."""
     used = {str(node.variable): 0 for node in nodes if not isinstance(node, draft.Sum | draft.Product)}
     is_list = any(name in used for name in listed)  # Otherwise it is a remark.
     names = listed if is_list else list(used)
     if not all(re.fullmatch(r"V(0|[1-9][0-9]{0,8})", name) for name in names):
-        return {name: name for name in names}
+        return {name: name for name in names}, is_list or len(names) == 1
     # V3 is what SPFlow calls a column that has no name.
-    return {name: f"x{name[1:]}" for name in (names if is_list else sorted(names, key=lambda name: int(name[1:])))}
+    names = names if is_list else sorted(names, key=lambda name: int(name[1:]))
+    return {name: f"x{name[1:]}" for name in names}, True
 
 
 def _fault(text: str, place: int, cause: str) -> FileError:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from spn.base.errors import InputError
 
@@ -28,7 +28,7 @@ class Settings:
             raise InputError(f"the structure is one of {', '.join(STRUCTURES)}, not {self.structure}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"the seed is a whole number from 0 up, not {self.seed}")
-        if self.smoothing is not None and not 0 <= self.smoothing < math.inf:
+        if self.smoothing is not None and not (isinstance(self.smoothing, Real) and 0 <= self.smoothing < math.inf):
             raise InputError(f"smoothing is a number from 0 up, not {self.smoothing}")
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)

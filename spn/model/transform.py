@@ -1,6 +1,7 @@
 """Rewriting a network without changing its distribution: normal form, and nodes of two children."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def _rebuild(network: Network, table: Floats, share: Floats, alive: Bools) -> Ne
         else:
             parts = [new[part] for part in below]
             new[node] = builder.product(parts) if is_product else builder.sum(parts, weights)
-    return builder.build(root=new[len(kinds) - 1])
+    return _with_nodes(network, builder.build(root=new[len(kinds) - 1]))
 
 
 def binarize(network: Network, products: bool = True) -> Network:
@@ -69,7 +70,11 @@ def binarize(network: Network, products: bool = True) -> Network:
     binary, old_edge = split_in_two(circuit, wide)
     table_start = np.pad(table_start, (0, len(binary.kind) - len(circuit.kind)), mode="edge")
     parameters = Parameters(np.append(weight, 1.0)[old_edge], table_start, table)
-    return assemble(binary, parameters, network.variables, root=len(circuit.kind) - 1)
+    return _with_nodes(network, assemble(binary, parameters, network.variables, root=len(circuit.kind) - 1))
+
+
+def _with_nodes(network: Network, rewritten: Network) -> Network:
+    return replace(network, circuit=rewritten.circuit, parameters=rewritten.parameters)
 
 
 def split_in_two(circuit: Circuit, chosen: Bools) -> tuple[Circuit, Longs]:

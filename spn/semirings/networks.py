@@ -1,6 +1,5 @@
 """A sum-product network as the probabilistic case of a sum-product function."""
 
-import bisect
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -10,9 +9,10 @@ import numpy as np
 
 import padd
 from spn.base.arrays import Floats, offsets, spans
-from spn.model import leaves as kinds
 from spn.model.circuit import SUM
 from spn.model.flat import CURVE, Curve, Flat, Interval, Values, objects
+from spn.model.leaves import TABLE, densities
+from spn.model.leaves.family import Density
 from spn.model.network import Network
 from spn.model.variables import Variable
 from spn.semirings.function import Function
@@ -51,11 +51,8 @@ def _flatten(network: Network, from_plain: Callable[[Floats], Values], from_log:
     variables: Sequence[Variable | Interval] = network.variables
     detail, curves = table_start[:-1], []
     if not network.sizes.all():
-        lengths, continuous = np.diff(table_start), circuit.kind > kinds.TABLE
-        for node in np.flatnonzero(continuous):
-            numbers = table[table_start[node] : table_start[node + 1]]
-            shape = _gaussian if circuit.kind[node] == kinds.GAUSSIAN else _histogram
-            curves.append(shape(numbers, from_log))
+        lengths, continuous = np.diff(table_start), circuit.kind > TABLE
+        curves = [_curve(density, from_log) for density in densities(network)]
         table = table[np.repeat(~continuous, lengths)]
         detail = np.where(continuous, np.cumsum(continuous) - 1, offsets(lengths * ~continuous)[:-1])
         circuit = circuit._replace(kind=np.where(continuous, np.uint8(CURVE), circuit.kind))
@@ -63,15 +60,5 @@ def _flatten(network: Network, from_plain: Callable[[Floats], Values], from_log:
     return Flat(variables, network.sizes, circuit, detail, from_plain(table), curves, from_plain(weight), True, True)
 
 
-def _gaussian(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:
-    mean, deviation = numbers.tolist()
-    peak = -math.log(deviation * math.sqrt(2 * math.pi))
-    return Curve(lambda x: from_log(peak - (z := (x - mean) / deviation) * z / 2), from_log(0.0), mean)
-
-
-def _histogram(numbers: Floats, from_log: Callable[[float], Any]) -> Curve:
-    breaks, densities = np.split(numbers, [len(numbers) // 2 + 1])
-    with np.errstate(divide="ignore"):
-        logs, log_mass = np.log([0.0, *densities, 0.0]), np.log(densities @ np.diff(breaks))
-    mode = float(breaks[densities.argmax()])
-    return Curve(lambda x: from_log(float(logs[bisect.bisect(breaks, x)])), from_log(float(log_mass)), mode)
+def _curve(density: Density, from_log: Callable[[float], Any]) -> Curve:
+    return Curve(lambda x: from_log(density.log_value(x)), from_log(density.log_mass), density.mode)

@@ -94,4 +94,6 @@ def log_density(kind: int, table: Floats, first: int, end: int, x: float) -> flo
             value += table[left + bins + 1] * (table[left + 1] - table[left])
         elif table[left] <= x < table[left + 1]:
             value = table[left + bins + 1]
+    if kind == HISTOGRAM + 1:
+        return 0.0 if math.isnan(x) else math.log(max(value, 2.0**-52))
     return math.log(value) if value > 0 else -math.inf

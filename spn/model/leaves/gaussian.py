@@ -72,7 +72,7 @@ def normal_masses(low: Floats, high: Floats) -> Floats:
     from scipy.special import ndtr
 
     # In the upper tail, both cumulative values would round to 1.
-    return np.maximum(np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low)), 0.0)
+    return np.asarray(np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low)).clip(0.0))
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from padd.plumbing.jit import inner, kernel
-from spn.base.arrays import Floats, Longs, offsets, owners, spans
+from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.model.circuit import LEAF
 from spn.model.leaves.family import Continuous, Density, Uses, add_scaled
 from spn.model.leaves.prior import Prior, normalized
@@ -60,8 +60,8 @@ class Histogram(Continuous):
         log_totals = np.logaddexp.reduceat(self._log_areas, self._start[:-1])
         return np.asarray(np.exp(self._log_areas - np.where(log_totals > -np.inf, log_totals, 0.0)[self._owner]))
 
-    def _totals(self, by_bin: Floats) -> Floats:
-        return np.add.reduceat(by_bin, self._start[:-1])
+    def _totals(self, by_bin: Floats | Bools) -> Floats:
+        return np.add.reduceat(by_bin, self._start[:-1], dtype=np.float64)
 
     def check(self) -> None:
         lengths = self.end - self.first
@@ -74,8 +74,9 @@ class Histogram(Continuous):
         self.refuse(self._totals(is_bad) > 0, "a histogram needs rising breaks and densities from 0 up")
 
     def add_log_values(self, uses: Uses, cells: Floats, values: Floats) -> None:
-        bins = self._start, *self._ends, self._logs
-        _add_bin_logs(*uses, self.variable, *bins, self.least_log, self._log_masses, cells, values)
+        _add_bin_logs(
+            *uses, self.variable, self._start, *self._ends, self._logs, self.least_log, self._log_masses, cells, values
+        )
 
     def density(self, leaf: int) -> Density:
         bins = slice(*self._start[leaf : leaf + 2])

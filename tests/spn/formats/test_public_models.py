@@ -25,7 +25,7 @@ def test_peers_models_score_as_their_libraries_do(data, name):
         assert found == pytest.approx(expected, abs=1e-4, rel=1e-6)
         return
     comparable = np.ones(len(rows), dtype=bool)
-    comparable[1] = name.endswith("json")  # The text's four decimals move this row into another bin.
+    comparable[[1, 22]] = name.endswith("json")  # The text's four decimals move these rows into other bins.
     assert found[comparable] == pytest.approx(expected[comparable], abs=1e-4 if name.endswith("json") else 2e-3)
 
 

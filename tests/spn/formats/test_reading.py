@@ -1,8 +1,12 @@
+import gzip
+import io
 import json
 import math
 import pickle
 import re
 import tracemalloc
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +81,7 @@ def deeprob_leaf(kind, **parameters):
         (deeprob_leaf("Gaussian", mean=1, stddev=2), [1], [1 / math.sqrt(8 * math.pi)]),
         (deeprob_leaf("Categorical", categories=[9, 3], probabilities=[0.1, 0.9]), [3, 9], [0.9, 0.1]),
         ("Gaussian(width (cm)|mean=1;stdev=2)", [1], [1 / math.sqrt(8 * math.pi)]),
+        (deeprob_leaf("Isotonic", breaks=[0, 0, 0.5, 0.5, 1], densities=[9, 1, 9, 3]), [0.2, 0.5], [0.5, 1.5]),
         ("Histogram(V0|[0,2,4];[0.125,0.375];[1,3])", [1.5, 2.5], [0.125, 0.375]),
         ("Histogram(V0|[-1,1,2];[0.125,0.75];[-1,1])", [-1, 0, 1], [0.125, 0.125, 0.75]),
     ],
@@ -93,6 +98,62 @@ def test_spflow_names_keep_the_listed_order_or_else_that_of_appearance(tmp_path)
     assert load(tmp_path, text + "# a remark\n").names == ("b", "a")
 
 
+def test_spflow_sums_a_real_histogram_out_as_one_whatever_its_area(tmp_path):
+    small, large = "Histogram(V1|[0.5,1.5,2.5];[0.25,0.5])", "Histogram(V1|[10.5,10.5,110.5];[7,0.5])"
+    network = load(tmp_path, f"(0.8*(Bernoulli(V0|p=0) * {small}) + 0.2*(Bernoulli(V0|p=1) * {large}))")
+    spn.save(spn.normalize(network), tmp_path / "copy.json")
+    for each in network, spn.load(tmp_path / "copy.json"):
+        rows = np.array([[1, np.nan], [0, 2], [1, 10.5], [0, 50]])
+        assert spn.log_probability(each, rows) == pytest.approx(np.log([0.2, 0.4, 0.1, 0.8 * 2**-52]))
+        assert spn.maximize(each).assignment == {"x0": 0}
+
+
+def test_juices_other_leaves(tmp_path):
+    half, rest = math.log(0.5), math.log(0.25)
+    leaves = f"C 0 0 1 {half} {rest} {rest}\nI 1 0 2 2\nB 2 0 3 2 {rest}\nG 3 0 4 1.5 2\n"
+    network = load(tmp_path, f"c C id-of-node\njpc 5\n{leaves}c 1 remark\nP 4 0 4 0 1 2 3\n")
+    assert network.sizes.tolist() == [3, 3, 3, 0]
+    rows = np.array([[0, 2, 0, np.nan], [1, 2, 1, np.nan], [2, 2, 2, 1.5], [0, 1, 0, np.nan]])
+    expected = [0.5 * 9 / 16, 0.25 * 6 / 16, 0.25 / 16 / math.sqrt(8 * math.pi), 0]
+    assert np.exp(spn.log_probability(network, rows)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["usp python", "usp older julia", "usp newer julia", "psdd", "jpc"])
+def test_a_cut_within_the_last_line_never_gives_another_model(tmp_path, name):
+    text = SAMPLES[name].rstrip()
+    for size in range(text.rindex("\n") + 2, len(text)):
+        try:
+            network = load(tmp_path, text[:size])
+        except spn.InputError:
+            continue
+        assert values(network) == pytest.approx(VALUES, rel=1e-5)
+
+
+def test_a_last_edge_that_is_cut_is_refused_and_a_whole_line_is_taken_as_it_is(tmp_path):
+    text = SAMPLES["nodes and edges"].replace("9,2,0.6\n", "") + "9,2,0."
+    with pytest.raises(spn.InputError, match="model:15: the file seems cut short"):
+        load(tmp_path, text)
+    assert sum(values(load(tmp_path, text + "\n"))) == pytest.approx(0.4)
+
+
+def test_gzip_is_unpacked(tmp_path):
+    packed = gzip.compress(SAMPLES["psdd"].encode())
+    (tmp_path / "model").write_bytes(packed)
+    assert values(spn.load(tmp_path / "model")) == pytest.approx(VALUES)
+    (tmp_path / "model").write_bytes(packed[:-9])
+    with pytest.raises(spn.InputError, match="cut short"):
+        spn.load(tmp_path / "model")
+
+
+def test_a_file_that_does_not_tell_its_size_is_refused_at_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("spn.base.text.MAX_FILE_BYTES", 10_000)
+    (tmp_path / "model").write_bytes(gzip.compress(b"l 0 0 0\n" * 10_000))
+    for path in tmp_path / "model", Path("/dev/zero"):
+        if path.exists():
+            with pytest.raises(spn.InputError, match="past the limit of 10,000 bytes"):
+                spn.load(path)
+
+
 def test_depth_needs_no_recursion(tmp_path):
     chain = "categorical 0 0 1 3\n" + "".join(f"+ {node + 1} {node} 1\n" for node in range(20_000))
     assert values(load(tmp_path, chain)) == pytest.approx([1, 3])
@@ -107,6 +168,12 @@ LEAVES = "l 1 0 0\nl 2 0 1\n"
     [
         ("", "model: the file has no nodes"),
         ("\n\nhello there", "model:3: no model format"),
+        ("c A graph.\np edge 2 1\ne 1 2", "model: this is a DIMACS graph"),
+        ("c ids of sdd nodes\nsdd 1\nL 0 0 1", "model: this is an SDD"),
+        ("vtree 1\nL 0 1", "model: this is a vtree"),
+        ("age,town\n31,Oslo\n", "model: this is a table"),
+        (deeprob_leaf("Uniform", start=0, width=0), "node 0: this uniform leaf has zero width"),
+        ("Histogram(V0|[1.5,1.5];[1])", "a bin of no width"),
         ("p cnf 2 1\n1 2 0", "model: this is a formula"),
         (LEAVES + "+ 0 1 0.5 3 0.5", "model:3: the child 3 is not defined"),
         (LEAVES + "+ 0 1 0.5 2", "model:3: expected `+ ID CHILD WEIGHT ...`"),
@@ -184,7 +251,21 @@ def test_a_tiny_file_cannot_ask_for_much_memory(tmp_path, text):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("content", "message"), [(pickle.dumps([1]), "pickle"), ("l 0 0 0".encode("utf-16"), "UTF-8")])
+def zipped(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "text")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (pickle.dumps([1]), "pickle"),
+        (zipped("model/data.pkl"), "PyTorch"),
+        (zipped("sheet.xml"), "zip archive"),
+        ("l 0 0 0".encode("utf-16"), "UTF-8"),
+    ],
+)
 def test_binary_files_are_refused_by_name(tmp_path, content, message):
     tmp_path.joinpath("model.jpc").write_bytes(content)
     with pytest.raises(spn.InputError, match=f"this is .*{message}"):

@@ -77,6 +77,25 @@ def test_a_refused_conversion_leaves_the_old_file(run, tmp_path, name, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize("suffix", ["json", "spn", "maxspn"])
+def test_a_file_that_we_wrote_is_refused_wherever_it_is_cut(tmp_path, suffix):
+    path = tmp_path / f"model.{suffix}"
+    spn.save(naive.to_network(naive.random_model(random.Random(3), variables=2)[0]), path)
+    whole = path.read_bytes().rstrip()
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size])
+        with pytest.raises(spn.InputError):
+            spn.load(path)
+
+
+def test_an_unknown_order_of_columns_stays_unknown(tmp_path):
+    network = load(tmp_path, "(Bernoulli(b|p=0.5) * Bernoulli(a|p=0.5))")
+    spn.save(spn.binarize(spn.normalize(network)), tmp_path / "model.json")
+    assert not spn.load(tmp_path / "model.json").is_ordered
+    with pytest.warns(LossWarning, match="in order: b, a"):
+        spn.save(network, tmp_path / "model.spn")
+
+
 def test_info(run):
     facts = json.loads(run("info", FIXTURE, "--json").stdout)
     keys = "variables", "continuous", "sums", "products", "leaves", "edges", "depth", "shared"
