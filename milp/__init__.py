@@ -3,9 +3,10 @@
 from milp.backends import Result, add_to_model
 from milp.decomposition import ORDERINGS, Cluster, Path, decompose, domain_graph
 from milp.elimination import RELATIVE_FLOOR, eliminate, messages
-from milp.exchange import read_solution, write
+from milp.exchange import write
 from milp.linearization import MOST_LEVELS, Table
 from milp.program import Builder, Program
+from milp.solutions import read_solution
 from milp.solver import SOLVERS, solve
 from milp.spelling import portable_names
 

@@ -1,5 +1,7 @@
 """One run of HiGHS or CBC through python-mip, with the settings under which they are most often right."""
 
+import functools
+import importlib
 import logging
 import math
 import threading
@@ -14,8 +16,11 @@ from milp.program import Floats, Program
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
 
+_DESTRUCTORS = {"highs": ("highslib", "Highs_destroy"), "cbc": ("cbclib", "Cbc_deleteModel")}
 _TOLERANCE = 1e-9
+_LONGEST_SECONDS = 1e9  # CBC refuses a limit past 1e12.
 _LARGEST_COST = 1024.0
+_HUGE_COST = 2.0**40  # Solvers refuse much larger ones, or take them for infinite.
 _POLL_SECONDS = 0.05
 _HIGHS_OPTIONS: dict[str, bool | int | float] = {
     # python-mip does not pass its own tolerances on to HiGHS.
@@ -56,7 +61,7 @@ def run(program: Program, solver: str, deadline: float, start: Mapping[str, floa
         return Result("unknown", {}, None, bound)
     # Solvers' tolerances are absolute, so they get costs of a size that suits them, and minimise.
     largest = float(np.abs(program.objective).max()) or _LARGEST_COST
-    unit = largest / _LARGEST_COST if largest < _LARGEST_COST or program.floor > 0 else 1.0
+    unit = largest / _LARGEST_COST if largest < _LARGEST_COST or program.floor > 0 else max(largest / _HUGE_COST, 1.0)
     model = _strict_model(solver, has_start=bool(start))
     columns = _load(model, program, program.objective / -unit, named=False)
     if start and program.integer.any():
@@ -64,7 +69,7 @@ def run(program: Program, solver: str, deadline: float, start: Mapping[str, floa
     status = _optimize(model, deadline - time.monotonic())
     if status == "INFEASIBLE":
         return Result("infeasible", {}, None, -math.inf)
-    if status == "UNBOUNDED" and bound == math.inf:
+    if status in ("UNBOUNDED", "INF_OR_UNBD") and bound == math.inf:
         return Result("unbounded", {}, None, math.inf)
     is_searched = program.integer.any() and status in ("OPTIMAL", "FEASIBLE", "NO_SOLUTION_FOUND")
     if is_searched and model.objective_bound is not None:
@@ -90,7 +95,8 @@ def add_to_model(program: Program, model: Any) -> dict[str, Any]:
     """
     if model.sense != "MAX" and model.num_cols and model.objective.expr:
         raise ValueError("the model minimises its objective, but a program is maximised")
-    _prevent_deadlock(model.solver_name.lower())
+    if model.solver_name.lower() in _DESTRUCTORS:
+        is_available(model.solver_name.lower())  # This prevents a deadlock.
     model.sense = "MAX"
     return dict(zip(program.names, _load(model, program, program.objective, named=True), strict=True))
 
@@ -118,28 +124,29 @@ def _bound_of_columns(program: Program) -> float:
     return float(program.objective[used] @ np.where(program.objective > 0, program.upper, program.lower)[used])
 
 
-def _prevent_deadlock(solver: str) -> None:
-    """Look up the destructor now. If the garbage collector does so first, cffi may be holding its lock."""
-    if solver == "cbc":
-        import mip.cbc
-
-        _ = mip.cbc.cbclib.Cbc_deleteModel
-    elif solver == "highs":
-        # python-mip warns on import that it uses its second choice of library, which is the one we install.
-        logger = logging.getLogger("mip.highs")
-        logger.addFilter(only_errors := lambda record: record.levelno >= logging.ERROR)
-        import mip.highs
-
-        logger.removeFilter(only_errors)
-        _ = mip.highs.highslib.Highs_destroy
+@functools.cache
+def is_available(solver: str) -> bool:
+    """Load a solver's library, and say whether that worked. CBC cannot be loaded after OR-Tools, which has its own."""
+    # On import, python-mip logs its failures, and warns that it uses the library of HiGHS that we install.
+    logger = logging.getLogger(f"mip.{solver}")
+    logger.addFilter(silence := lambda _: False)
+    try:
+        module = importlib.import_module(f"mip.{solver}")
+    finally:
+        logger.removeFilter(silence)
+    # If the garbage collector is the first to look up the destructor, cffi may be holding its lock: a deadlock.
+    library, destructor = _DESTRUCTORS[solver]
+    return hasattr(getattr(module, library, None), destructor)
 
 
 def _strict_model(solver: str, has_start: bool) -> Any:
     import mip
 
-    _prevent_deadlock(solver)
+    if not is_available(solver):
+        raise ValueError(f"the solver {solver} cannot be loaded; OR-Tools, if imported first, is one known cause")
     model = mip.Model(solver_name=solver.upper())
-    model.verbose, model.threads = 0, 1
+    # Told to use one thread, CBC starts a worker, and now and then waits 10 s for a signal that it has missed.
+    model.verbose, model.threads = 0, 0 if solver == "cbc" else 1
     model.max_mip_gap = model.max_mip_gap_abs = 0.0
     if solver == "cbc":
         model.integer_tol = model.infeas_tol = model.opt_tol = _TOLERANCE
@@ -163,7 +170,7 @@ def _optimize(model: Any, seconds: float) -> str:
     if model.solver_name == "CBC":
         model.cbc_progress_callback = lambda _: stop.is_set()
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(model.optimize, max_seconds=seconds)
+        running = pool.submit(model.optimize, max_seconds=min(seconds, _LONGEST_SECONDS))
         try:
             while wait([running], _POLL_SECONDS).not_done:  # After CBC has run, no signal ends a plain wait.
                 pass

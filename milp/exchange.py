@@ -1,11 +1,10 @@
-"""Writing LP and MPS files at full precision, and reading a solver's solution file."""
+"""Writing LP and MPS files at full precision."""
 
 import itertools
 import math
 import os
-import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +14,15 @@ from milp.spelling import portable_names
 from padd.plumbing.files import replacing
 
 _TERMS_PER_LINE = 4  # With the longest names, this stays inside the 560 characters of an LP line.
-_XML_VALUE = re.compile(r'\bname="([^"]*)".*\bvalue="([^"]*)"')
+# CBC 2.10 ignores the OBJSENSE section, and GLPK refuses it.
+_NEGATED = "Not every solver can maximise an MPS file, so this one minimises minus the objective."
 
 
 def write(program: Program, path: str | os.PathLike[str]) -> None:
     """Write an `.lp` or `.mps` file, whole or not at all. Columns are named as `portable_names` spells them.
 
-    Every number is written so that it reads back to the same bits.
+    Every number is written so that it reads back to the same bits. An MPS file minimises minus the objective,
+    so a solver reports its optimum with the other sign.
 
     Raises:
         ValueError: the path has another suffix.
@@ -36,36 +37,6 @@ def write(program: Program, path: str | os.PathLike[str]) -> None:
         program = builder.build()
     with replacing(path) as scratch, open(scratch, "w", encoding="ascii") as file:
         file.writelines(lines(program, portable_names(program.names)))
-
-
-def read_solution(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str, float]:
-    """Read the values of these columns from a solver's solution file. One that is not listed is 0.
-
-    A line counts if it holds a column's name and then a number, or `name="..."` and `value="..."`.
-    Only a column's first such line is read, because dual values follow the primal ones.
-
-    Raises:
-        ValueError: the file gives none of the columns.
-    """
-    wanted = dict(zip(portable_names(names), names, strict=True))
-    values: dict[str, float] = {}
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        for line in file:
-            xml = _XML_VALUE.search(line)
-            words = xml.groups() if xml else re.findall(r'[^\s,;="]+', line.partition("#")[0])
-            for word, following in itertools.pairwise(words):
-                if word in wanted and (value := _number(following)) is not None:
-                    values.setdefault(wanted[word], value)
-    if names and not values:
-        raise ValueError(f"{path}: no line gives the value of a column, such as `{next(iter(wanted))} 1`")
-    return {name: values.get(name, 0.0) for name in names}
-
-
-def _number(word: str) -> float | None:
-    try:
-        return float(word)
-    except ValueError:
-        return None
 
 
 def _comment(text: str, mark: str) -> Iterator[str]:
@@ -114,7 +85,8 @@ def _lp_lines(program: Program, names: list[str]) -> Iterator[str]:
         yield f" {name}: {wrap(entries[start[row] : start[row + 1]])} {sense} {limit}\n"
     yield "Bounds\n"
     binary = program.integer & (program.lower == 0) & (program.upper == 1)
-    bounds = zip(names, _spell(program.lower), _spell(program.upper), binary.tolist(), strict=True)
+    # GLPK takes an infinity only with its sign.
+    bounds = zip(names, _spell(program.lower), _spell(program.upper, "+"), binary.tolist(), strict=True)
     yield from (f" {lower} <= {name} <= {upper}\n" for name, lower, upper, skip in bounds if not skip)
     for section, members in ("Binaries", binary), ("Generals", program.integer & ~binary):
         if members.any():
@@ -126,7 +98,8 @@ def _mps_lines(program: Program, names: list[str]) -> Iterator[str]:
     rows = list(_senses(program))
     row_names: list[list[str]] = [[] for _ in range(program.rows)]
     yield from _comment(program.comment, "*")
-    yield "NAME program FREE\nOBJSENSE\n    MAX\nROWS\n N obj\n"
+    yield from _comment(_NEGATED, "*")
+    yield "NAME program FREE\nROWS\n N obj\n"
     for row, name, sense, _ in rows:
         row_names[row].append(name)
         yield f" {_MPS_SENSES[sense]} {name}\n"
@@ -134,7 +107,7 @@ def _mps_lines(program: Program, names: list[str]) -> Iterator[str]:
     order = np.argsort(program.column, kind="stable")
     start = np.searchsorted(program.column[order], np.arange(program.columns + 1)).tolist()
     entries = list(zip(program.row[order].tolist(), _spell(program.value[order]), strict=True))
-    objective = _spell(program.objective)
+    objective = _spell(-program.objective)
     for integer, columns in itertools.groupby(range(program.columns), program.integer.tolist().__getitem__):
         yield " MARKER 'MARKER' 'INTORG'\n" if integer else ""
         for column in columns:

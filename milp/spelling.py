@@ -6,7 +6,8 @@ from collections.abc import Sequence
 _LONGEST = 90  # CBC's LP reader takes 100 characters, and a suffix may follow.
 _KEYWORDS = (
     "max|maximi[sz]e|maximum|min|minimi[sz]e|minimum|subject|such|st|s\\.t\\.|st\\.|bounds?|free|"
-    "bin|binary|binaries|gen|generals?|integers?|semis?|sos|end|obj"
+    "bin|binary|binaries|gen|generals?|integers?|semis?|sos|end|obj|"
+    "objective|value|r[0-9]+(\\.lower)?"  # A solution file has numbers after these words, and after our rows' names.
 )
 # A reader that tries a number first would find one at the start of `info` or `nanny`.
 _RESERVED = re.compile(rf"[0-9.]|inf|nan|({_KEYWORDS})?$", re.IGNORECASE)

@@ -50,6 +50,8 @@ def export_command(job: Job, number: int | None, formulation: str, ordering: str
     milp.write(program, output)
     kind = "exact" if decoder.exact else "an upper bound"
     notice(f"Wrote {output}: {decoder.formulation}, {kind}, {program.columns:,} columns, {program.rows:,} rows.")
+    if output.suffix.lower() == ".mps":
+        notice("As MPS, it minimises minus the objective.")
     for warning in decoder.warnings:
         notice(warning)
 

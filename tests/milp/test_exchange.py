@@ -3,7 +3,7 @@ import math
 import pytest
 
 import milp
-from tests.readers import solve_file
+from tests.readers import READERS, solve_file
 
 HOSTILE = ["a b", "a_b", "1x", "info", "NaN", "e1", "end", "St", "free", "x<=1\n+ y", "é", "", "z" * 300, "MARKER"]
 
@@ -24,9 +24,9 @@ def every_kind():
     return builder.build()
 
 
-@pytest.mark.parametrize("solver", milp.SOLVERS)
+@pytest.mark.parametrize("solver", READERS)
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
-def test_both_solvers_read_the_same_program(solver, suffix, tmp_path):
+def test_every_solver_reads_the_same_program(solver, suffix, tmp_path):
     program, path = every_kind(), tmp_path / f"program{suffix}"
     milp.write(program, path)
     optimum, solution = solve_file(path, solver)
@@ -60,6 +60,9 @@ def test_safe_names_keep_their_spelling():
         "Optimal - objective value 1\r\n**    1 x0_1   1   0\r\n",
         '<variables>\n<variable name="x0_1" index="1" value="1"/>\n</variables>',
         '\ufeffname,value\n"x0_1",1.0\n',
+        '{"x0_0": 0, "x0_1": 1}',
+        "x0_0;0,0\nx0_1;1,0\n",
+        "     1 x0_0         NL   0   0   1\n     2 x0_1\n                    B   1   0   1\n",
         "x0_1 = 1\n# Dual solution values\nx0_1 0.25\n",
     ],
 )
@@ -75,3 +78,29 @@ def test_wrong_files_are_refused(tmp_path):
     (tmp_path / "s").write_text("Model status\nInfeasible\n")
     with pytest.raises(ValueError, match="no line gives the value"):
         milp.read_solution(tmp_path / "s", ["x0_0"])
+
+
+@pytest.mark.parametrize("text", ["x0_0,x0_1\n0,1\n", "x0_0 0\nx0_1 nan\n", "0 BS 0 1 1 0 Integer x0_1\n1 BS"])
+def test_a_listed_column_without_a_value_is_not_taken_for_zero(text, tmp_path):
+    (tmp_path / "s").write_text(text)
+    with pytest.raises(ValueError, match="no value follows the column x0_"):
+        milp.read_solution(tmp_path / "s", ["x0_0", "x0_1"])
+
+
+@pytest.mark.parametrize("solver", READERS)
+def test_columns_named_as_the_words_of_a_solution_file(solver, tmp_path):
+    builder = milp.Builder()
+    builder.add_columns(["r0", "value", "Objective", "B"], upper=[1, 2, 3, 4], objective=1)
+    builder.add_row(range(4), [1] * 4, upper=20)
+    milp.write(program := builder.build(), tmp_path / "p.lp")
+    values = milp.read_solution(solve_file(tmp_path / "p.lp", solver)[1], program.names)
+    assert values == {"r0": 1, "value": 2, "Objective": 3, "B": 4}
+
+
+@pytest.mark.parametrize("solver", READERS)
+def test_the_values_of_an_infeasible_program_are_refused(solver, tmp_path):
+    builder = milp.Builder()
+    builder.add_row(builder.add_columns(["x", "y"], integer=True, objective=1), [2, 2], 1, 1)
+    milp.write(builder.build(), tmp_path / "p.lp")
+    with pytest.raises(ValueError, match=r"found no answer|no line gives"):
+        milp.read_solution(solve_file(tmp_path / "p.lp", solver)[1], ["x", "y"])

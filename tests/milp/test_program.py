@@ -1,9 +1,11 @@
 import math
+import os
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,3 +120,58 @@ def test_bad_input(action, message):
 
 def test_importing_loads_no_solver():
     subprocess.run([sys.executable, "-c", "import milp, sys; assert 'mip' not in sys.modules"], check=True)
+
+
+@solvers
+@pytest.mark.parametrize("size", [1e9, 1e16, 1e25, 1e300])
+def test_huge_numbers(solver, size):
+    builder = milp.Builder()
+    builder.add_row(builder.add_columns(["x", "y"], integer=True, objective=[1, 2]), [size, size], upper=size)
+    assert milp.solve(builder.build(), solver, time_limit=size)[:3] == ("optimal", {"x": 0, "y": 1}, 2)
+    result = milp.solve(knapsack(size), solver)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(21 * size))
+
+
+@solvers
+def test_a_small_term_beside_a_huge_one_is_not_overlooked(solver):
+    builder = milp.Builder()
+    builder.add_row(builder.add_columns(["x", "y"], integer=True, objective=[2, 1]), [1e13, 1], upper=1e13)
+    assert milp.solve(builder.build(), solver)[:3] == ("optimal", {"x": 1, "y": 0}, 2)
+
+
+@solvers
+@pytest.mark.parametrize(("total", "limit", "true"), [(1, 1e400, "infeasible"), (2, 1e400, "unbounded"), (2, 1e35, "")])
+def test_a_column_without_a_limit(solver, total, limit, true):
+    builder = milp.Builder()
+    builder.add_row([builder.add_column("x", integer=True)], [2], total, total)
+    builder.add_row([builder.add_column("y", upper=math.inf, objective=1)], [1], upper=limit)
+    result = milp.solve(builder.build(), solver)
+    assert result.status == true if true else result.status == "unknown" or result.objective == limit
+
+
+def test_highs_answers_where_cbc_cannot_be_loaded():
+    code = """
+import milp
+from tests.milp.test_program import knapsack
+print(milp.solve(knapsack()).objective)
+try:
+    milp.solve(knapsack(), "cbc")
+except ValueError as error:
+    print(error)
+"""
+    environment = os.environ | {"PMIP_CBC_LIBRARY": str(Path(__file__).with_name("missing.so"))}
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", code], env=environment, cwd=root, capture_output=True, text=True)
+    assert (done.stdout.split(";")[0], done.stderr) == ("21.0\nthe solver cbc cannot be loaded", "")
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux's list of threads")
+def test_cbc_starts_no_worker_for_which_it_could_wait():
+    milp.solve(knapsack(), "cbc")
+    before, seen = set(os.listdir("/proc/self/task")), set()
+    caller = threading.Thread(target=milp.solve, args=(market_split(), "cbc", 0.5))
+    caller.start()
+    while caller.is_alive():
+        seen.update(os.listdir("/proc/self/task"))
+        caller.join(0.005)
+    assert len(seen - before) == 2  # The caller, and the thread that it gives the solver.

@@ -1,7 +1,7 @@
 """A task as a program for the user's own solver, and the way back from that solver's values."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,16 +10,15 @@ import numpy as np
 import milp
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
-from spn.constraints import Where, check_constraints, holds, parse
+from spn.constraints import holds
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answer
-from spn.map.programs.by_variable import ORDERINGS
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
 from spn.map.programs.node_values import log_values
 from spn.map.programs.prepare import check, prepare
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.evidence import MAXIMIZE, Evidence, from_names
+from spn.model.evidence import MAXIMIZE
 from spn.model.network import Network
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
@@ -54,30 +53,6 @@ class Decoder(NamedTuple):
                 return _no_answer("infeasible" if solution.status == "infeasible" else "unknown")
             solution = solution.values
         return decode(self.task, solution)
-
-
-def to_milp(
-    network: Network,
-    evidence: Evidence | None = None,
-    *,
-    sum_out: Iterable[str] = (),
-    maximize: Iterable[str] | None = None,
-    where: Where = (),
-    formulation: str = "auto",
-    ordering: str = ORDERINGS[0],
-) -> tuple[milp.Program, Decoder]:
-    """Return a MAP task, given as to `spn.maximize`, as a program, with the function that decodes a solution.
-
-    The program has a binary column `NAME_STATE` for every state of a maximised variable, and stays
-    valid under any rows that are added. `auto` is exact whenever an exact formulation fits its limit.
-    `ordering` is that of `by-variable`.
-
-    Raises:
-        InputError: the task is wrong, or the formulation would pass its size limit.
-    """
-    tasks, constraints = from_names(network, evidence, sum_out, maximize), parse(network, where)
-    check_constraints(network, tasks, constraints)
-    return export(Task(network, tasks.cells[0], tasks.allowed, constraints), formulation, ordering)
 
 
 def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:

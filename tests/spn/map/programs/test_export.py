@@ -10,7 +10,7 @@ import spn
 from spn.cli import options
 from spn.map.programs.formulations import FORMULATIONS
 from tests import naive
-from tests.readers import solve_file
+from tests.readers import READERS, solve_file
 from tests.spn.map.programs.networks import hidden_chain, thesis_example
 
 
@@ -19,7 +19,7 @@ def saved(network, tmp_path):
     return tmp_path / "model.json"
 
 
-@pytest.mark.parametrize("solver", milp.SOLVERS)
+@pytest.mark.parametrize("solver", READERS)
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
 @pytest.mark.parametrize("formulation", ["compact", "by-variable"])
 def test_export_solve_and_decode(run, tmp_path, solver, suffix, formulation):
@@ -49,7 +49,8 @@ def test_python_mip_reads_the_files(tmp_path, solver, suffix):
     model.verbose = 0
     model.read(str(tmp_path / f"p{suffix}"))
     model.optimize()
-    assert decode.log_value(model.objective_value) == pytest.approx(math.log(0.4))
+    objective = -model.objective_value if suffix == ".mps" else model.objective_value
+    assert decode.log_value(objective) == pytest.approx(math.log(0.4))
 
 
 def test_a_file_that_only_bounds_says_so(run, tmp_path):
@@ -81,7 +82,7 @@ def test_hostile_names_stay_text(run, tmp_path):
     assert answer["assignment"] == {"a b": "no", "a_b": "yes"}
 
 
-@pytest.mark.parametrize("solver", milp.SOLVERS)
+@pytest.mark.parametrize("solver", READERS)
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
 def test_impossible_and_empty_tasks(run, tmp_path, solver, suffix):
     builder = spn.Builder()
