@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import padd
+from padd.support.ordering import MIN_FILL, greedy_order
+from spn.base.arrays import offsets
 from spn.base.errors import InputError, NodeError
-from spn.compilers import ordering
 from spn.model.circuit import PRODUCT, SUM, check_decomposable, upward
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat
 from spn.model.flat import LimitError as LimitError
@@ -41,7 +42,8 @@ def compile(function: Function | Network, semiring: Semiring, *, limit: int = 1_
     kind, _, start, child = flat.circuit
     tops = child[start[-2] :].tolist() if kind[-1] == PRODUCT else [len(kind) - 1]
     scopes = _scopes(flat, tops)
-    order = ordering.eliminate(len(flat.sizes), scopes).order
+    start, scope = offsets([*map(len, scopes)]), np.array([v for scope in scopes for v in scope], dtype=np.int64)
+    order = greedy_order(np.log2(flat.sizes.clip(1)), start, scope, MIN_FILL).order.tolist()
     trace = _Trace(semiring, limit)
     try:
         diagrams = _Diagrams(flat, trace, order, limit)

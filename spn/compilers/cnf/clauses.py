@@ -1,16 +1,15 @@
 """From weighted clauses to a circuit: tidy them, choose an order, and run the search under a limit."""
 
-import math
 import time
-from itertools import cycle, pairwise
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Longs, offsets, owners
-from spn.compilers import ordering
 from spn.compilers.cnf import state
 from spn.compilers.cnf.dpll import search
+from spn.compilers.cnf.plans import make_plans
 from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Plan, Scan, Stacks
 from spn.model.circuit import SUM, Circuit, children_first, reorder
 from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
@@ -48,7 +47,7 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
     plans = [Plan(given, given, np.zeros(count), True, best_only)] * 3
     search(formula, plans[0], *spaces[0], 1)  # The first step propagates the unit clauses.
     if spaces[0][2].frames[0]["paid"] < HARD:
-        plans[:2] = _plans(formula, spaces[0][0], best_only)  # The file's own order stays as the last.
+        plans[:2] = make_plans(formula, spaces[0][0], best_only)  # The file's own order stays as the last.
     # No one order suits every formula, and the wrong one can take forever, so a few take turns.
     turns, has_room = cycle(_TURNS), [True] * len(plans)
     deadline = time.thread_time() + limit / _EDGES_PER_SECOND + len(formula.literal) * _SECONDS_PER_LITERAL
@@ -127,22 +126,6 @@ def _workspace(formula: Formula, count: int, limit: int) -> Workspace:
     )
     out.kind[FALSE], out.kind[FIRST_LITERAL:leaves] = SUM, INDICATOR
     return now, scan, stacks, out
-
-
-def _plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]:
-    """Order the variables by the clauses that propagation left open. Return the likelier plan first."""
-    lengths = np.diff(formula.clause_start)
-    is_open = (now.left <= lengths) & (now.left > 1)
-    variable = formula.literal[np.repeat(is_open, lengths) & (now.true[formula.literal ^ 1] == 0)] // 2
-    flat, ends = variable.tolist(), offsets(now.left[is_open]).tolist()
-    elimination = ordering.eliminate(len(now.owner), (flat[a:b] for a, b in pairwise(ends)), shallow=True)
-    order, depth = (np.array(numbers, dtype=np.int32) for numbers in ordering.top_down(elimination))
-    thinness = np.count_nonzero(np.bincount(variable)) / (elimination.width + 1)
-    # The wider the tree, the less its order counts against the number of open clauses.
-    preference = -3 * depth / depth.max() * math.exp(0.3 * min(thinness, 10))
-    narrow = Plan(order, np.argsort(order).astype(np.int32), preference, True, best_only)
-    plans = [narrow, narrow._replace(narrow=False)]
-    return plans if elimination.width <= 16 or (thinness > 8 and not best_only) else plans[::-1]
 
 
 def _extract(out: Output, nodes: int, root: int, used: Longs, variables: int) -> Flat:
