@@ -3,8 +3,9 @@
 import math
 import operator
 import warnings
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,7 +21,7 @@ from spn.cli.terminal import notice, print_table
     "task",
     type=click.Choice(["sat", "count", "min-cost"], case_sensitive=False),
     required=True,
-    help="Whether there is a model, how many, or the least weight of falsified clauses.",
+    help="Whether there is a model, their (weighted, projected) count, or the least weight of falsified clauses.",
 )
 @click.option("--variables", type=click.IntRange(0), help="Their number, which d4's format does not state.")
 @click.option("--per-variable", is_flag=True, help="With count: also the models in which each variable is true.")
@@ -55,13 +56,19 @@ def sum_(
         notice(str(remark.message))
     result = semirings.total(function, semiring)
     if per_variable:
-        counts = semirings.by_state(function, semiring).values()
-        print_table(("variable", "models"), ((n, _digits(count[1])) for n, count in enumerate(counts, 1)))
+        counts = semirings.by_state(function, semiring).items()
+        print_table(("variable", "models"), ((int(name[1:]) + 1, _digits(count[1])) for name, count in counts))
     if witness and result.witness is not None:
         literals = (number if state else -number for number, state in enumerate(result.witness.values(), 1))
         click.echo(" ".join(map(str, ("v", *literals, 0))))
     click.echo(("false", "true")[result.value] if task == "sat" else _digits(result.value))
 
 
-def _digits(number: float) -> str:
-    return "inf" if number == math.inf else str(Decimal(number))  # `str` refuses more than 4,300 digits.
+def _digits(number: Any) -> str:
+    """Write a whole number in full, and a weighted count to 17 digits. `str` refuses more than 4,300."""
+    if number == math.inf:
+        return "inf"
+    if number.denominator == 1:
+        return str(Decimal(number.numerator))
+    context = Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX)
+    return f"{context.divide(number.numerator, number.denominator).normalize(context):g}"

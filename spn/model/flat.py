@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Longs
 from spn.base.errors import InputError
-from spn.model.circuit import LEAF, Circuit
+from spn.model.circuit import LEAF, PRODUCT, Circuit
 from spn.model.variables import Variable
 
 Values = NDArray[Any]  # Floats, or Python objects.
@@ -59,6 +59,7 @@ class Flat(NamedTuple):
     weight: Values | None = None  # One an edge, or None there; it multiplies that child of a sum.
     decomposable: bool = False  # Whether that is already known.
     smooth: bool = False  # Likewise: every branch mentions every variable.
+    deterministic: bool = False  # Likewise: the terms of each sum exclude each other.
 
     def over(self, variables: Sequence[Variable | Interval]) -> "Flat":
         """Return the same function of these variables, which include its own, in this order."""
@@ -67,19 +68,31 @@ class Flat(NamedTuple):
         circuit = self.circuit._replace(variable=renumber[self.circuit.variable])
         return self._replace(variables=variables, sizes=sizes_of(variables), circuit=circuit, smooth=False)
 
+    def without(self, dropped: Sequence[int] | Longs) -> "Flat":
+        """Return a formula over numbered variables with one in place of each literal of the `dropped` ones."""
+        if not len(dropped):
+            return self
+        assert isinstance(self.variables, Numbered)
+        is_kept = ~np.isin(np.arange(len(self.sizes)), dropped)
+        variable = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).astype(np.int32)[self.circuit.variable]
+        kind = np.where((variable < 0) & (self.circuit.variable >= 0), np.uint8(PRODUCT), self.circuit.kind)
+        variables = Numbered(np.array(self.variables.numbers)[is_kept].tolist())
+        circuit = self.circuit._replace(kind=kind, variable=variable)
+        return self._replace(variables=variables, sizes=self.sizes[is_kept], circuit=circuit)
+
 
 def sizes_of(variables: Sequence[Variable | Interval]) -> Longs:
     return np.array([len(v.states) if isinstance(v, Variable) else 0 for v in variables], dtype=np.int64)
 
 
 class Numbered(Sequence[Variable]):
-    """The binary variables `x0`, `x1`, ..., each made only when it is asked for."""
+    """Binary variables such as `x0` and `x1`, each made only when it is asked for."""
 
-    def __init__(self, count: int) -> None:
-        self._numbers = range(count)
+    def __init__(self, numbers: Sequence[int]) -> None:
+        self.numbers = numbers
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self.numbers)
 
     @overload
     def __getitem__(self, index: int) -> Variable: ...
@@ -87,8 +100,8 @@ class Numbered(Sequence[Variable]):
     def __getitem__(self, index: slice) -> Sequence[Variable]: ...
     def __getitem__(self, index: int | slice) -> Variable | Sequence[Variable]:
         if isinstance(index, slice):
-            return [self[number] for number in self._numbers[index]]
-        return Variable(f"x{self._numbers[index]}")
+            return Numbered(self.numbers[index])
+        return Variable(f"x{self.numbers[index]}")
 
 
 def objects(items: Sequence[Any]) -> Values:
@@ -98,4 +111,4 @@ def objects(items: Sequence[Any]) -> Values:
 
 def over_booleans(count: int, circuit: Circuit, detail: Longs, constants: Sequence[Any] = ()) -> Flat:
     """Return a decomposable function of `count` numbered binary variables."""
-    return Flat(Numbered(count), np.full(count, 2), circuit, detail, objects(constants), decomposable=True)
+    return Flat(Numbered(range(count)), np.full(count, 2), circuit, detail, objects(constants), decomposable=True)

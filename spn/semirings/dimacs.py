@@ -16,6 +16,12 @@ from spn.semirings.literals import COMMENT, count_variables
 _HEADER = re.compile(r"^[ \t]*+p(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
 _FIELDS = re.compile(r"\s+(?:cnf|(wcnf))\s+([0-9]{1,18})\s+([0-9]{1,18})(?(1)(?:\s+([0-9]{1,40}))?)\s*", re.IGNORECASE)
 _HARD_MARK = re.compile(r"^[ \t]*+h(?!\S)", re.IGNORECASE | re.MULTILINE)
+_OTHER_LINE = re.compile(r"^[ \t]*+(w|x|a|e|r|vp)(?=[ \t]*+-?[0-9])", re.IGNORECASE | re.MULTILINE)
+_OTHER_LINES = {
+    "w": "weights, on which Cachet and the 2020 competition disagree; write `c p weight LITERAL WEIGHT 0`",
+    "vp": "a projection; write `c p show VARIABLE ... 0`",
+    "x": "XOR clauses; write them as plain ones",
+} | dict.fromkeys("aer", "quantifiers")
 _TRAILER = re.compile(r"^[ \t]*+%\s*+0?\s*+\Z", re.MULTILINE)  # SATLIB's files end so.
 
 
@@ -31,6 +37,9 @@ def read_dimacs(text: str, variables: int | None, has_weights: bool) -> tuple[Cl
         text = text[: header.start()] + text[header.end() :]
     elif not (has_weights or _HARD_MARK.search(text)):
         raise InputError("there is no `p cnf`, `p wcnf` or `nnf` header, and this is not d4's NNF either")
+    if other := _OTHER_LINE.search(text):
+        cause = f"`{other[1]}` lines are not read, and they give {_OTHER_LINES[other[1].lower()]}"
+        raise FileError(line_at(text, other.start()), cause)
     if has_weights := has_weights or not header:
         text = _HARD_MARK.sub("inf", text)
     records = read_records(_TRAILER.sub("", text), (), comment=COMMENT)
@@ -43,6 +52,9 @@ def read_dimacs(text: str, variables: int | None, has_weights: bool) -> tuple[Cl
     if len(ends) < promised:
         raise FileError(header_line, f"the header promises {promised:,} clauses, but the file has {len(ends):,}")
     firsts = np.append(0, ends + 1)[:-1]
+    for at in ends[ends - firsts == has_weights][-1:] if header and len(ends) > promised else ():
+        cause = f"this 0 is an empty clause, which nothing satisfies, but the header promises only {promised:,}"
+        raise FileError(int(lines[at]), f"{cause} of these {len(ends):,} clauses; delete it, or count it there")
     is_literal = np.ones(len(numbers), dtype=np.bool_)
     is_literal[ends], is_literal[firsts[: len(ends) * has_weights]] = False, False
     count = count_variables(numbers[is_literal], lines[is_literal], variables, declared, header_line)

@@ -12,13 +12,15 @@ from spn.base.errors import InputError, NodeError
 from spn.base.text import AnyPath, FileError, line_at, reading
 from spn.compilers.cnf.clauses import Clauses, compile_clauses
 from spn.compilers.cnf.state import HARD
-from spn.model.circuit import PRODUCT, SUM, check_decomposable
-from spn.model.flat import DEFAULT_LIMIT, Flat, LimitError, over_booleans
+from spn.model.circuit import SUM, check_decomposable
+from spn.model.flat import DEFAULT_LIMIT, Flat, LimitError
+from spn.semirings.counting_lines import Counting, plain_counting, read_counting
 from spn.semirings.determinism import first_undecided_sum, to_clauses
 from spn.semirings.dimacs import read_dimacs
 from spn.semirings.function import Function
 from spn.semirings.nnf import C2D_HEADER, Nnf, read_c2d, read_d4
 from spn.semirings.semiring import Semiring
+from spn.semirings.weighting import weigh_literals
 
 _LARGEST_LIMIT = 2_000_000_000  # Nodes are numbered in 32 bits.
 _PREAMBLE = re.compile(r"(?:\s++|c.*+)*+", re.IGNORECASE)
@@ -29,6 +31,7 @@ class Request(NamedTuple):
     semiring: Semiring
     limit: int
     best_only: bool
+    counting: Counting
 
 
 def load(
@@ -42,11 +45,14 @@ def load(
 ) -> Function:
     """Read c2d or d4 NNF, or compile DIMACS CNF or WCNF. The file's variable 1 is `x0`.
 
+    Under `c p show` it is a function of the shown variables, and under `c p weight` each model has the product
+    of its literals' weights: as a log if the semiring multiplies by adding. `BOOLEAN` needs neither.
+
     Args:
         semiring: if it adds by `min` and multiplies by adding, the function is the weight of the falsified
             soft clauses, and a CNF's all weigh 1. Otherwise it is one where the hard clauses hold.
         variables: their number, which d4's format does not state.
-        limit: the most edges that compiling may make. It may also take a second for each 5,000,000.
+        limit: the most edges that compiling may make. It bounds the steps of the search too.
         best_only: keep just enough to give the total and a witness under `BOOLEAN` or `MIN_SUM`, with nothing
             given. That is far quicker.
         compile: compile an NNF that is not decomposable, instead of refusing it.
@@ -59,10 +65,11 @@ def load(
         raise InputError("best_only needs a semiring that chooses among terms, such as BOOLEAN or MIN_SUM")
     if not 0 < limit <= _LARGEST_LIMIT:
         raise InputError(f"the limit must be a number of edges from 1 to {_LARGEST_LIMIT:,}, not {limit}")
-    request = Request(semiring, limit, best_only)
     with reading(path) as text:
         formula = _read(text, variables, Path(path).suffix.lower() == ".wcnf")
         is_sound = isinstance(formula, Nnf) and _is_decomposable(formula, must=not compile)
+        count = len(formula.flat.sizes) if isinstance(formula, Nnf) else formula[0].variables
+        request = Request(semiring, limit, best_only, _applicable(read_counting(text, count), semiring))
     if isinstance(formula, Nnf) and formula.guessed and not semiring.is_idempotent:
         assumed = f"counting over {len(formula.flat.sizes):,} variables, up to the largest literal"
         warnings.warn(f"{path}: {assumed}; if there are more, pass --variables (variables=)", stacklevel=2)
@@ -99,29 +106,55 @@ def _is_decomposable(nnf: Nnf, must: bool) -> bool:
     return True
 
 
+def _applicable(counting: Counting, semiring: Semiring) -> Counting:
+    """Keep what changes the total. Whether there is a model depends on no weight and no projection."""
+    if counting.is_weighted and _minimises_costs(semiring):
+        raise InputError(
+            "the file weighs literals, which are no costs; count it, or use MAX_SUM for the heaviest model"
+        )
+    is_logical = semiring.multiply in (min, operator.and_) and not isinstance(semiring.one, float)
+    if is_logical or (semiring.is_idempotent and not counting.is_weighted):
+        return plain_counting(len(counting.shown))
+    return counting
+
+
+def _minimises_costs(semiring: Semiring) -> bool:
+    return semiring.add is min and semiring.multiply is operator.add
+
+
+def _compile_hard(clauses: Clauses, request: Request) -> Flat:
+    """Compile just the hard clauses, projected and weighted as the file says."""
+    counting, hidden = request.counting, np.flatnonzero(~request.counting.shown)
+    gates = np.arange(len(counting.shown), clauses.variables)  # They stand for an NNF's nodes.
+    if len(hidden):
+        hidden, gates = np.append(hidden, gates), gates[:0]
+    clauses = clauses._replace(weight=HARD * (clauses.weight == HARD), hidden=hidden, smooth=[*counting.weights])
+    flat = compile_clauses(clauses, request.limit, request.best_only and not counting.is_weighted)
+    flat = flat.without(gates)  # All the file's variables together decide them, so they could be branched on early.
+    return weigh_literals(flat, counting, request.semiring) if counting.is_weighted else flat
+
+
 def _from_nnf(nnf: Nnf, is_decomposable: bool, request: Request) -> Flat:
+    is_plain = request.counting.shown.all() and not request.counting.is_weighted
     must_exclude = is_decomposable and not request.semiring.is_idempotent
     undecided = first_undecided_sum(nnf.flat) if must_exclude else None
-    if is_decomposable and undecided is None:
-        return nnf.flat._replace(decomposable=True)
+    if is_plain and is_decomposable and undecided is None:
+        return nnf.flat._replace(decomposable=True, deterministic=must_exclude)
+    clauses = to_clauses(nnf.flat)
     try:
-        flat = compile_clauses(to_clauses(nnf.flat), request.limit, request.best_only)
+        return _compile_hard(clauses, request)
     except LimitError as error:
         if undecided is None:
             raise
         raise LimitError(
             f"the terms of the disjunction on line {nnf.line[undecided]} may overlap, and {error}"
         ) from None
-    kind, variable, _, _ = circuit = flat.circuit
-    added = variable >= len(nnf.flat.sizes)  # The file's own variables decide these, so they can go.
-    circuit = circuit._replace(kind=np.where(added, np.uint8(PRODUCT), kind), variable=np.where(added, -1, variable))
-    return over_booleans(len(nnf.flat.sizes), circuit, flat.detail)
 
 
 def _from_clauses(clauses: Clauses, has_weights: bool, request: Request) -> Flat:
-    semiring, limit, best_only = request
-    if semiring.add is not min or semiring.multiply is not operator.add:
-        return compile_clauses(clauses._replace(weight=HARD * (clauses.weight == HARD)), limit, best_only)
+    limit, best_only = request.limit, request.best_only
+    if not _minimises_costs(request.semiring):
+        return _compile_hard(clauses, request)
     if has_weights:
         return compile_clauses(clauses, limit, best_only)
     # Only hard clauses propagate, so a model is much quicker to find than a least cost.

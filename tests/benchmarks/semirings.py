@@ -74,7 +74,7 @@ def layered_network(edges, rng, width=16):
 
 def sweep(_):
     names = "BOOLEAN", "SUM_PRODUCT", "MAX_SUM", "MIN_SUM", "FUZZY", "LOG_SUM"
-    print("\nMillions of edges a second in `total`, leaves and checks included (target: 100).")
+    print("\nMillions of edges a second in `total`, leaves and checks included.")
     header("Edges", *names)
     for size in 10**4, 10**5, 10**6, 10**7:
         network, speeds = layered_network(size, np.random.default_rng(0)), []
@@ -118,7 +118,7 @@ def files(options):
         "features-2000": formulas.features(rng, 2000, 150),
         "features-5000": formulas.features(rng, 5000, 300),
     }
-    print("\nCPU seconds from file to answer (targets: 0.3 for auto1_d4; 10 for each public CNF and MANN_a9).")
+    print("\nCPU seconds from file to answer.")
     header("File", "Answer", "Seconds", *["Peer's seconds"] * bool(options.peers))
     with tempfile.TemporaryDirectory() as folder:
         paths = [*sorted(models.glob("nnf/auto1*")), *sorted(models.glob("dimacs/*cnf"))]
@@ -167,7 +167,6 @@ def predict(learned, x):
 def learning(options):
     labels = "LearnSPF", "Multi-start", "Multi-start, 10x time", "Evolution", "Evolution, 10x time"
     print("\nMean of F_x at the answer, over 50 test cases; its global minimum is 0.")
-    print("Target: from 100 dimensions, LearnSPF is below both baselines at 10 times its query time.")
     header("Dimensions", "Learning (s)", "Query (ms)", *labels)
     means = {}
     for dimensions in 4, 12, 32, 100, 200, 400:

@@ -1,26 +1,25 @@
 """From weighted clauses to a circuit: tidy them, choose an order, and run the search under a limit."""
 
-import time
+from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
+from padd.plumbing.records import new_record
 from spn.base.arrays import Longs, offsets, owners
 from spn.compilers.cnf import state
-from spn.compilers.cnf.dpll import search
-from spn.compilers.cnf.plans import make_plans
-from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Plan, Scan, Stacks
+from spn.compilers.cnf.dpll import trace_search
+from spn.compilers.cnf.plans import given_plan, tree_plans
+from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Scan, Stacks, Workspace
 from spn.model.circuit import SUM, Circuit, children_first, reorder
 from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
-# A search can fail for ever without making an edge, so the limit bounds its processor time too.
-_EDGES_PER_SECOND = 5_000_000
-_SECONDS_PER_LITERAL = 2e-6
+# A search can fail for ever without making an edge, so the limit bounds its steps too: about 0.2 microseconds an edge.
+_STEPS_PER_EDGE = 50
+_STEPS_PER_LITERAL = 500
 _STEPS_PER_TURN = 10_000_000  # Ctrl-C arrives between turns.
 _TURNS = (0, 0, 0, 0, 1, 0, 1, 2)  # How the plans share the time, best guess first.
-
-Workspace = tuple[Assignment, Scan, Stacks, Output]
 
 
 class Clauses(NamedTuple):
@@ -30,6 +29,8 @@ class Clauses(NamedTuple):
     start: Longs
     literal: Longs
     weight: Longs  # HARD if it must hold. The others add up to less than that.
+    hidden: Sequence[int] | Longs = ()  # Variables, from 0, that are projected away. Then all clauses are hard.
+    smooth: Sequence[int] = ()  # Shown variables that every model must mention, if any does.
 
 
 def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Flat:
@@ -38,31 +39,27 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
     With `best_only` it keeps just one branch of least cost, which is far quicker to find.
 
     Raises:
-        LimitError: it needs more than `limit` edges, or more time than goes with that.
+        LimitError: it needs more than `limit` edges, or more steps than go with that.
     """
     formula, used = _index(clauses)
-    count = len(used) + 1
-    spaces = {0: _workspace(formula, count, limit)}
-    given = np.arange(count, dtype=np.int32)
-    plans = [Plan(given, given, np.zeros(count), True, best_only)] * 3
-    search(formula, plans[0], *spaces[0], 1)  # The first step propagates the unit clauses.
-    if spaces[0][2].frames[0]["paid"] < HARD:
-        plans[:2] = make_plans(formula, spaces[0][0], best_only)  # The file's own order stays as the last.
+    spaces, plans = {0: _allocate(formula, limit)}, [given_plan(formula, best_only)] * 3
+    trace_search(formula, plans[0], *spaces[0], 1)  # The first step propagates the unit clauses.
+    if spaces[0].stacks.frames[0].paid < HARD:
+        plans[:2] = tree_plans(formula, spaces[0].now, best_only)
     # No one order suits every formula, and the wrong one can take forever, so a few take turns.
     turns, has_room = cycle(_TURNS), [True] * len(plans)
-    deadline = time.thread_time() + limit / _EDGES_PER_SECOND + len(formula.literal) * _SECONDS_PER_LITERAL
-    while any(has_room):
+    steps_left = limit * _STEPS_PER_EDGE + len(formula.literal) * _STEPS_PER_LITERAL
+    while any(has_room) and steps_left > 0:
         if not has_room[turn := next(turns)]:
             continue
         if turn not in spaces:
-            spaces[turn] = _workspace(formula, count, limit // 4)
-        _, _, stacks, out = spaces[turn]
-        at = stacks.at[0]
-        has_room[turn] = search(formula, plans[turn], *spaces[turn], int(at["steps"]) + _STEPS_PER_TURN)
-        if at["depth"] < 0:
-            return _extract(out, int(at["nodes"]), int(stacks.frames[0]["high"]), used, clauses.variables)
-        if time.thread_time() > deadline:
-            break
+            spaces[turn] = _allocate(formula, limit // 4)
+        space, height = spaces[turn], spaces[turn].stacks.height
+        has_room[turn] = trace_search(formula, plans[turn], *space, int(height.steps) + _STEPS_PER_TURN)
+        if height.depth < 0:
+            flat = _extract(space.out, int(height.nodes), int(space.stacks.frames[0].high), used, clauses.variables)
+            return flat.without(clauses.hidden)
+        steps_left -= _STEPS_PER_TURN
     raise LimitError(f"the formula is too hard to compile within the size limit of {limit:,} edges")
 
 
@@ -83,20 +80,24 @@ def _index(clauses: Clauses) -> tuple[Formula, Longs]:
     short = np.flatnonzero(np.bincount(clause, minlength=len(weight)) < 2)
     clause = np.concatenate((clause, short))
     literal = np.concatenate((2 * variable + pairs % 2, 2 * len(used) + (short == len(weight) - 1)))
-    marks = len(used) + 1 + len(weight)
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, size=2 * (len(used) + 1 + len(weight))).view(state.KEY)
     return Formula(
         offsets(np.bincount(clause)),
         literal[np.argsort(clause, kind="stable")].astype(np.int32),
         offsets(np.bincount(literal)),
         clause[np.argsort(literal, kind="stable")].astype(np.int32),
         weight,
-        np.random.default_rng(0).integers(-(2**63), 2**63, size=(marks, 2)),
+        keys[: len(used) + 1],
+        keys[len(used) + 1 :],
+        np.append(~np.isin(used, clauses.hidden), True),
+        np.append(np.isin(used, clauses.smooth), False),
     ), used
 
 
-def _workspace(formula: Formula, count: int, limit: int) -> Workspace:
+def _allocate(formula: Formula, limit: int) -> Workspace:
     """Allocate for the limit. The operating system provides only the pages that the search comes to use."""
-    clauses, leaves = len(formula.weight), FIRST_LITERAL + 2 * count
+    count, clauses = len(formula.is_shown), len(formula.weight)
+    leaves = FIRST_LITERAL + 2 * count
     edges, nodes, entries = limit + count + 4, leaves + limit // 2 + 4, limit // 4 + 1
     is_soft = formula.weight < HARD
     now = Assignment(
@@ -110,14 +111,13 @@ def _workspace(formula: Formula, count: int, limit: int) -> Workspace:
     )
     scan = Scan(np.zeros(count, state.VARIABLE), np.zeros(clauses, dtype=np.int64), np.empty_like(now.trail))
     stacks = Stacks(
-        np.zeros(1, state.AT),
+        new_record(state.HEIGHTS, parts=1, entries=1, nodes=leaves),
         np.zeros(count + 1, state.FRAME),
         np.zeros(count + 2, state.PART),
         np.empty(entries, state.ENTRY),
         np.zeros(2 ** min(entries.bit_length() - 1, count), dtype=np.int32),
     )
-    stacks.at[["parts", "entries", "nodes"]] = 1, 1, leaves
-    stacks.frames[["literal", "second", "bound", "cost"]][0] = 2 * count - 1, 1, HARD, HARD
+    stacks.frames[0] = new_record(state.FRAME, literal=2 * count - 1, second=1, bound=HARD, cost=HARD)
     out = Output(
         np.empty(nodes, dtype=np.uint8),
         np.zeros(nodes, dtype=np.int64),
@@ -125,7 +125,7 @@ def _workspace(formula: Formula, count: int, limit: int) -> Workspace:
         np.empty(edges, dtype=np.int32),
     )
     out.kind[FALSE], out.kind[FIRST_LITERAL:leaves] = SUM, INDICATOR
-    return now, scan, stacks, out
+    return Workspace(now, scan, stacks, out)
 
 
 def _extract(out: Output, nodes: int, root: int, used: Longs, variables: int) -> Flat:
@@ -137,4 +137,4 @@ def _extract(out: Output, nodes: int, root: int, used: Longs, variables: int) ->
     circuit, detail = reorder(circuit, order)[0], out.detail[order]
     constants = circuit.kind == CONSTANT
     costs, detail[constants] = detail[constants], np.arange(constants.sum())
-    return over_booleans(variables, circuit, detail, costs.tolist())
+    return over_booleans(variables, circuit, detail, costs.tolist())._replace(deterministic=True)

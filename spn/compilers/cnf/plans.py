@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from padd.support.ordering import MIN_FILL, Cost, Ordering, greedy_order
-from spn.base.arrays import Ints, Longs, offsets, owners, spans
+from padd.plumbing.ordering import MIN_FILL, Cost, Ordering, greedy_order
+from spn.base.arrays import Bools, Floats, Ints, Longs, offsets, owners, spans
 from spn.compilers.cnf.state import Assignment, Formula, Plan
 
 _LONG_CLAUSE = 40  # A longer clause counts as a chain; as a clique it would take quadratic time.
@@ -13,23 +13,34 @@ _WIDEST = 128  # With this many neighbours, a variable is past the help of a car
 _CHEAP = 128  # Joint states a variable. Below this, a better order would take longer to find than it saves.
 _NARROW = 16  # Up to this width, following the tree is sure to be quick.
 _THIN = 8  # So it usually is with this many variables for each one of the width.
+_LAST = 1e13  # More than any activity, which grows by one with each conflict.
 _SHALLOW = Cost(bits=1.0, height=2.0)  # A neighbour of what has just gone must wait, which halves a chain each round.
 
 
-def make_plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]:
+def given_plan(formula: Formula, best_only: bool) -> Plan:
+    """Follow the file's own order."""
+    return _plan(formula, np.arange(len(formula.is_shown), dtype=np.int32), np.zeros(len(formula.is_shown)), best_only)
+
+
+def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]:
     """Order the variables by the clauses that propagation left open. Return the likelier plan first."""
     lengths = np.diff(formula.clause_start)
     is_open = (now.left <= lengths) & (now.left > 1)
     variable = formula.literal[np.repeat(is_open, lengths) & (now.true[formula.literal ^ 1] == 0)] // 2
-    ordering = _best_ordering(len(now.owner), *_chain_long_scopes(now.left[is_open], variable.astype(np.int64)))
+    ordering = _best_ordering(formula.is_shown, *_chain_long_scopes(now.left[is_open], variable.astype(np.int64)))
     order, depth = _top_down(ordering)
     width = _width(ordering)
     thinness = np.count_nonzero(np.bincount(variable)) / (width + 1)
     # The wider the tree, the less its order counts against the number of open clauses.
-    preference = -3 * depth / depth.max() * math.exp(0.3 * min(thinness, 10))
-    narrow = Plan(order, np.argsort(order).astype(np.int32), preference, True, best_only)
+    narrow = _plan(formula, order, -3 * depth / depth.max() * math.exp(0.3 * min(thinness, 10)), best_only)
     plans = [narrow, narrow._replace(narrow=False)]
     return plans if width <= _NARROW or (thinness > _THIN and not best_only) else plans[::-1]
+
+
+def _plan(formula: Formula, order: Ints, preference: Floats, best_only: bool) -> Plan:
+    """Put the shown variables first, so that the two branches of a decision never share a projected model."""
+    order = order[np.argsort(~formula.is_shown[order], kind="stable")]
+    return Plan(order, np.argsort(order).astype(np.int32), preference - _LAST * ~formula.is_shown, True, best_only)
 
 
 def _chain_long_scopes(lengths: Longs, scope: Longs) -> tuple[Longs, Longs]:
@@ -40,11 +51,12 @@ def _chain_long_scopes(lengths: Longs, scope: Longs) -> tuple[Longs, Longs]:
     return start, np.append(scope[np.repeat(~is_long, lengths)], pairs)
 
 
-def _best_ordering(count: int, start: Longs, scope: Longs) -> Ordering:
+def _best_ordering(is_shown: Bools, start: Longs, scope: Longs) -> Ordering:
     """Return the cheapest of the file's order, breadth first and least fill-in."""
+    count = len(is_shown)
 
     def ordered(cost: Cost) -> Ordering:
-        return greedy_order(np.ones(count), start, scope, cost, _WIDEST)
+        return greedy_order(np.ones(count), start, scope, cost._replace(waits=is_shown & ~is_shown.all()), _WIDEST)
 
     best = ordered(Cost(bias=-np.arange(count)))
     if best.cells > _CHEAP * count:

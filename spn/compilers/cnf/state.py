@@ -2,12 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from spn.base.arrays import Bytes, Floats, Ints, Longs
-
-Records = NDArray[np.void]
+from padd.plumbing.records import Record, Records, record_type
+from spn.base.arrays import Bools, Bytes, Floats, Ints, Longs
 
 HARD = 2**61  # The weight of a clause that must hold, and the cost of what is impossible.
 SATISFIED = 2**32
@@ -22,9 +18,12 @@ class Formula(NamedTuple):
     use_start: Longs  # Literal `l` occurs in the clauses `use[use_start[l]:use_start[l + 1]]`.
     use: Ints
     weight: Longs
-    # Two random words for each variable, then for each clause. A part of the formula is known by the XOR over
+    # Two random words for each variable and each clause. A part of the formula is known by the XOR over
     # its open variables and clauses; two parts get one key with probability 2 ** -128.
-    mark: Longs
+    variable_key: Records
+    clause_key: Records
+    is_shown: Bools  # By variable. One that is not is decided last, and only to see that some model exists.
+    is_smooth: Bools  # By variable: it is decided even where no clause needs it, so that every model mentions it.
 
 
 class Plan(NamedTuple):
@@ -40,7 +39,7 @@ class Plan(NamedTuple):
 class Assignment(NamedTuple):
     true: Bytes  # By literal.
     left: Longs  # By clause: its literals that are not false, plus SATISFIED for each true one.
-    blame: Floats  # By clause: how much it matters, which grows with the conflicts in it.
+    activity: Floats  # By clause: how much it matters, which grows with the conflicts in it.
     trail: Ints  # The true literals, oldest first.
     touched: Ints  # The clauses that the last decision changed.
     owner: Longs  # By variable: the label of its part.
@@ -56,7 +55,7 @@ class Scan(NamedTuple):
 
 
 class Stacks(NamedTuple):
-    at: Records  # One record: the height of every stack.
+    height: Record  # The height of every stack, and the steps taken.
     frames: Records
     parts: Records
     entries: Records  # The solved parts, in chains that start from `buckets`. Entry 0 ends a chain.
@@ -70,21 +69,32 @@ class Output(NamedTuple):
     child: Ints
 
 
-def _record(longs: str, *others: tuple[str, type]) -> np.dtype[np.void]:
-    return np.dtype([*((name, np.int64) for name in longs.split()), *others], align=True)
+class Workspace(NamedTuple):
+    now: Assignment
+    scan: Scan
+    stacks: Stacks
+    out: Output
 
 
-AT = _record("depth steps stamp trail touched moved parts entries nodes")
+def _longs(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "i8")
+
+
+KEY = record_type(**_longs("key0 key1"))
+
+HEIGHTS = record_type(**_longs("depth steps stamp trail touched moved parts entries nodes"))
 
 # A connected part of what is left. `floor` is a cost that it cannot avoid; `node` its circuit once solved.
-PART = _record("key0 key1 label variable floor node")
+PART = record_type(**_longs("key0 key1 label variable floor node"))
 
 # The search in one part. The fields from `key0` on describe the current branch: its key, the cost of the
 # clauses that it falsified, that plus its parts' costs, its next part, and the stacks' heights before it.
-FRAME = _record("part phase literal second bound cost low high key0 key1 paid spent next trail moved parts")
+FRAME = record_type(
+    **_longs("part phase literal second bound cost low high key0 key1 paid spent next trail moved parts")
+)
 
 # With `node` FALSE, `cost` is only a lower bound.
-ENTRY = _record("key0 key1 cost", ("node", np.int32), ("next", np.int32))
+ENTRY = record_type(**_longs("key0 key1 cost"), node="i4", next="i4")
 
 # Variables join groups by union-find. The fields from `open` on count only at a group's root.
-VARIABLE = _record("seen group key0 key1 floor open part", ("score", np.float64))
+VARIABLE = record_type(**_longs("seen group key0 key1 floor open part"), score="f8")

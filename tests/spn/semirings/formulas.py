@@ -19,6 +19,14 @@ def write_wcnf(path, variables, clauses, weights):
     return path
 
 
+def write_counting(path, variables, clauses, shown, weights):
+    """Variables count from 0. Each weighted one has its weights when false and when true."""
+    lines = [" ".join(map(str, ("c p show", *(v + 1 for v in shown), 0)))]
+    lines += [f"c p weight {sign}{v + 1} {w} 0" for v in weights for sign, w in zip(("-", ""), weights[v], strict=True)]
+    path.write_text(write_cnf(path, variables, clauses).read_text() + "\n".join(lines) + "\n")
+    return path
+
+
 def holds(clause, world):
     return any(world[abs(literal) - 1] == (literal > 0) for literal in clause)
 

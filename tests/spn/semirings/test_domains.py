@@ -5,6 +5,7 @@ import math
 import random
 import sqlite3
 from collections import Counter
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -139,6 +140,14 @@ def test_integration_counts_the_variables_that_a_term_lacks():
         (0, 1, lambda x: x**-0.5, 2),
         (0, 1, lambda x: x > 0.3, 0.7),
         (0, 1, lambda x: 0, 0),
+        (-math.inf, math.inf, NormalDist(100, 1).pdf, 1),
+        (-1e7, 1e7, NormalDist(-250, 1).pdf, 1),
+        (-math.inf, 0, NormalDist(-3e9, 1e8).pdf, 1),
+        (-math.inf, math.inf, lambda x: NormalDist(0, 1e-4).pdf(x) + NormalDist(900, 0.7).pdf(x), 2),
+        (0, 1, NormalDist(0.61803, 2e-5).pdf, 1),
+        (0, 50, lambda x: 1e7 * math.exp(-1e7 * x), 1),
+        (-math.inf, math.inf, lambda x: 1 / (1 + x * x), math.pi),
+        (1, math.inf, lambda x: x**-1.5, 2),
     ],
 )
 def test_awkward_integrals(low, high, function, area):
@@ -152,6 +161,9 @@ def test_awkward_integrals(low, high, function, area):
         (0, 1, lambda x: 1 / x, sr.SUM_PRODUCT, "does not converge"),
         (0, 1, lambda x: 1 / x**2, sr.SUM_PRODUCT, "does not converge"),
         (0, math.inf, lambda x: 1.0, sr.SUM_PRODUCT, "does not converge"),
+        (1, math.inf, lambda x: 1 / x, sr.SUM_PRODUCT, "does not converge"),
+        (0, math.inf, NormalDist(1.234e9, 1).pdf, sr.SUM_PRODUCT, "give it closer ends"),
+        (0, math.inf, lambda x: 1 / (1 + math.exp(x)), sr.SUM_PRODUCT, "overflows far out"),
         (0, math.inf, abs, sr.MIN_SUM, "finite ends"),
         (0, 1, lambda x: math.nan, sr.MIN_SUM, "not a number"),
         (0, 1, abs, sr.COUNT, "cannot sum over the continuous"),
@@ -160,6 +172,15 @@ def test_awkward_integrals(low, high, function, area):
 def test_leaves_that_cannot_be_summed(low, high, function, semiring, message):
     with pytest.raises(spn.InputError, match=message):
         sr.total(sr.leaf(sr.Interval("x", low, high), function), semiring)
+
+
+def test_every_dip_is_refined_and_a_long_interval_hides_none_near_zero():
+    def combs(x):  # The grid's points miss the deepest tooth.
+        return -math.cos(300 * x) - 1e-6 * (abs(x - 0.6 * math.pi) < 0.005)
+
+    assert sr.total(sr.leaf(S, combs), sr.MIN_SUM).witness["s"] == pytest.approx(0.6 * math.pi)
+    wide = sr.leaf(sr.Interval("x", -1e9, 1e9), NormalDist(40, 1).pdf)
+    assert sr.total(wide, sr.MAX_PRODUCT).witness["x"] == pytest.approx(40)
 
 
 def test_global_minimisation_matches_a_fine_grid():

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from padd.support.ordering import MIN_DEGREE, MIN_FILL, Cost, greedy_order
+from padd.plumbing.ordering import MIN_DEGREE, MIN_FILL, Cost, greedy_order
 
 
 def order_of(bits, scopes, cost, widest=math.inf):
