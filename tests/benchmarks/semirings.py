@@ -1,10 +1,13 @@
 """Sum-product functions: `python -m tests.benchmarks.semirings [PART...] [--peers PYTHON] [--plot FILE]`.
 
-The parts are `sweep`, `files` and `learning`. PYTHON is an interpreter with pyganak, python-sat and ddnnife.
+The parts are `sweep`, `files`, `counting` and `learning`.
+PYTHON is an interpreter with pyganak, python-sat and ddnnife.
 """
 
 import argparse
 import contextlib
+import json
+import math
 import random
 import subprocess
 import tempfile
@@ -133,6 +136,47 @@ def files(options):
             row(path.name, "refused" if answer is None else f"{Decimal(answer):.5g}", f"{seconds:.3f}", *peer)
 
 
+GANAK = """
+import json, sys, time, pyganak
+size, clauses, shown, weights = json.load(sys.stdin)
+start, counter = time.process_time(), pyganak.WeightedCounter() if weights else pyganak.Counter()
+counter.new_vars(size), counter.add_clauses(clauses), counter.set_sampling_set([v + 1 for v in shown])
+for v, (low, high) in weights.items():
+    counter.set_lit_weight(-int(v) - 1, low), counter.set_lit_weight(int(v) + 1, high)
+print(float(counter.count()), time.process_time() - start)
+"""
+
+
+def counting(options):
+    rng = random.Random(7)
+    families = {
+        "random-3-sat-50x130": lambda: formulas.uniform(rng, 50, 130),
+        "banded-60x130": lambda: formulas.banded(rng, 60, 130, 10),
+        "gates-80": lambda: formulas.gates(rng, 16, 64, 12),
+    }
+    print("\nCPU seconds for three formulas of each kind. Half of the variables are shown in a projection.")
+    header("Formulas", "Count", "Seconds", "Ganak's seconds", "Agree")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, family in families.items():
+            for kind in "weighted", "projected", "weighted and projected":
+                runs = [count_both_ways(Path(folder, "f"), *family(), kind, rng, options.peers) for _ in range(3)]
+                ours, theirs, agreed = np.sum(runs, axis=0)
+                row(name, kind, f"{ours:.3f}", f"{theirs:.3f}", f"{agreed:.0f} of 3")
+
+
+def count_both_ways(path, size, clauses, kind, rng, python):
+    shown = sorted(rng.sample(range(size), size // 2 if "projected" in kind else size))
+    weights = {v: [rng.randint(1, 99) / 100 for _ in "01"] for v in shown if "weighted" in kind}
+    formulas.write_counting(path, size, clauses, shown, weights)
+    seconds, ours = timed(lambda: sr.total(sr.load(path, sr.COUNT), sr.COUNT).value)
+    if not python:
+        return seconds, math.nan, math.nan
+    task = json.dumps([size, clauses, shown, weights])
+    done = subprocess.run([python, "-c", GANAK, path], input=task, capture_output=True, text=True, check=True)
+    theirs, their_seconds = map(float, done.stdout.split()[-2:])
+    return seconds, their_seconds, math.isclose(ours, theirs, rel_tol=1e-9)
+
+
 def multi_start(objective, bounds, rng):
     start = rng.uniform(bounds.lb, bounds.ub)
     optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
@@ -201,7 +245,7 @@ def plot(means, labels, path):
 
 
 if __name__ == "__main__":
-    parts = {"sweep": sweep, "files": files, "learning": learning}
+    parts = {"sweep": sweep, "files": files, "counting": counting, "learning": learning}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--peers")

@@ -16,8 +16,8 @@ from spn.model.circuit import SUM, Circuit, children_first, reorder
 from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
 # A search can fail for ever without making an edge, so the limit bounds its steps too: about 0.2 microseconds an edge.
-_STEPS_PER_EDGE = 50
-_STEPS_PER_LITERAL = 500
+_STEPS_PER_EDGE = 100
+_STEPS_PER_LITERAL = 1000
 _STEPS_PER_TURN = 10_000_000  # Ctrl-C arrives between turns.
 _TURNS = (0, 0, 0, 0, 1, 0, 1, 2)  # How the plans share the time, best guess first.
 
