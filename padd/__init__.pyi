@@ -1,9 +1,11 @@
 from .boolean import bdd_arrays, bdd_manager, condition, from_bdd, to_bdd
+from .categorical import Categorical
 from .diagram import Diagram
 from .drawing import draw
 from .errors import LimitError, NotMultilinearError
 from .evaluation import evaluate, evaluate_many
 from .expression import Expression, Leaf, terms
+from .layers import Layer, to_layers
 from .leafwise import apply, map_leaves, round
 from .manager import Manager
 from .node_arrays import Arrays, from_arrays, to_arrays
@@ -28,12 +30,14 @@ from .reordering import find_order, rename, transfer
 from .storage import load, save
 from .substitution import substitute
 from .symbols import from_sympy, to_sympy
-from .tables import from_table, reduce, to_table
+from .tables import from_entries, from_table, reduce, to_table
 
 __all__ = [
     "Arrays",
+    "Categorical",
     "Diagram",
     "Expression",
+    "Layer",
     "Leaf",
     "LimitError",
     "Manager",
@@ -56,6 +60,7 @@ __all__ = [
     "find_order",
     "from_arrays",
     "from_bdd",
+    "from_entries",
     "from_sympy",
     "from_table",
     "ite",
@@ -82,6 +87,7 @@ __all__ = [
     "terms",
     "to_arrays",
     "to_bdd",
+    "to_layers",
     "to_sympy",
     "to_table",
     "transfer",

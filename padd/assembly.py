@@ -41,7 +41,8 @@ def assemble(
             made[is_leaf] = store.codec.encode_floats(leaves)
         else:
             made[is_leaf] = nodes = list(map(manager._node, leaves))
-            in_order &= min(map(store.table.block.level.__getitem__, nodes)) >= LEAF
+            lowest = min(int(rows["level"][~is_leaf].max(initial=-1)), LEAF - 1)
+            in_order &= min(map(store.table.block.level.__getitem__, nodes)) > lowest
         store.table.build(rows, made)
         return int(made[root]) if in_order else store.engine.run(operators.REORDER, int(made[root]))
 

@@ -54,9 +54,30 @@ def bdd_arrays(u: Any) -> Arrays:
 
 def from_bdd(manager: Manager, u: Any) -> Diagram:
     """Return a `dd` BDD as a 0/1 diagram. The two orders may differ, and new variables are declared."""
-    arrays = bdd_arrays(u)
-    manager.declare(*arrays.names)
-    return from_arrays(manager, arrays)
+    return _from_bits(manager, bdd_arrays(u))
+
+
+def _bit_names(manager: Manager, names: Iterable[str]) -> list[str]:
+    """Return what `dd` calls the variables. The bits of a categorical `c` are `c.0`, `c.1` and so on."""
+    categoricals = manager._store.names.categoricals
+    return [
+        bit
+        for name in dict.fromkeys(names)
+        for bit in ([f"{name}.{i}" for i in range(categoricals[name].width)] if name in categoricals else [name])
+    ]
+
+
+def _from_bits(manager: Manager, arrays: Arrays) -> Diagram:
+    """Return the diagram of arrays that have `dd`'s names."""
+    known = manager._store.names
+    owners = {bit: name for name in known.categoricals for bit in _bit_names(manager, [name]) if bit not in manager}
+    for name in arrays.names:
+        if name not in owners:
+            manager.variable(name)
+    tested = dict.fromkeys(owners.get(bit, bit) for bit in arrays.names)
+    places = {bit: place for place, bit in enumerate(_bit_names(manager, tested))}
+    variable = np.array([*map(places.get, arrays.names), -1], np.int32)[arrays.variable]
+    return from_arrays(manager, arrays._replace(names=[owners.get(bit, bit) for bit in places], variable=variable))
 
 
 def condition(manager: Manager, text: str) -> Diagram:
@@ -67,6 +88,10 @@ def condition(manager: Manager, text: str) -> Diagram:
     if stray := re.search(r"@|\\S|=(?!>)", text):  # CUDD would take @123 for an address.
         raise ValueError(f"cannot read the condition: unexpected '{stray[0]}' at character {stray.start() + 1}")
     names = set(re.findall(r"(?<![\w'\\])[A-Za-z_][A-Za-z0-9_']*", text)) - _KEYWORDS
+    if categorical := names & manager._store.names.categoricals.keys():
+        raise ValueError(
+            f"{min(categorical)!r} is categorical; test it with m[{min(categorical)!r}][state], and & or |"
+        )
     parsed = _parse(" ".join(text.split()), sorted(sorted(names), key=manager.level))
     if isinstance(parsed, Exception):
         raise parsed
@@ -92,8 +117,11 @@ def to_bdd(f: Diagram, bdd: Any = None) -> Any:
     """
     arrays = to_arrays(equal(f, 0))
     bdd = bdd_manager() if bdd is None else bdd
-    bdd.declare(*arrays.names)
-    variables = [bdd.var(name) for name in arrays.names]
+    bits = _bit_names(f._manager, arrays.names)
+    if clash := [bit for bit, name in zip(bits, arrays.names, strict=True) if bit != name and bit in f._manager]:
+        raise ValueError(f"{clash[0]!r} would name both a variable and a bit of a categorical one; rename one of them")
+    bdd.declare(*bits)
+    variables = list(map(bdd.var, bits))
     made = [bdd.false if is_zero else bdd.true for is_zero in arrays.leaves]
     for variable, low, high in np.stack(arrays[2:5], axis=1)[len(made) :].tolist():
         made.append(bdd.ite(variables[variable], made[high], made[low]))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Diagram:
-    """A function from 0/1 variables to numbers or multilinear expressions.
+    """A function from discrete variables to numbers or multilinear expressions.
 
     `==` asks whether two diagrams are the same function, in constant time. `<`, `<=`, `>` and `>=` compare
     at each assignment, and give 0/1 diagrams, on which `&`, `|`, `^` and `~` work.
@@ -58,27 +58,42 @@ class Diagram:
     @property
     def variable(self) -> str:
         """The name of the variable that the root tests."""
-        return self._manager._store.names.variables[self._decision("level")]
+        store = self._manager._store
+        with store.lock:
+            if (level := store.table.block.level[self._node]) >= LEAF:
+                raise ValueError("a constant diagram tests no variable")
+            return store.names.variables[level]
 
     @property
     def low(self) -> Diagram:
         """The diagram where the root's variable is 0."""
-        return self._manager._diagram(self._decision, "low")
+        return self._manager._diagram(self._child, "low")
 
     @property
     def high(self) -> Diagram:
         """The diagram where the root's variable is 1."""
-        return self._manager._diagram(self._decision, "high")
+        return self._manager._diagram(self._child, "high")
+
+    @property
+    def branches(self) -> list[Diagram]:
+        """The diagram in each state of the root's variable, in the order of the states."""
+        store = self._manager._store
+        with store.lock:
+            name, block, nodes = self.variable, store.table.block, [self._node]
+            for level in store.names.bits(name):
+                pairs = ((block.low[n], block.high[n]) if block.level[n] == level else (n, n) for n in nodes)
+                nodes = [half for pair in pairs for half in pair]
+            return list(map(self._manager._handle, nodes[: store.names.states(name).count]))
 
     def _field(self, field: str) -> int:
         store = self._manager._store
         with store.lock:
             return getattr(store.table.block, field)[self._node]  # type: ignore[no-any-return]
 
-    def _decision(self, field: str) -> int:
-        if self.is_constant:
-            raise ValueError("a constant diagram tests no variable")
-        return self._field(field)
+    def _child(self, side: str) -> int:
+        if self.variable in self._manager._store.names.categoricals:
+            raise ValueError(f"{self.variable!r} is categorical, so its node has `branches`, not `low` and `high`")
+        return self._field(side)
 
     def _operate(self, op: int, other: object, a: Any, b: Any, c: Any = 0, d: Any = 0) -> Diagram:
         if not isinstance(other, OPERANDS):

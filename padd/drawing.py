@@ -1,12 +1,14 @@
 """Diagrams for people: one line of text, or a Graphviz drawing."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from padd.core.nodes import FRACTION, LEAF, unpacked
+from padd.core.states import BIT, State
 from padd.diagram import Diagram
 from padd.errors import LimitError
 from padd.expression import show
+from padd.layers import axis_of
 from padd.node_arrays import walk
 from padd.plumbing.display import picture_label, write_picture
 from padd.queries import size, support
@@ -15,29 +17,53 @@ MOST_DRAWN, MOST_INLINE, MOST_SPELLED_OUT = 2000, 150, 9
 MOST_NAMES, MOST_SHOWN_TERMS = 6, 32
 
 
-def _labelled(f: Diagram) -> list[tuple[str, tuple[int, ...]]]:
-    """Return each node's variable or leaf as text, with its children, children first."""
+class _Shown(NamedTuple):
+    """A node as people see it: a whole variable with the states that lead to each child, or a leaf."""
+
+    label: str
+    children: dict[int, list[State]]
+    is_categorical: bool = False
+
+
+def _shown_nodes(f: Diagram) -> dict[int, _Shown]:
+    """Return the nodes by their rows, children first."""
     store = f._manager._store
-    found: list[tuple[str, tuple[int, ...]]] = []
+    found: dict[int, _Shown] = {}
     with store.lock:
-        for level, node, low, high in unpacked(walk(f)):
-            if level < LEAF:
-                found.append((store.names.variables[level], (low, high)))
-            elif level < FRACTION and store.codec.count_terms(node) > MOST_SHOWN_TERMS:
-                found.append((f"(more than {MOST_SHOWN_TERMS} terms)", ()))
-            else:
-                found.append((show(store.codec.decode(node)), ()))
-    return found
+        rows = walk(f)
+        reached = {len(rows) - 1}
+        for row, (level, node, _, _) in reversed(list(enumerate(unpacked(rows)))):
+            if row in reached and level < LEAF:
+                axis = axis_of(store.names, store.names.variables[level])
+                found[row] = _Shown(axis.name, {}, axis.states is not BIT)
+                for state, child in zip(axis.states.values, axis.children(rows, row)[0].tolist(), strict=True):
+                    found[row].children.setdefault(child, []).append(state)
+                    reached.add(child)
+            elif level >= LEAF:
+                is_long = level < FRACTION and store.codec.count_terms(node) > MOST_SHOWN_TERMS
+                text = f"(more than {MOST_SHOWN_TERMS} terms)" if is_long else show(store.codec.decode(node))
+                found[row] = _Shown(text, {})
+    return dict(reversed(found.items()))
+
+
+def _listing(states: list[State]) -> str:
+    return ", ".join(map(str, states[:MOST_NAMES])) + ", ..." * (len(states) > MOST_NAMES)
 
 
 def summary(f: Diagram) -> str:
     """Return a small diagram in full, and a large one's size and variables."""
     rows = walk(f)
     if len(rows) <= MOST_SPELLED_OUT:
-        texts: list[str] = []
-        for label, children in _labelled(f):
-            texts.append(f"ite({label!r}, {texts[children[1]]}, {texts[children[0]]})" if children else label)
-        return f"<Diagram {texts[-1]}>"
+        texts: dict[int, str] = {}
+        for row, (label, children, is_categorical) in _shown_nodes(f).items():
+            if is_categorical:
+                cases = "; ".join(f"{_listing(states)}: {texts[child]}" for child, states in children.items())
+                texts[row] = f"select({label!r}; {cases})"
+            else:
+                texts[row] = (
+                    f"ite({label!r}, {', '.join(texts[child] for child in reversed(children))})" if children else label
+                )
+        return f"<Diagram {texts[row]}>"
     names = support(f)
     shown = ", ".join(map(repr, names[:MOST_NAMES]))
     if len(names) > MOST_NAMES:
@@ -57,11 +83,14 @@ def draw(f: Diagram, path: str | os.PathLike[str] | None = None) -> Any:
         raise LimitError(f"a drawing may have {MOST_DRAWN:,} nodes, not {count:,}; restrict the diagram first")
     graph = graphviz.Digraph(node_attr={"fontname": "Helvetica", "height": "0.4"}, edge_attr={"arrowsize": "0.6"})
     ranks: dict[str | None, list[str]] = {}
-    for index, (label, children) in enumerate(_labelled(f)):
+    for index, (label, children, is_categorical) in _shown_nodes(f).items():
         graph.node(str(index), graphviz.nohtml(picture_label(label)), shape="ellipse" if children else "box")
         ranks.setdefault(label if children else None, []).append(str(index))
-        for child, style in zip(children, ("dashed", "solid"), strict=False):
-            graph.edge(str(index), str(child), style=style)
+        for child, states in children.items():
+            if is_categorical:
+                graph.edge(str(index), str(child), graphviz.nohtml(picture_label(_listing(states))))
+            else:
+                graph.edge(str(index), str(child), style="solid" if states == [1] else "dashed")
     graph.body += [f"\t{{rank=same {' '.join(members)}}}\n" for members in ranks.values()]
     if path is not None:
         write_picture(graph, path)

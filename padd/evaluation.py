@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from padd.core.names import Names
 from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records, unpacked
+from padd.core.states import BIT
 from padd.core.tuning import VISITS_PER_SLICE
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_bit, as_number
@@ -30,7 +32,9 @@ def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
         block, node = store.table.block, f._node
         while (level := block.level[node]) < LEAF:
             name = names.variables[level]
-            node = block.high[node] if as_bit(name, _given(values, name)) else block.low[node]
+            states = names.categoricals.get(name, BIT)
+            shift = names.levels[name] + states.width - 1 - level
+            node = block.high[node] if states.position(name, _given(values, name)) >> shift & 1 else block.low[node]
         if level >= FRACTION:
             return codec.number(node)
         given: dict[int, Number] = {}
@@ -60,13 +64,9 @@ def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.flo
             rows["level"][row], rows["value"][row] = NUMBER, store.codec.number(int(rows["node"][row]))
     levels = np.unique(rows["level"][rows["level"] < FRACTION])
     rows["node"] = np.searchsorted(levels, rows["level"])  # From here on, the row's column of inputs.
-    given = {name: np.asarray(values[name]) for name in values}
+    given = {name: _as_array(store.names, name, values[name]) for name in values}
     shape = np.broadcast_shapes(*{array.shape for array in given.values()})
-    names = [store.names.by_level[level] for level in levels.tolist()]
-    columns = [
-        np.broadcast_to(_checked(name, _given(given, name), level < LEAF or level & 1), shape).reshape(-1)
-        for name, level in zip(names, levels.tolist(), strict=True)
-    ]
+    columns = [np.broadcast_to(_column(store.names, level, given), shape).reshape(-1) for level in levels.tolist()]
     out = np.empty(int(np.prod(shape)))
     steps = len(levels) + np.count_nonzero((rows["level"] >= LEAF) & (rows["level"] < FRACTION)) + 1
     batch = max(1, min(VISITS_PER_SLICE // int(steps), max(1 << 12, (1 << 17) // (len(levels) + 1))))
@@ -79,7 +79,21 @@ def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.flo
     return out.reshape(shape)
 
 
-def _checked(name: str, array: NDArray[Any], binary: int) -> NDArray[Any]:
+def _as_array(names: Names, name: str, values: ArrayLike) -> NDArray[Any]:
+    """Return the values of a name, and for a categorical variable the positions of its states."""
+    if (states := names.categoricals.get(name)) is None:
+        return np.asarray(values)
+    cells = np.asarray(values, object)
+    return np.array([states.position(name, state) for state in cells.ravel().tolist()], np.int64).reshape(cells.shape)
+
+
+def _column(names: Names, level: int, given: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    """Return the checked values of the bit or parameter at `level`."""
+    name = names.by_level[level]
+    array: NDArray[Any] = _given(given, name)
+    if name in names.categoricals:
+        return np.asarray(array >> names.bits(name)[-1] - level & 1)
+    binary = level < LEAF or level & 1
     if array.dtype.kind not in "biuf":
         array = np.array([as_number(value) for value in array.ravel().tolist()], float).reshape(array.shape)
     wrong = (array != 0) & (array != 1) if binary else np.isnan(array)

@@ -2,11 +2,14 @@
 
 import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from padd.categorical import Categorical
 from padd.core import operators
-from padd.core.nodes import LEAF, NOT_BOOLEAN, ONE, SYMBOLIC, ZERO
+from padd.core.names import Names, kind_at
+from padd.core.nodes import NOT_BOOLEAN, ONE, SYMBOLIC, ZERO
+from padd.core.states import BIT, State, States
 from padd.core.store import Store
 from padd.diagram import Diagram, Operand
 
@@ -51,15 +54,20 @@ class Manager:
     @property
     def order(self) -> tuple[str, ...]:
         """The names of the variables, from the root down."""
-        return tuple(self._store.names.variables)
+        return tuple(self._store.names.places)
 
     def level(self, name: str) -> int:
         """Return the place of a variable in the order."""
-        return self._store.names.variable(name)
+        self._store.names.variable(name)
+        return self._store.names.places[name]
+
+    def states(self, name: str) -> Sequence[State]:
+        """Return the states of a variable. They are 0 and 1 unless it is categorical."""
+        return self._store.names.states(name).values
 
     def is_binary(self, name: str) -> bool:
         """Return whether a parameter was declared binary."""
-        return bool(self._store.names.parameter(name) & 1)
+        return kind_at(self._store.names.parameter(name)) == "binary"
 
     def declare(self, *names: str) -> None:
         """Put those of the variables that are new at the bottom of the order."""
@@ -69,11 +77,18 @@ class Manager:
 
     def variable(self, name: str) -> Diagram:
         """Return a variable as a 0/1 diagram, declaring it if it is new."""
-        self.declare(name)
-        return self[name]
+        with self._store.lock:
+            self._store.names.declare_variable(name, BIT)
+        return self._diagram(self._symbol, name)
 
     def variables(self, *names: str) -> tuple[Diagram, ...]:
         return tuple(map(self.variable, names))
+
+    def categorical(self, name: str, states: int | Iterable[State]) -> Categorical:
+        """Return a variable that is in one of `states`, declaring it if it is new. A number n means `range(n)`."""
+        with self._store.lock:
+            self._store.names.declare_variable(name, States(states))
+        return Categorical(self, name)
 
     def parameter(self, name: str, binary: bool = False) -> Diagram:
         """Return a parameter as a constant diagram, declaring it if it is new.
@@ -81,8 +96,8 @@ class Manager:
         A binary parameter is only ever 0 or 1, so it is its own square. Squaring any other one raises.
         """
         with self._store.lock:
-            self._store.names.declare_parameter(name, bool(binary))
-        return self[name]
+            self._store.names.declare_parameter(name, "binary" if binary else "ordinary")
+        return self._diagram(self._symbol, name)
 
     def parameters(self, *names: str, binary: bool = False) -> tuple[Diagram, ...]:
         return tuple(self.parameter(name, binary) for name in names)
@@ -94,9 +109,9 @@ class Manager:
     def __contains__(self, name: object) -> bool:
         return name in self._store.names.levels
 
-    def __getitem__(self, name: str) -> Diagram:
-        """Return a variable or a parameter that is already declared."""
-        return self._diagram(self._store.table.make, self._store.names.level(name), ZERO, ONE)
+    def __getitem__(self, name: str) -> Any:
+        """Return a variable or a parameter that is already declared: a `Diagram`, or a `Categorical`."""
+        return Categorical(self, name) if name in self._store.names.categoricals else self._diagram(self._symbol, name)
 
     def __len__(self) -> int:
         """The number of nodes held, including garbage that awaits collection."""
@@ -104,36 +119,40 @@ class Manager:
 
     def __repr__(self) -> str:
         names = self._store.names
-        counts = f"{len(names.variables):,} variables, {len(names.levels) - len(names.variables):,} parameters"
+        counts = f"{len(names.places):,} variables, {len(names.levels) - len(names.places):,} parameters"
         return f"<Manager{' (exact)' if self.exact else ''} of {counts}, {len(self):,} nodes>"
 
     def __deepcopy__(self, memo: object) -> "Manager":
         return self  # Copies of its diagrams are those diagrams, so they stay with it.
 
-    def __getstate__(self) -> tuple[bool, int, dict[str, int]]:
-        return self.exact, self.node_limit, self._store.names.levels
+    def __getstate__(self) -> tuple[bool, int, Names]:
+        return self.exact, self.node_limit, self._store.names
 
-    def __setstate__(self, state: tuple[bool, int, dict[str, int]]) -> None:
-        exact, limit, levels = state
+    def __setstate__(self, state: tuple[bool, int, Names]) -> None:
+        exact, limit, names = state
         self._store = Store(exact, limit)
-        for name, level in levels.items():
-            if level < LEAF:
-                self._store.names.declare_variable(name)
-            else:
-                self._store.names.declare_parameter(name, bool(level & 1))
+        for name in [*names.places, *names.levels]:
+            self._store.names.declare_like(name, names, name)
 
     def _diagram(self, work: Callable[..., int], *arguments: Any) -> Diagram:
         """Return the diagram of the node that `work` makes. Only `work` may turn operands into nodes."""
         store = self._store
         with store.lock:
-            node = store.attempt(work, *arguments)
-            reference = store.handles.get(node)
-            diagram: Diagram | None = None if reference is None else reference()
-            if diagram is None:
-                diagram = object.__new__(Diagram)
-                diagram._manager, diagram._node = self, node
-                store.handles[node] = weakref.ref(diagram)
-            return diagram
+            return self._handle(store.attempt(work, *arguments))
+
+    def _handle(self, node: int) -> Diagram:
+        """Return the one diagram of a node. The caller has held the lock since it learned the index."""
+        handles = self._store.handles
+        reference = handles.get(node)
+        diagram: Diagram | None = None if reference is None else reference()
+        if diagram is None:
+            diagram = object.__new__(Diagram)
+            diagram._manager, diagram._node = self, node
+            handles[node] = weakref.ref(diagram)
+        return diagram
+
+    def _symbol(self, name: str) -> int:
+        return self._store.table.make(self._store.names.level(name), ZERO, ONE)
 
     def _node(self, operand: Operand) -> int:
         if type(operand) is not Diagram:

@@ -1,15 +1,19 @@
 """Diagrams to and from plain arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from padd.assembly import rearrange
-from padd.core.nodes import FRACTION, LEAF, NODE, NUMBER, Ints, Records
+from padd.core.names import Kind, kind_at
+from padd.core.nodes import FRACTION, LEAF, NODE, NUMBER, ONE, ZERO, Ints, Records
+from padd.core.operators import COMPOSE, ITE
+from padd.core.states import States
 from padd.diagram import Diagram, manager_of
 from padd.expression import Leaf
 from padd.manager import Manager
+from padd.operations import without_spare_codes
 
 
 class Arrays(NamedTuple):
@@ -17,6 +21,7 @@ class Arrays(NamedTuple):
 
     Node `i < len(leaves)` is `leaves[i]`, and has -1 in the three arrays. Any other node tests
     `names[variable[i]]`, and goes on to the node `low[i]` if that is 0, or else to `high[i]`.
+    A categorical variable stands in `names` once for each bit of its state's position, the highest bit first.
     """
 
     names: Sequence[str]
@@ -31,7 +36,8 @@ class Packed(NamedTuple):
     """A diagram whose leaves are only numbers: a parameter's node means `low + parameter * high`."""
 
     arrays: Arrays
-    parameters: dict[str, bool]  # Whether each is binary, in the order of declaration.
+    parameters: dict[str, Kind]  # In the order of declaration.
+    variables: dict[str, States]
 
 
 def walk(f: Diagram, floor: int = LEAF) -> Records:
@@ -47,14 +53,14 @@ def _arrays(f: Diagram, floor: int) -> Arrays:
         rows = walk(f, floor)
         is_leaf = rows["level"] >= floor
         leaves = store.codec.decode_all(rows["node"][is_leaf])
+        levels = store.names.whole(np.unique(rows["level"][~is_leaf]).tolist())
+        names = tuple(map(store.names.by_level.__getitem__, levels))
     inner = np.flatnonzero(~is_leaf)
     place = np.cumsum(is_leaf, dtype=np.int32) - 1
     place[inner] = np.arange(len(leaves), len(rows))
-    levels = np.unique(rows["level"][inner])
     variable, low, high = np.full((3, len(rows)), -1, np.int32)
     variable[len(leaves) :] = np.searchsorted(levels, rows["level"][inner])
     low[len(leaves) :], high[len(leaves) :] = place[rows["low"][inner]], place[rows["high"][inner]]
-    names = tuple(map(store.names.by_level.__getitem__, levels.tolist()))
     return Arrays(names, leaves, variable, low, high, len(rows) - 1)
 
 
@@ -65,23 +71,42 @@ def to_arrays(f: Diagram) -> Arrays:
 
 def from_arrays(manager: Manager, arrays: Arrays) -> Diagram:
     """Return the canonical diagram of any arrays. They need not be reduced, nor in the manager's order."""
-    return at_levels(manager, arrays, [manager.level(name) for name in arrays.names])
+    for name in arrays.names:
+        manager.level(name)
+    return saturated(at_names(manager, arrays, arrays.names), arrays.names)
+
+
+def saturated(f: Diagram, names: Iterable[str]) -> Diagram:
+    """Make the spare codes of the variables `names` mean their last state, whatever arrays from outside said."""
+    store = f._manager._store
+
+    def work() -> int:
+        entries = []
+        for name in store.names.categoricals.keys() & names:
+            if (states := store.names.categoricals[name]).has_spare_codes:
+                in_use = without_spare_codes(store, ONE, [name])
+                for level, bit in zip(store.names.bits(name), states.code(states.count - 1), strict=True):
+                    entries.append((level, store.engine.run(ITE, in_use, store.table.make(level, ZERO, ONE), bit)))
+        return store.engine.run(COMPOSE, f._node, entries=tuple(sorted(entries))) if entries else f._node
+
+    return f._manager._diagram(work)
 
 
 def pack(f: Diagram) -> Packed:
-    arrays = _arrays(f, FRACTION)
-    levels = f._manager._store.names.levels
-    return Packed(arrays, {name: bool(levels[name] & 1) for name in arrays.names[::-1] if levels[name] >= LEAF})
+    arrays, names = _arrays(f, FRACTION), f._manager._store.names
+    parameters = {name: kind_at(names.levels[name]) for name in arrays.names[::-1] if name not in names.places}
+    return Packed(arrays, parameters, {name: names.states(name) for name in arrays.names if name in names.places})
 
 
 def unpack(manager: Manager, packed: Packed) -> Diagram:
     """Return a packed diagram in `manager`, declaring the names that are new to it."""
     names = manager._store.names
     with manager._store.lock:
-        for name, binary in packed.parameters.items():
-            names.declare_parameter(name, binary)
-        manager.declare(*[name for name in packed.arrays.names if name not in packed.parameters])
-    return at_levels(manager, packed.arrays, [names.levels[name] for name in packed.arrays.names])
+        for name, kind in packed.parameters.items():
+            names.declare_parameter(name, kind)
+        for name, states in packed.variables.items():
+            names.declare_variable(name, states)
+    return at_names(manager, packed.arrays, packed.arrays.names)
 
 
 def check_arrays(arrays: Arrays) -> None:
@@ -105,9 +130,10 @@ def check_arrays(arrays: Arrays) -> None:
             raise ValueError(f"node {wrong[0]} has {field} {column[wrong[0]]}, which {cause}")
 
 
-def at_levels(manager: Manager, arrays: Arrays, levels: list[int]) -> Diagram:
-    """Return the diagram of arrays whose names stand for `levels`."""
+def at_names(manager: Manager, arrays: Arrays, names: Sequence[str]) -> Diagram:
+    """Return the diagram of arrays with `names` in place of their own."""
     check_arrays(arrays)
+    levels = manager._store.names.spelled(names)
     first, count = len(arrays.leaves), len(arrays.variable)
     rows = np.empty(count, NODE)
     level, low, high = rows["level"], rows["low"], rows["high"]

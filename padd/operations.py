@@ -2,10 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
+from padd.categorical import Categorical
 from padd.core import operators
 from padd.core.names import listed
-from padd.core.nodes import LEAF, ZERO
+from padd.core.nodes import LEAF, ONE, ZERO
+from padd.core.states import State
+from padd.core.store import Store
 from padd.diagram import Diagram, Operand, manager_of
 from padd.expression import NUMBERS, as_bit
 from padd.plumbing.folding import balanced_fold
@@ -31,8 +35,10 @@ def maximum(f: Operand, g: Operand) -> Diagram:
     return _pointwise(operators.MAXIMUM, f, g)
 
 
-def equal(f: Operand, g: Operand) -> Diagram:
+def equal(f: Operand | Categorical, g: Operand | Categorical | State) -> Diagram:
     """Return the 0/1 diagram of where `f` and `g` have the same leaf, numeric or symbolic."""
+    if isinstance(f, Categorical) or isinstance(g, Categorical):
+        return f == g  # type: ignore[return-value]
     return _pointwise(operators.EQUAL, f, g)
 
 
@@ -53,21 +59,35 @@ def _combine_all(combine: Callable[[Diagram, Diagram], Diagram], operands: Itera
     return balanced_fold(combine, layer, layer[0])
 
 
+def without_spare_codes(store: Store, node: int, names: Iterable[str]) -> int:
+    """Return `node` with 0 at those codes of the variables `names` that only repeat their last state."""
+    mask = ONE
+    for name in sorted(store.names.categoricals.keys() & names, key=store.names.variable, reverse=True):
+        states, rest = store.names.categoricals[name], mask
+        for level, bit in zip(store.names.bits(name)[::-1], states.code(states.count - 1)[::-1], strict=True):
+            mask = store.table.make(level, rest, mask) if bit else store.table.make(level, mask, ZERO)
+    return node if mask == ONE else store.engine.run(operators.DOT, node, mask)
+
+
 def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> Diagram:
-    manager = manager_of(f, g)
+    manager, eliminated = manager_of(f, g), listed(names)
     store = manager._store
-    entries = tuple([(level, ZERO) for level in sorted(set(map(store.names.variable, listed(names))))])
 
     def work() -> int:
+        levels: Iterable[int] = sorted(set(map(store.names.variable, eliminated)))
+        first, second = manager._node(f), manager._node(g)
         if op != operators.SUM_OUT:
-            manager._need_numeric(manager._node(f), "eliminating by maximum or minimum")
-        return store.engine.run(op, manager._node(f), manager._node(g), ZERO, ZERO, entries)
+            manager._need_numeric(first, "eliminating by maximum or minimum")
+        if store.names.categoricals:
+            levels = store.names.whole(levels)
+            second = without_spare_codes(store, second, eliminated) if op == operators.SUM_OUT else second
+        return store.engine.run(op, first, second, ZERO, ZERO, tuple([(level, ZERO) for level in levels]))
 
     return manager._diagram(work)
 
 
 def marginalize(f: Diagram, names: str | Iterable[str]) -> Diagram:
-    """Sum the variables `names` out of `f`. One that `f` does not test doubles it."""
+    """Sum the variables `names` out of `f`. One that `f` does not test multiplies it by its number of states."""
     return _eliminate(operators.SUM_OUT, f, 1, names)
 
 
@@ -86,14 +106,17 @@ def min_out(f: Diagram, names: str | Iterable[str]) -> Diagram:
     return _eliminate(operators.MIN_OUT, f, 0, names)
 
 
-def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Operand]) -> Diagram:
+def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[str, Any]) -> Diagram:
     """Replace variables and parameters at once. `level_of` refuses names of the wrong kind."""
     manager = f._manager
 
     def work() -> int:
-        entries = []
+        entries: list[tuple[int, int]] = []
         for name, value in replacements.items():
             level = level_of(name)
+            if name in manager._store.names.categoricals:
+                entries += enumerate(_code_nodes(manager[name], value), level)
+                continue
             if (level < LEAF or level & 1) and isinstance(value, NUMBERS):
                 node = as_bit(name, value)
             else:
@@ -106,13 +129,23 @@ def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[st
     return manager._diagram(work)
 
 
-def restrict(f: Diagram, assignment: Mapping[str, int]) -> Diagram:
-    """Fix variables at 0 or 1."""
+def _code_nodes(variable: Categorical, value: Any) -> list[int]:
+    """Return the node for each bit of `variable` when it is in a state, or follows another variable."""
+    store, states = variable.manager._store, variable._states
+    if not isinstance(value, Categorical):
+        return states.code(states.position(variable.name, value))
+    if value.manager is not variable.manager or value._states != states:
+        raise ValueError(f"only a variable of the same manager with {states} can replace {variable.name!r}")
+    return [store.table.make(level, ZERO, ONE) for level in store.names.bits(value.name)]
+
+
+def restrict(f: Diagram, assignment: Mapping[str, State]) -> Diagram:
+    """Fix variables at 0 or 1, and categorical ones at a state."""
     return compose(f, assignment)
 
 
-def compose(f: Diagram, conditions: Mapping[str, Operand]) -> Diagram:
-    """Replace variables by 0/1 diagrams, all at once."""
+def compose(f: Diagram, conditions: Mapping[str, Operand | Categorical | State]) -> Diagram:
+    """Replace variables by 0/1 diagrams, and categorical ones by others with the same states, all at once."""
     return replace(f, manager_of(f)._store.names.variable, conditions)
 
 

@@ -1,5 +1,7 @@
 """Questions about a diagram's structure."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,9 +9,12 @@ import numpy as np
 
 from padd.core.names import listed
 from padd.core.nodes import FRACTION, LEAF, ZERO
+from padd.core.states import BIT, State
 from padd.diagram import Diagram, manager_of
 from padd.expression import Leaf, Number
+from padd.layers import walk_with_axes
 from padd.node_arrays import walk
+from padd.operations import without_spare_codes
 
 
 def size(f: Diagram) -> int:
@@ -27,9 +32,10 @@ def leaves(f: Diagram) -> list[Leaf]:
 
 def support(f: Diagram) -> tuple[str, ...]:
     """Return the variables on which `f` depends, in order."""
-    levels = walk(f)["level"]
-    variables = f._manager._store.names.variables
-    return tuple([variables[level] for level in sorted(set(levels[levels < LEAF].tolist()))])
+    store = manager_of(f)._store
+    with store.lock:
+        levels, variables = walk(f)["level"], store.names.variables
+    return tuple(dict.fromkeys([variables[level] for level in sorted(set(levels[levels < LEAF].tolist()))]))
 
 
 def parameters(f: Diagram) -> frozenset[str]:
@@ -39,37 +45,41 @@ def parameters(f: Diagram) -> frozenset[str]:
     return frozenset([by_level[level] for level in set(levels[(levels >= LEAF) & (levels < FRACTION)].tolist())])
 
 
-def paths(f: Diagram) -> Iterator[tuple[dict[str, int], Leaf]]:
-    """Yield each path's tests and leaf, low branches first. A variable that a path skips may be 0 or 1."""
-    rows, variables = walk(f), f._manager._store.names.variables
-    values = dict(zip(np.flatnonzero(rows["level"] >= LEAF).tolist(), leaves(f), strict=True))
+def paths(f: Diagram) -> Iterator[tuple[dict[str, State], Leaf]]:
+    """Yield each path's tests and leaf, in the order of the states. A variable that a path skips may be in any."""
+    with manager_of(f)._store.lock:
+        rows, axes = walk_with_axes(f)
+        values = dict(zip(np.flatnonzero(rows["level"] >= LEAF).tolist(), leaves(f), strict=True))
     level, low, high = rows["level"].data, rows["low"].data, rows["high"].data
-    tests: dict[str, int] = {}
-    untried: list[tuple[int, int]] = []
+    axis_at = {axis.level + bit: axis for axis in axes for bit in range(axis.states.width)}
+    tests: dict[str, State] = {}
+    untried: list[tuple[int, str, State, int]] = []  # The number of tests above, a further test, and where it leads.
     row = len(rows) - 1
     while True:
-        while level[row] < LEAF:
-            untried.append((row, len(tests)))
-            tests[variables[level[row]]], row = 0, low[row]
-        yield tests.copy(), values[row]
+        if level[row] >= LEAF:
+            yield tests.copy(), values[row]
+        elif (axis := axis_at[level[row]]).states is BIT:
+            untried += (len(tests), axis.name, 1, high[row]), (len(tests), axis.name, 0, low[row])
+        else:
+            branches = zip(axis.states.values, axis.children(rows, row)[0].tolist(), strict=True)
+            untried += reversed([(len(tests), axis.name, state, child) for state, child in branches])
         if not untried:
             return
-        row, depth = untried.pop()
+        depth, name, state, row = untried.pop()
         while len(tests) > depth:
             tests.popitem()
-        tests[variables[level[row]]], row = 1, high[row]
+        tests[name] = state
 
 
 def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
     """Return exactly how many assignments to `names`, by default all the variables, make `f` other than 0."""
-    manager, rows = manager_of(f), walk(f)
-    if names is None:
-        total = len(manager._store.names.variables)
-    else:
-        counted = set(map(manager.level, listed(names)))
-        if missing := [name for name in support(f) if manager.level(name) not in counted]:
-            raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
-        total = len(counted)
+    store, tested = manager_of(f)._store, support(f)
+    counted = set(f._manager.order if names is None else listed(names))
+    if missing := [name for name in tested if name not in counted]:
+        raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
+    sizes = Counter(store.names.states(name).count for name in counted.difference(tested))
+    total = sum(store.names.states(name).width for name in tested)
+    rows = walk(f._manager._diagram(lambda: without_spare_codes(store, f._node, tested)))
     # Each row's count is over the tested variables from its own down.
     levels = np.unique(rows["level"][rows["level"] < LEAF])
     rank = np.searchsorted(levels, rows["level"]).tolist()
@@ -85,33 +95,38 @@ def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
             counts[low] = 0
         if last[high] == row:
             counts[high] = 0
-    return int(counts[-1] << total - len(levels))
+    return math.prod(pow(*each) for each in sizes.items()) * counts[-1] << total - len(levels)  # type: ignore[no-any-return]
 
 
-def argmax(f: Diagram) -> tuple[dict[str, int], Number]:
+def argmax(f: Diagram) -> tuple[dict[str, State], Number]:
     """Return an assignment to the support at which a numeric diagram is largest, and its value there."""
-    return _best(f, np.argmax)
+    return _extreme(f, np.argmax)
 
 
-def argmin(f: Diagram) -> tuple[dict[str, int], Number]:
+def argmin(f: Diagram) -> tuple[dict[str, State], Number]:
     """Return an assignment to the support at which a numeric diagram is smallest, and its value there."""
-    return _best(f, np.argmin)
+    return _extreme(f, np.argmin)
 
 
-def _best(f: Diagram, choose: Any) -> tuple[dict[str, int], Number]:
+def _extreme(f: Diagram, choose: Any) -> tuple[dict[str, State], Number]:
     manager = manager_of(f)
     with manager._store.lock:
         manager._need_numeric(f._node, "the best assignment")
-        rows = walk(f)
+        rows, axes = walk_with_axes(f)
         is_leaf = rows["level"] >= LEAF
         values = np.array(leaves(f)) if manager.exact else rows["value"][is_leaf]
         target = int(np.flatnonzero(is_leaf)[choose(values)])
         value = manager._store.codec.number(int(rows["node"][target]))
     # Rows were listed low branch first, so the path that found the target goes low unless that ended earlier.
-    assignment, variables = dict.fromkeys(support(f), 0), manager._store.names.variables
+    ones = set()
     level, low, high = rows["level"].data, rows["low"].data, rows["high"].data
     row = len(rows) - 1
     while row != target:
-        assignment[variables[level[row]]] = bit = int(low[row] < target)
-        row = high[row] if bit else low[row]
+        if low[row] < target:
+            ones.add(level[row])
+        row = high[row] if low[row] < target else low[row]
+    assignment = {}
+    for name, first, states in axes:
+        code = sum(1 << states.width - 1 - bit for bit in range(states.width) if first + bit in ones)
+        assignment[name] = states.values[min(code, states.count - 1)]
     return assignment, value

@@ -9,30 +9,36 @@ from typing import Any
 
 import numpy as np
 
-from padd.diagram import Diagram
+from padd.core.names import Kind
+from padd.core.nodes import LEAF
+from padd.core.states import BIT, States
+from padd.diagram import Diagram, manager_of
 from padd.manager import Manager
-from padd.node_arrays import Arrays, Packed, check_arrays, pack, unpack
+from padd.node_arrays import Arrays, Packed, check_arrays, pack, saturated, unpack
 from padd.plumbing.files import replacing
 
-FORMAT, VERSION = "padd", 1
+FORMAT, VERSION = "padd", 2
 LONGEST_NUMBER = 200_000  # Characters. Reducing a fraction takes quadratic time.
 
 
 def save(f: Diagram, path: str | os.PathLike[str]) -> None:
     """Write `f` and its manager's variable order, with every bit of every number."""
-    arrays, parameters = pack(f)
-    names = [*f.manager.order, *reversed(parameters)]
-    places = {name: place for place, name in enumerate(names)}
+    known = manager_of(f)._store.names
+    with f._manager._store.lock:
+        (arrays, parameters, _), order = pack(f), f.manager.order
+        places = np.array(known.spelled(arrays.names), np.int64)
+        places[places >= LEAF] = len(known.variables) + np.arange(len(parameters))
     first = len(arrays.leaves)
     document = {
         "format": FORMAT,
         "version": VERSION,
         "exact": f.manager.exact,
-        "variables": f.manager.order,
+        "variables": order,
+        "states": {name: list(known.categoricals[name].values) for name in order if name in known.categoricals},
         "parameters": list(reversed(parameters)),
-        "binary": [name for name, binary in parameters.items() if binary],
+        "binary": [name for name, kind in parameters.items() if kind == "binary"],
         "numbers": list(map(_json_number, arrays.leaves)),
-        "name": np.array([places[name] for name in arrays.names])[arrays.variable[first:]].tolist(),
+        "name": places[arrays.variable[first:]].tolist(),
         "low": arrays.low[first:].tolist(),
         "high": arrays.high[first:].tolist(),
     }
@@ -86,17 +92,30 @@ def _list_of(document: dict[str, Any], key: str, description: str, *kinds: type)
     return values
 
 
+def _states_of(document: dict[str, Any], variables: list[str]) -> dict[str, States]:
+    listed = document.get("states")
+    if not isinstance(listed, dict) or not listed.keys() <= set(variables):
+        raise ValueError("'states' must give a list for each categorical variable")
+    description = "strings and numbers"
+    found = {name: _list_of(listed, name, description, str, int, float, bool) for name in listed}
+    return {name: States(found[name]) if name in found else BIT for name in variables}
+
+
 def _from_document(document: Any, manager: Manager | None) -> Diagram:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a saved diagram: it lacks "format": "{FORMAT}"')
-    if document.get("version") != VERSION:
-        raise ValueError(f"this padd reads format version {VERSION}, not {document.get('version')!r:.40}")
+    if document.get("version") not in range(1, VERSION + 1):
+        raise ValueError(f"this padd reads format versions 1 to {VERSION}, not {document.get('version')!r:.40}")
+    if document["version"] == 1:
+        document["states"] = {}
     if not isinstance(document.get("exact"), bool):
         raise ValueError("'exact' must be true or false")
     variables, parameters = (_list_of(document, key, "names", str) for key in ("variables", "parameters"))
     names, binary = variables + parameters, set(_list_of(document, "binary", "names", str))
     if len(set(names)) < len(names) or not binary <= set(parameters):
         raise ValueError("names must be distinct, and the binary ones must be parameters")
+    states = _states_of(document, variables)
+    names = [name for name in variables for _ in range(states[name].width)] + parameters
     numbers = list(map(_parsed_number, _list_of(document, "numbers", "numbers", int, float, str)))
     name, low, high = (
         np.array([-1] * len(numbers) + _list_of(document, key, "integers", int)) for key in ("name", "low", "high")
@@ -108,5 +127,5 @@ def _from_document(document: Any, manager: Manager | None) -> Diagram:
     if len(wrong := inner[depth[inner] >= np.minimum(depth[low[inner]], depth[high[inner]])]):
         raise ValueError(f"node {wrong[0]} is not above its children in the order of names")
     manager = Manager(exact=document["exact"]) if manager is None else manager
-    manager.declare(*variables)
-    return unpack(manager, Packed(arrays, {name: name in binary for name in reversed(parameters)}))
+    kinds: dict[str, Kind] = {name: "binary" if name in binary else "ordinary" for name in reversed(parameters)}
+    return saturated(unpack(manager, Packed(arrays, kinds, states)), variables)

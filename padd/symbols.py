@@ -24,6 +24,8 @@ def to_sympy(f: Operand) -> Any:
     if not isinstance(f, Diagram):
         return sympy.Add(*[sympy.Mul(_sympy_number(value), *map(sympy.Symbol, names)) for names, value in terms(f)])
     arrays = to_arrays(f)
+    if categorical := f._manager._store.names.categoricals.keys() & arrays.names:
+        raise ValueError(f"the categorical variable {min(categorical)!r} is no number; restrict it to a state first")
     if len(arrays.names) > MOST_VARIABLES:
         raise LimitError(f"to_sympy takes {MOST_VARIABLES:,} variables, not {len(arrays.names):,}")
     made = [to_sympy(leaf) for leaf in arrays.leaves]
@@ -79,4 +81,6 @@ def _plain_number(part: Any) -> Number:
 def _symbol(name: str, manager: Manager | None, binary: bool) -> Leaf | Diagram:
     if manager is None:
         return Expression.parameter(name, binary)
+    if name in manager._store.names.categoricals:
+        raise ValueError(f"the categorical variable {name!r} is no number")
     return manager[name] if name in manager else manager.parameter(name, binary)

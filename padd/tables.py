@@ -1,24 +1,28 @@
-"""Diagrams from dense tables and nested tuples, and back to tables."""
+"""Diagrams from dense tables, sparse tables and nested tuples, and back to tables."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from padd import queries
 from padd.assembly import assemble
 from padd.core.names import listed
-from padd.core.nodes import NODE, NUMBER
+from padd.core.nodes import NODE, NUMBER, Records
+from padd.core.states import BIT
 from padd.diagram import Diagram, manager_of
 from padd.errors import LimitError
 from padd.expression import Expression
+from padd.layers import Axis, axis_of, to_layers
 from padd.manager import Manager
-from padd.node_arrays import to_arrays
+from padd.queries import support
 
 MOST_AXES = 28
 
 
-def _axes(manager: Manager, names: list[str]) -> list[int]:
+def _places(manager: Manager, names: list[str]) -> list[int]:
     """Return the places of `names`, from the highest variable to the lowest."""
     levels = [manager.level(name) for name in names]
     if len(set(levels)) < len(levels):
@@ -27,23 +31,77 @@ def _axes(manager: Manager, names: list[str]) -> list[int]:
 
 
 def from_table(manager: Manager, names: str | Iterable[str], table: Any) -> Diagram:
-    """Return the diagram whose value is `table[i][j]...` where the variables `names` are `i, j, ...`.
+    """Return the diagram whose value is `table[i][j]...` where the variables `names` are in their states `i, j, ...`.
 
-    `table` is an array or nested lists of numbers, expressions or diagrams. New variables are declared.
+    `table` is an array or nested lists of numbers, expressions or diagrams. New variables are declared as 0 or 1.
     """
-    names = listed(names)
+    names, known = listed(names), manager._store.names
     cells = np.asarray(table, object if manager.exact else None)
-    if cells.shape != (2,) * len(names):
-        raise ValueError(f"a table on {len(names)} variables has shape {(2,) * len(names)}, not {cells.shape}")
+    if cells.shape != (shape := tuple([known.categoricals.get(name, BIT).count for name in names])):
+        raise ValueError(f"a table on these {len(names)} variables has shape {shape}, not {cells.shape}")
     manager.declare(*names)
-    axes = _axes(manager, names)
+    places = _places(manager, names)
+    for place, name in enumerate(names):
+        if known.states(name).has_spare_codes:
+            cells = cells.take(known.states(name).meanings(), place)
     rows = np.empty(2 * cells.size - 1, NODE)
     level = rows["level"]
-    levels = [NUMBER, *[manager.level(names[axis]) for axis in reversed(axes)]]
+    levels = [NUMBER, *reversed([level for place in places for level in known.bits(names[place])])]
     level[:] = np.repeat(levels, cells.size >> np.arange(len(levels)))
     rows["low"][cells.size :] = np.arange(0, len(rows) - 1, 2)
     rows["high"][cells.size :] = np.arange(1, len(rows), 2)
-    return assemble(manager, rows, level == NUMBER, cells.transpose(axes).ravel())
+    return assemble(manager, rows, level == NUMBER, cells.transpose(places).ravel())
+
+
+def from_entries(manager: Manager, names: str | Iterable[str], positions: ArrayLike, leaves: Any) -> Diagram:
+    """Return the diagram of a sparse table: 0, except that it is `leaves[i]` at the states `positions[i]`.
+
+    `positions` has a column for each of `names`, and counts each variable's states from 0. No row may repeat.
+    """
+    names, given = listed(names), np.asarray(positions)
+    manager.declare(*names)
+    places = _places(manager, names)
+    if not given.size and not len(leaves):
+        return manager.constant(0)
+    if given.shape != (len(leaves), len(names)) or (given.size and given.dtype.kind not in "iub"):
+        raise ValueError(f"positions must be whole numbers of shape {(len(leaves), len(names))}, not {given.shape}")
+    axes, given = [axis_of(manager._store.names, names[place]) for place in places], given[:, places].astype(np.int64)
+    for axis, column in zip(axes, given.T, strict=True):
+        if len(wrong := column[(column < 0) | (column >= axis.states.count)]):
+            raise ValueError(f"{axis.name!r} has {axis.states.count} states, so none has the position {wrong[0]}")
+    order = np.lexsort(given.T[::-1]) if axes else np.arange(len(given))
+    if len(twice := np.flatnonzero((np.diff(given[order], axis=0) == 0).all(axis=1))):
+        raise ValueError(f"rows {order[twice[0]]} and {order[twice[0] + 1]} of the positions are the same")
+    rows = _trie(axes, given[order], order + 1)
+    cells = np.concatenate([np.zeros(1, leaves.dtype), leaves]) if isinstance(leaves, np.ndarray) else [0, *leaves]
+    return assemble(manager, rows, rows["level"] == NUMBER, cells)
+
+
+def _trie(axes: list[Axis], entries: NDArray[np.int64], nodes: NDArray[np.int64]) -> Records:
+    """Return the rows that lead from sorted entries to their rows `nodes`, and from anything else to row 0."""
+    count = len(nodes) + 1
+    levels, pairs = [NUMBER], [np.zeros((count, 2), np.int64)]
+    for depth, (_, first, states) in reversed(list(enumerate(axes))):
+        starts = np.append(True, (entries[1:, :depth] != entries[:-1, :depth]).any(axis=1))
+        group, last = np.cumsum(starts) - 1, states.count - 1  # A group agrees on the variables above.
+        at_last = np.zeros(group[-1] + 1, np.int64)
+        at_last[group[entries[:, depth] == last]] = nodes[entries[:, depth] == last]
+        keys = group << states.width | entries[:, depth]
+        for shift in range(states.width):
+            parents, opens = keys >> 1, np.append(True, keys[1:] >> 1 != keys[:-1] >> 1)
+            children = np.zeros((np.count_nonzero(opens), 2), np.int64)
+            children[np.cumsum(opens) - 1, keys & 1] = nodes
+            if not last >> shift & 1:  # Beside the last state's path lie only spare codes.
+                beside = (keys & (1 << states.width - shift) - 1) == last >> shift
+                children[(np.cumsum(opens) - 1)[beside], 1] = at_last[keys[beside] >> states.width - shift]
+            keys, nodes, count = parents[opens], count + np.arange(len(children)), count + len(children)
+            levels.append(first + states.width - 1 - shift)
+            pairs.append(children)
+        entries = entries[starts]
+    rows = np.empty(count, NODE)
+    rows["level"] = np.repeat(levels, list(map(len, pairs)))
+    rows["low"], rows["high"] = np.concatenate(pairs).T
+    return rows
 
 
 def to_table(f: Diagram, names: str | Iterable[str] | None = None) -> NDArray[Any]:
@@ -51,27 +109,26 @@ def to_table(f: Diagram, names: str | Iterable[str] | None = None) -> NDArray[An
 
     The array holds floats, or objects if there are fractions or expressions.
     """
-    manager, arrays = manager_of(f), to_arrays(f)
-    names = list(arrays.names) if names is None else listed(names)
-    if len(names) > MOST_AXES:
-        raise LimitError(f"a table may have {MOST_AXES} variables, not {len(names)}")
-    axes = _axes(manager, names)
-    if missing := [name for name in arrays.names if name not in names]:
+    manager, tested = manager_of(f), support(f)
+    names = list(tested if names is None else listed(names))
+    if (cells := math.prod(len(manager.states(name)) for name in names)) > 2**MOST_AXES:
+        raise LimitError(f"a table may have as many cells as {MOST_AXES} variables of two states, not {cells:,}")
+    if missing := [name for name in tested if name not in names]:
         raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
-    nodes = np.array([arrays.root], np.int32)
-    for axis in axes:
-        pairs = np.stack([nodes, nodes], axis=1)
-        if names[axis] in arrays.names:
-            tests = arrays.variable[nodes] == arrays.names.index(names[axis])
-            pairs[:, 0] = np.where(tests, arrays.low[nodes], nodes)
-            pairs[:, 1] = np.where(tests, arrays.high[nodes], nodes)
-        nodes = pairs.ravel()
-    leaves = np.array(arrays.leaves, float if f.is_numeric and not manager.exact else object)
-    return leaves[nodes].reshape((2,) * len(names)).transpose(np.argsort(axes))
+    nodes, axes = np.zeros((), np.int32), []
+    for name, children in to_layers(f):
+        nodes = children.astype(np.int32)[nodes]
+        axes.append(name)
+    _places(manager, names)
+    axes += [name for name in names if name not in tested]
+    nodes = np.expand_dims(nodes, tuple(range(nodes.ndim, len(axes)))).transpose(list(map(axes.index, names)))
+    nodes = np.broadcast_to(nodes, [len(manager.states(name)) for name in names])
+    values = np.array(queries.leaves(f), float if f.is_numeric and not manager.exact else object)
+    return values[nodes.ravel()].reshape(nodes.shape)
 
 
 def reduce(manager: Manager, nested: Any) -> Diagram:
-    """Return the canonical diagram of nested `(variable, low, high)` tuples.
+    """Return the canonical diagram of nested `(variable, low, high)` tuples, or `(categorical, *branches)`.
 
     Parts may be shared, redundant or in any order. They end in numbers, expressions or diagrams.
     New variables are declared as they are met, from the root down.
@@ -79,21 +136,28 @@ def reduce(manager: Manager, nested: Any) -> Diagram:
     places: dict[int, int] = {}  # By the identity of a part, as hashing a shared tuple unrolls it.
     found: list[tuple[int, int, int]] = []
     leaves: list[Diagram | Expression | float] = []
-    stack = [(nested, False)]
+    names, stack = manager._store.names, [(nested, False)]
     while stack:
         part, opened = stack.pop()
         if opened:
-            places[id(part)] = len(found)
-            found.append((manager.level(part[0]), places[id(part[1])], places[id(part[2])]))
+            below = [places[id(branch)] for branch in part[1:]]
+            last = below[-1]
+            for level in reversed(names.bits(part[0])):
+                pairs = [(level, low, high) for low, high in zip(below[::2], [*below[1::2], last], strict=False)]
+                below = list(range(len(found), len(found) + len(pairs)))
+                found += pairs
+            places[id(part)] = below[0]
         elif id(part) in places:
             if places[id(part)] < 0:
                 raise ValueError(f"the node on {part[0]!r} contains itself")
         elif isinstance(part, tuple | list):
-            if len(part) != 3:
-                raise ValueError(f"a node is (variable, low, high), not {len(part)} items")
+            states = names.categoricals.get(part[0], BIT) if part and isinstance(part[0], str) else BIT
+            if len(part) != 1 + states.count:
+                shape = "low, high" if states is BIT else f"and a branch for each of {states}"
+                raise ValueError(f"a node is (variable, {shape}), not {len(part)} items")
             manager.declare(part[0])
             places[id(part)] = -1
-            stack += [(part, True), (part[2], False), (part[1], False)]
+            stack += [(part, True), *[(branch, False) for branch in part[:0:-1]]]
         else:
             places[id(part)] = len(found)
             found.append((NUMBER, 0, 0))

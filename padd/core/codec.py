@@ -76,7 +76,10 @@ class Codec:
     def _encode_terms(self, expression: Expression) -> int:
         declare, binary, make = self.names.declare_parameter, expression.binary, self.table.make
         terms = [
-            ([*sorted([declare(name, name in binary) for name in monomial]), NUMBER], coefficient)
+            (
+                [*sorted([declare(name, "binary" if name in binary else "ordinary") for name in monomial]), NUMBER],
+                coefficient,
+            )
             for monomial, coefficient in expression.terms
         ]
         # Bottom up through the trie of monomials. `sums[i]` is the coefficient so far of `path[:i]`.

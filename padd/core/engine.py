@@ -8,7 +8,7 @@ import numpy as np
 
 from padd.core import operators, phases, tuning
 from padd.core.codec import Codec
-from padd.core.nodes import NUMBER, ZERO, Records
+from padd.core.nodes import NUMBER, ONE, ZERO, Records
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
 from padd.core.table import Table, enlarged
 from padd.errors import NotMultilinearError
@@ -104,6 +104,13 @@ class Engine:
             if cache.state[COUNT] >= tuning.TASKS_NEVER_KEPT:
                 cache.clear()
         return node
+
+    def decide(self, level: int, low: int, high: int) -> int:
+        """Return the node that is `high` if the variable at `level` is 1, and otherwise `low`. They may test any."""
+        table = self.table
+        if level < min(table.block.level[low], table.block.level[high]):
+            return table.make(level, low, high)
+        return self.run(operators.ITE, table.make(level, ZERO, ONE), high, low)
 
     def _settle_leaves(self) -> None:
         """Work out the tasks on fractions, and raise for those that have no answer."""

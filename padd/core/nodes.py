@@ -41,18 +41,16 @@ NOT_BOOLEAN, SYMBOLIC = 1, 2
 KIND_BITS = 2
 
 
-def record(fields: Any) -> np.dtype[Any]:
-    """Return a structured type whose fields are attributes, also when kernels run uncompiled."""
-    return np.dtype((np.record, fields))
-
-
 # "Rows" are nodes copied out of a table: `low` and `high` index the rows, and `node` the table.
-NODE = record(
-    {
-        "names": ["level", "kinds", "node", "low", "high", "value"],
-        "formats": ["i4", "i4", "i4", "u4", "u4", "f8"],
-        "offsets": [0, 4, 4, 8, 12, 8],
-    }
+NODE = np.dtype(
+    (
+        np.record,
+        {
+            "names": ["level", "kinds", "node", "low", "high", "value"],
+            "formats": ["i4", "i4", "i4", "u4", "u4", "f8"],
+            "offsets": [0, 4, 4, 8, 12, 8],
+        },
+    )
 )
 
 USED, ROOM = 0, 1  # The cells of a table's `fill`.
@@ -69,7 +67,7 @@ def hash_triple(x: int, y: int, z: int) -> int:
     """Hash to 31 bits. The low ones choose a slot; the rest are kept in it, to spare most comparisons."""
     x, y, z = as_int64(x), as_int64(y), as_int64(z)
     code = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x369DEA0F31A53F85
-    return ((code ^ (code >> 32)) * 0x2545F4914F6CDD1D >> 33) & 0x7FFFFFFF
+    return int(((code ^ (code >> 32)) * 0x2545F4914F6CDD1D >> 33) & 0x7FFFFFFF)
 
 
 @inlined

@@ -7,8 +7,9 @@ For them `c` is the mapping's serial number, and `d` the first of its rows that 
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make, record
+from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make
 from padd.plumbing.jit import inlined
+from padd.plumbing.records import record_type
 
 Call = tuple[int, int, int, int, int]
 
@@ -25,7 +26,7 @@ COMPOSE = 15  # a with the mapping's nodes in place of its variables and paramet
 REORDER = 16  # a, whose nodes may be in any order, as a diagram.
 DERIVE = 17  # The derivative of a by the mapping's one parameter.
 
-ENTRY = record([("level", "i4"), ("node", "i4")])
+ENTRY = record_type(level="i4", node="i4")
 EXACT_BITS = 52  # Floats add and multiply integers of this many bits without rounding.
 
 

@@ -24,15 +24,15 @@ from padd.core.nodes import (
     hash_triple,
     make,
     prefetch_slot,
-    record,
     unsigned,
 )
 from padd.core.operators import KNOWN, SQUARE, ZIP, Call, calculate, join, simplify, split, top_level
 from padd.core.prefetch import prefetch
 from padd.core.tuning import BATCHES_PER_SLICE, PREFETCH_DISTANCE
 from padd.plumbing.jit import inlined, kernel
+from padd.plumbing.records import record_type
 
-TASK = record([("op", "i4"), *[(name, "u4") for name in "abcd"], ("level", "i4"), ("low", "i4"), ("high", "i4")])
+TASK = record_type(op="i4", a="u4", b="u4", c="u4", d="u4", level="i4", low="i4", high="i4")
 
 # Levels of tasks that make no node. The result is in `low`, or will be.
 DONE, FORWARDING = -1, -2

@@ -1,14 +1,21 @@
 """Rudell's sifting, on a private copy of some diagrams that changes in place.
 
 A node keeps its index and its meaning while variables trade places, so no parent needs updating.
+Here each bit is a variable, and the bits of a categorical variable form a block that moves as one.
 """
 
-from padd.core.nodes import Ints, Records, as_int64, hash_triple, record
+from typing import NamedTuple
+
+import numpy as np
+
+from padd.core import tuning
+from padd.core.nodes import LEAF, Ints, Records, as_int64, hash_triple
 from padd.core.tuning import SIFTING_GROWTH
 from padd.plumbing.jit import inner, kernel
+from padd.plumbing.records import record_type
 
 # The nodes of a variable form a list through `next`, and so do the free nodes.
-LINKED = record([(field, "i4") for field in ("variable", "low", "high", "parents", "next")])
+LINKED = record_type(variable="i4", low="i4", high="i4", parents="i4", next="i4")
 END = -1
 FREE, SIZE = 0, 1  # The cells of `state`.
 
@@ -36,11 +43,13 @@ def _child(nodes: Records, index: int, variable: int, side: int) -> int:
 
 
 @inner
-def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, lower: int) -> None:
-    """Move the variable `upper` beneath `lower`, which is now just beneath it."""
+def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, lower: int) -> bool:
+    """Move the variable `upper` beneath `lower`, which is now just beneath it. Tell whether there was room."""
     width, index = 0, heads[upper]
     while index != END:
         width, index = width + 1, nodes[index].next
+    if state[SIZE] + 2 * width >= len(nodes):
+        return False
     mask = 1
     while mask < 3 * width:
         mask = 2 * mask + 1
@@ -96,11 +105,14 @@ def _swap(nodes: Records, heads: Ints, slots: Ints, state: Ints, upper: int, low
             node.next, state[FREE] = state[FREE], index
             state[SIZE] -= 1
         index = following
+    return True
 
 
 @kernel
-def sift(nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, place: int, patience: int) -> None:
-    """Move the variable at `place` down, then up, and then to where the size was least.
+def _sift(
+    nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, first_bit: Ints, place: int, patience: int
+) -> bool:
+    """Move the block at `place` down, then up, and then to where the size was least. Tell whether there was room.
 
     It turns back when it is `patience` places beyond the best one.
     """
@@ -117,8 +129,62 @@ def sift(nodes: Records, heads: Ints, slots: Ints, state: Ints, order: Ints, pla
             ):
                 break
             top = min(place, place + step)
-            _swap(nodes, heads, slots, state, as_int64(order[top]), as_int64(order[top + 1]))
-            order[top], order[top + 1] = order[top + 1], order[top]
+            upper, lower = order[top], order[top + 1]
+            for sinking in range(first_bit[upper + 1] - 1, first_bit[upper] - 1, -1):
+                for rising in range(first_bit[lower], first_bit[lower + 1]):
+                    if not _swap(nodes, heads, slots, state, as_int64(sinking), as_int64(rising)):
+                        return False
+            order[top], order[top + 1] = lower, upper
             place += step
             if state[SIZE] < least:
                 best, least = place, state[SIZE]
+    return True
+
+
+class Sifted(NamedTuple):
+    order: list[str]  # Of all the variables. Those that no node tests keep their places.
+    nodes: Records  # `variable` is an index into the levels that were sifted.
+
+
+def sifted(rows: Records, roots: Records, levels: list[int], variables: list[str]) -> Sifted:
+    """Sift the variables at `levels`, which include all that `rows` test. `variables` has each level's name."""
+    owners = [variables[level] for level in levels]
+    first_bit = np.array(
+        [bit for bit, name in enumerate(owners) if not bit or owners[bit - 1] != name] + [len(levels)], np.int32
+    )
+    room = tuning.SIFTING_ROOM * len(rows) + 8
+    while (order := _sift_all(nodes := _linked(rows, roots, levels, room), len(rows), first_bit)) is None:
+        room *= 2
+    moved, tested = (owners[bit] for bit in first_bit[order].tolist()), set(owners)
+    return Sifted([next(moved) if name in tested else name for name in dict.fromkeys(variables)], nodes)
+
+
+def _linked(rows: Records, roots: Records, levels: list[int], room: int) -> Records:
+    """Copy `rows`, and count their parents."""
+    nodes, decides = np.zeros(room, LINKED), np.flatnonzero(rows["level"] < LEAF)
+    nodes["variable"][: len(rows)] = np.searchsorted(levels, rows["level"])
+    low, high = rows["low"][decides], rows["high"][decides]
+    nodes["low"][decides], nodes["high"][decides] = low, high
+    nodes["parents"] = np.bincount(np.concatenate([roots, low, high]), minlength=room)
+    return nodes
+
+
+def _sift_all(nodes: Records, count: int, first_bit: Ints) -> Ints | None:
+    """Return the blocks in their new order, or `None` if room ran out."""
+    variable, blocks = nodes["variable"][:count], len(first_bit) - 1
+    members = np.argsort(variable, kind="stable")
+    starts = np.searchsorted(variable[members], np.arange(first_bit[-1] + 1))
+    nodes["next"] = np.arange(1, len(nodes) + 1)
+    nodes["next"][members[:-1]] = np.where(np.diff(variable[members]), END, members[1:])
+    heads = np.where(np.diff(starts), members[starts[:-1]], END).astype(np.int32)
+    slots, state = np.empty(2 * len(nodes), np.int32), np.array([count, count], np.int32)
+    order = np.arange(blocks, dtype=np.int32)
+    patience = max(tuning.LEAST_PATIENCE, tuning.SWAPS_PER_ROUND // (4 * blocks + 1))
+    for _ in range(tuning.SIFTING_ROUNDS):
+        before = int(state[SIZE])
+        for block in np.argsort(-np.diff(starts[first_bit]), kind="stable").tolist():  # The widest first.
+            if not _sift(nodes, heads, slots, state, order, first_bit, int((order == block).argmax()), patience):
+                return None
+        if state[SIZE] > (1 - tuning.SIFTING_LEAST_GAIN) * before:
+            break
+    return order

@@ -43,6 +43,8 @@ MOST_BAND_EXITS = 32
 
 # In sifting, a variable turns back once the size has grown by this factor. It is Rudell's, and CUDD's default.
 SIFTING_GROWTH = 1.2
+# Sifting starts with room for this many times its nodes, as one swap can treble a level. It starts again if need be.
+SIFTING_ROOM = 4
 # Sifting repeats while a round saves this share of the nodes. Rounds after the first few save little.
 SIFTING_ROUNDS, SIFTING_LEAST_GAIN = 8, 0.01
 # A round swaps neighbours about this often, so that with thousands of variables each moves only nearby.

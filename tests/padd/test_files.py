@@ -51,7 +51,7 @@ def test_a_file_that_an_editor_saved_again(encoding, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"version":1', '"version":2', "version 1, not 2"),
+        ('"version":1', '"version":3', "versions 1 to 2, not 3"),
         ('"padd"', '"spn"', "not a saved diagram"),
         ('"low":', '\n"low"', r":2: not JSON"),
         ('"1/3"', '"1e999999999"', "not a number"),
