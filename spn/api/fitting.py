@@ -2,28 +2,31 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from spn.api.frames import as_table
+from spn.api.known import read_table
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.learning.em import Schedule, distinct_rows, improve
 from spn.learning.settings import Settings
 from spn.learning.training import hold_out, silent, train
 from spn.model.leaves.prior import make_prior
-from spn.model.network import Network
-from spn.model.variables import Variable
-from spn.tables.columns import Table, TableLike, TableWarning, as_table
-from spn.tables.encoding import Encoded, cells_of, encode, warn_of_rows
-from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Kind, Types, classify
+from spn.model.network import Network, as_network
+from spn.tables.columns import TableLike, TableWarning
+from spn.tables.encoding import encode, warn_of_rows
+from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Types, classify, modelled
 
 
 def learn(table: TableLike, *, types: Types = None, report: Report = silent, **settings: Any) -> Network:
     """Learn a network of mass 1 from a DataFrame or an array, whose cells may be missing.
 
-    The same table and settings give the same network. A `TableWarning` names each column that is left out.
+    The same table and settings give the same network. A `TableWarning` names each column that is left out,
+    and the spellings that are taken for one state.
 
     Args:
         types: `discrete`, `continuous`, `ignore` or a list of states, by column name or for all columns.
@@ -35,12 +38,23 @@ def learn(table: TableLike, *, types: Types = None, report: Report = silent, **s
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
+    known = [field.name for field in fields(Settings)]
+    for name in settings.keys() - set(known):
+        raise InputError(f"there is no setting {name}; the settings are types, {', '.join(known)}")
     chosen, table = Settings(**settings), as_table(table)
     kinds = classify(table, types)
+    variables = [kind.variable for kind in kinds if kind.variable]
+    if not table.rows:
+        raise InputError(f"{table.source} has no rows to learn from")
+    if not variables:
+        raise InputError(f"{table.source} has no column to learn from ({kinds[0]})")
+    name, count = Counter(variable.name for variable in variables).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{table.source} has {count} columns named {name}")
     for kind in kinds:
-        if kind.variable is None and kind.remark != ASKED:
+        if kind.merged or (kind.variable is None and kind.remark != ASKED):
             warnings.warn(str(kind), TableWarning, stacklevel=2)
-    variables, _, (cells, faults) = modelled(table, kinds)
+    cells, faults = encode(variables, table, modelled(kinds))
     warn_of_rows(table, faults, "taken as missing")
     return train(variables, cells, chosen, report)
 
@@ -49,32 +63,20 @@ def column_types(table: TableLike) -> Mapping[str, str]:
     """Return the type that `learn` gives each column: `discrete`, `continuous` or `ignore`."""
     return {
         name: IGNORE if variable is None else DISCRETE if variable.states else CONTINUOUS
-        for name, variable, _ in classify(as_table(table))
+        for name, variable, *_ in classify(as_table(table))
     }
-
-
-def modelled(table: Table, kinds: Sequence[Kind]) -> tuple[list[Variable], list[int], Encoded]:
-    """Return the variables of the columns that are not passed through, those columns, and their cells."""
-    if not table.rows:
-        raise InputError(f"{table.source} has no rows to learn from")
-    variables = [kind.variable for kind in kinds if kind.variable]
-    if not variables:
-        raise InputError(f"{table.source} has no column to learn from ({kinds[0]})")
-    name, count = Counter(variable.name for variable in variables).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{table.source} has {count} columns named {name}")
-    sources = [position for position, kind in enumerate(kinds) if kind.variable]
-    return variables, sources, encode(variables, table, sources)
 
 
 def refit(network: Network, table: TableLike, *, em_steps: int = 50, smoothing: float = 0.1, seed: int = 0) -> Network:
     """Return a network of the same structure, with its weights and leaves fitted to a table by EM.
 
     Shared nodes stay shared, and a weight or probability of 0 stays 0. Rows of probability 0 are left out.
+    A cell that is no state of its variable is taken as missing, with a `TableWarning`.
     From 100 rows up, and with smoothing, a tenth of the rows is held out to decide when to stop.
     """
     Settings(seed=seed, smoothing=smoothing, em_steps=em_steps)
-    cells, _ = cells_of(network, table)
+    network = as_network(network)
+    cells = read_table(network, table, "warn").cells
     if not len(cells):
         raise InputError("the table has no rows to learn from")
     prior = make_prior(network.variables, cells, smoothing)

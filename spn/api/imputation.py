@@ -1,27 +1,35 @@
 """Filling in the missing cells of a table."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.api.frames import with_fills
-from spn.base.arrays import Bools, Floats
+from spn.api.frames import as_table, with_changes, with_columns
+from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints import Where, parse
 from spn.constraints.forms import Constraints
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import leading_states, means, state_probabilities
-from spn.map.easy_rows import is_worth_trying, prove_easy_rows, rows_at_once
-from spn.model.network import Network
-from spn.tables.columns import Table, TableLike, as_table, is_frame
-from spn.tables.encoding import Sources, encode, match, warn_of_rows
+from spn.map.solve import Interrupted, Options, solve
+from spn.model.evidence import MAXIMIZE, from_cells
+from spn.model.network import Network, as_network
+from spn.tables.columns import Table, TableLike
+from spn.tables.decoding import changes
+from spn.tables.encoding import encode, warn_of_rows
+from spn.tables.matching import Sources, match
 
 RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
+STOPPED = "interrupted"  # The status of a row that Ctrl-C left as it was.
 
 _CAUSES = {"infeasible": "the known cells have probability 0", "unknown": "time ran out before any answer"}
+_VALUES_AT_ONCE = 2**19  # So many marginals fit in the processor's cache.
 
 
 class Method(NamedTuple):
@@ -34,7 +42,19 @@ class Method(NamedTuple):
 class Fills(NamedTuple):
     cells: Floats  # By row and variable: what to write in, and NaN elsewhere.
     status: NDArray[Any]
-    probability: Floats  # Of the states written in, given the row's known cells.
+    probability: Floats  # Of the states written in, given the row's known cells. NaN if there are none.
+
+    @property
+    def were_stopped(self) -> bool:
+        return bool((self.status == STOPPED).any())
+
+
+class Unfinished(KeyboardInterrupt):
+    """Ctrl-C during `impute`. In `table`, the finished rows are filled and the others are as they were."""
+
+    def __init__(self, table: Any) -> None:
+        super().__init__("the rows that were finished are in this exception's `table`")
+        self.table = table
 
 
 def impute(
@@ -62,31 +82,30 @@ def impute(
 
     Raises:
         InputError: the columns do not match the variables, or the rule or a constraint is wrong.
+        KeyboardInterrupt: on Ctrl-C. Once filling has begun, its `table` holds the result so far.
     """
-    columns = as_table(table)
+    network = as_network(network)
+    columns = as_table(table, network)
     sources = match(network, columns)
-    method = Method(rule, parse(network, where), time_limit, jobs)
-    fills = fill_table(network, columns, sources, method)
-    result = with_fills(table, columns, network, sources, fills.cells)
-    if not details:
-        return result
-    import pandas as pd
-
-    names = [column.name for column in columns.columns]
-    result = result if is_frame(result) else pd.DataFrame(np.atleast_2d(result), columns=names)
-    return result.assign(**dict(zip(detail_names(columns), (fills.probability, fills.status), strict=True)))
+    fills = fill_table(network, columns, sources, Method(rule, parse(network, where), time_limit, jobs))
+    result = with_changes(table, changes(columns, network, sources, fills.cells))
+    if details:
+        result = with_columns(result, (column.name for column in columns.columns), detail_columns(columns, fills))
+    if fills.were_stopped:
+        raise Unfinished(result)
+    return result
 
 
-def detail_names(table: Table) -> list[str]:
-    """Name the two extra columns so that they hide none of the table's own."""
+def detail_columns(table: Table, fills: Fills) -> dict[str, NDArray[Any]]:
+    """Return the two extra columns, named so that they hide none of the table's own."""
     names, taken = ["probability", "status"], {column.name.casefold() for column in table.columns}
     while taken.intersection(names):
         names = [f"spn_{name}" for name in names]
-    return names
+    return dict(zip(names, (fills.probability, fills.status), strict=True))
 
 
 def fill_table(network: Network, table: Table, sources: Sources, method: Method, report: Report | None = None) -> Fills:
-    """Fill every row that can be filled, and warn of the others."""
+    """Fill every row that can be filled, and warn of the others. Ctrl-C is as in `fill`."""
     cells, faults = encode(network.variables, table, sources)
     status = np.full(table.rows, "empty", dtype=object)
     chosen = np.zeros(table.rows, dtype=np.bool_)
@@ -97,7 +116,8 @@ def fill_table(network: Network, table: Table, sources: Sources, method: Method,
 
     fills = Fills(np.full(cells.shape, np.nan), status, np.full(table.rows, np.nan))
     wanted = np.array([source is not None for source in sources])
-    _write(fills, chosen, fill(network, cells[chosen], wanted, method, report))
+    part = fill(network, cells[chosen], wanted, method, report)
+    fills.cells[chosen], fills.status[chosen], fills.probability[chosen] = part
     causes = dict(_CAUSES)
     if method.constraints.variables:
         causes["infeasible"] = "no row of positive probability has these known cells and meets the constraints"
@@ -113,75 +133,84 @@ def fill_table(network: Network, table: Table, sources: Sources, method: Method,
 
 
 def fill(network: Network, cells: Floats, wanted: Bools, method: Method, report: Report | None = None) -> Fills:
-    """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out."""
-    rule, constraints = method.rule, method.constraints
-    if rule not in RULES:
-        raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
-    is_constrained = constraints.restrict
-    if is_constrained and rule != "joint":
-        raise InputError(f"constraints tie a row's cells together, so they need the rule joint, not {rule}")
-    evaluator = Evaluator(network)
-    gaps = np.isnan(cells) & wanted
-    discrete_gaps = gaps & (network.sizes > 0)
-    fills = Fills(
-        np.full(cells.shape, np.nan),
-        np.where(gaps.any(axis=1), "filled", "complete").astype(object),
-        np.ones(len(cells)),
-    )
-    is_asked = np.asarray(discrete_gaps.any(axis=1) | is_constrained)
-    others = np.flatnonzero(~is_asked)
-    fills.status[others[~np.isfinite(evaluator.log_values(cells[others]))]] = "infeasible"
-    if rule == "each" or (rule == "joint" and not is_constrained and is_worth_trying(network, len(cells))):
-        asked = np.flatnonzero(is_asked)
-        step = rows_at_once(network)
-        for first in range(0, len(asked), step):
-            rows = asked[first : first + step]
-            _write(fills, rows, (_each if rule == "each" else _easy)(evaluator, cells[rows], discrete_gaps[rows]))
-            if report:
-                report((first + len(rows)) / len(asked), "")
-        is_asked = fills.status == "unknown"
-    if is_asked.any():
-        _write(fills, is_asked, _search(network, cells[is_asked], discrete_gaps[is_asked], method, report))
-    has_failed = (fills.status == "infeasible") | (fills.status == "unknown")
-    fills.probability[has_failed] = np.nan
+    """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out.
 
-    continuous_gaps = gaps & ~discrete_gaps & ~has_failed[:, np.newaxis]
-    if (rows := continuous_gaps.any(axis=1)).any():
-        # Constraints may force unlikely states, and then the numbers must go with those.
-        given = np.fmax(cells[rows], fills.cells[rows]) if is_constrained else cells[rows]
-        expected = means(evaluator, given, np.zeros(network.slot_start[-1]))
-        fills.cells[continuous_gaps] = expected[continuous_gaps[rows]]
+    Ctrl-C ends the work, and does not raise: the rows that were not finished get no cells, and the status `STOPPED`.
+    """
+    _check(method)
+    gaps = np.isnan(cells) & wanted
+    state_gaps = gaps & (network.sizes > 0)
+    lacks_states, lacks_numbers = state_gaps.any(axis=1), (gaps & ~state_gaps).any(axis=1)
+    is_asked = np.asarray(lacks_states | method.constraints.restrict)
+    fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
+    evaluator, others = Evaluator(network), np.flatnonzero(~is_asked)
+    with suppress(KeyboardInterrupt):
+        fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
+        if method.rule == "each":
+            for rows in _blocks(network, is_asked, report):
+                _take_modes(evaluator, cells[rows], state_gaps[rows], rows, fills)
+        elif is_asked.any():
+            _take_best(network, cells[is_asked], state_gaps[is_asked], np.flatnonzero(is_asked), method, report, fills)
+    is_answered = ~np.isin(fills.status, (STOPPED, *_CAUSES))
+    fills.status[is_answered & ~lacks_states] = np.where(lacks_numbers, "filled", "complete")[
+        is_answered & ~lacks_states
+    ]
+
+    is_waiting = is_answered & lacks_numbers  # These get their means even after Ctrl-C, unless there is another.
+    with suppress(KeyboardInterrupt):
+        for rows in _blocks(network, is_waiting, report):
+            # Constraints may force unlikely states, and then the numbers must go with those.
+            given = np.fmax(cells[rows], fills.cells[rows]) if method.constraints.restrict else cells[rows]
+            expected = means(evaluator, given, np.zeros(network.slot_start[-1]))
+            fills.cells[rows] = np.where(gaps[rows] & ~state_gaps[rows], expected, fills.cells[rows])
+            is_waiting[rows] = False
+    fills.status[is_waiting], is_answered[is_waiting] = STOPPED, False
+    fills.cells[~is_answered], fills.probability[~(is_answered & lacks_states)] = np.nan, np.nan
     return fills
 
 
-def _write(fills: Fills, rows: NDArray[Any], part: Fills) -> None:
-    fills.cells[rows], fills.status[rows], fills.probability[rows] = part
+def _check(method: Method) -> None:
+    rule, constraints, time_limit, jobs = method
+    if rule not in RULES:
+        raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
+    if constraints.restrict and rule != "joint":
+        raise InputError(f"constraints tie a row's cells together, so they need the rule joint, not {rule}")
+    if not isinstance(time_limit, Real | None) or not isinstance(jobs, Integral):
+        raise InputError(f"time_limit is a number of seconds and jobs one of cores, not {time_limit!r} and {jobs!r}")
 
 
-def _easy(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Fills:
-    states, log_conditional, is_proven = prove_easy_rows(evaluator, cells, gaps)
-    return Fills(states, np.where(is_proven, "optimal", "unknown"), np.exp(log_conditional))
+def _blocks(network: Network, is_chosen: Bools, report: Report | None) -> Iterator[Longs]:
+    rows = np.flatnonzero(is_chosen)
+    step = max(1, _VALUES_AT_ONCE // int(network.slot_start[-1] + len(network.sizes)))
+    for first in range(0, len(rows), step):
+        yield rows[first : first + step]
+        if report:
+            report(min(first + step, len(rows)) / len(rows), "")
 
 
-def _search(network: Network, cells: Floats, gaps: Bools, method: Method, report: Report | None) -> Fills:
-    from spn.map.solve import Options, solve
-    from spn.model.evidence import MAXIMIZE, from_cells
-
-    # Not "auto", which would screen these rows a second time.
-    options = Options("search" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
-    tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
-    answers = solve(network, tasks, method.constraints, options, report)
-    is_answered = ~np.isnan(answers.log_value)
-    status = np.where(is_answered & ~gaps.any(axis=1), "filled", answers.status)
-    status[is_answered & ~np.isnan(cells).any(axis=1)] = "complete"
-    states = np.where(gaps & is_answered[:, np.newaxis], answers.states, np.nan)
-    return Fills(states, status, np.exp(answers.log_conditional))
-
-
-def _each(evaluator: Evaluator, cells: Floats, gaps: Bools) -> Fills:
+def _take_modes(evaluator: Evaluator, cells: Floats, gaps: Bools, rows: Longs, fills: Fills) -> None:
     probabilities, evidence = state_probabilities(evaluator, cells)
     is_possible = np.isfinite(evidence)
     modes, _, _ = leading_states(evaluator.network, probabilities)
     states = np.where(gaps & is_possible[:, np.newaxis], modes, np.nan)
     ratio = evaluator.log_values(np.fmax(cells, states)) - np.where(is_possible, evidence, np.nan)
-    return Fills(states, np.where(is_possible, "filled", "infeasible"), np.exp(np.minimum(ratio, 0.0)))
+    fills.cells[rows], fills.probability[rows] = states, np.exp(np.minimum(ratio, 0.0))
+    fills.status[rows] = np.where(is_possible, "filled", "infeasible")
+
+
+def _take_best(
+    network: Network, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+) -> None:
+    options = Options("auto" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
+    tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
+    is_cut = np.zeros(len(rows), dtype=np.bool_)
+    try:
+        answers = solve(network, tasks, method.constraints, options, report)
+    except Interrupted as interruption:
+        answers = interruption.answers
+        is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
+        # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
+        unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
+        is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
+    fills.cells[rows], fills.probability[rows] = np.where(gaps, answers.states, np.nan), np.exp(answers.log_conditional)
+    fills.status[rows] = np.where(is_cut, STOPPED, answers.status)

@@ -1,28 +1,32 @@
 """Queries on users' tables.
 
-A table is a DataFrame, whose columns are matched by name, or an array with a column for each variable.
-Its cells hold states or numbers. NaN, None and marks such as `NA` and `?` are unknown.
+A table is a DataFrame, whose columns are matched by name, or an array with a column for each variable. Its cells hold
+states or numbers, and NaN and None are unknown. In place of a table, `{name: state}` is one row of evidence.
 """
 
 import math
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from spn.api.frames import decode
+from spn.api.frames import is_frame, like, new_frame
+from spn.api.known import UNSEEN, Known, read_known, read_table
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import means, state_probabilities
 from spn.inference.sampling import draw
-from spn.model.network import Network
-from spn.tables.columns import TableLike, is_frame
-from spn.tables.encoding import cells_of
+from spn.model.evidence import Evidence
+from spn.model.network import Network, as_network
+from spn.tables.columns import TableLike
+from spn.tables.decoding import labels
 
-UNSEEN = ("error", "missing", "impossible")
 MAX_SAMPLED_CELLS = 10**9
+
+_WITHOUT_IMPOSSIBLE = UNSEEN[:-1]  # Nothing follows from an impossible row.
 
 
 def encode(network: Network, table: TableLike) -> Floats:
@@ -31,44 +35,53 @@ def encode(network: Network, table: TableLike) -> Floats:
     Raises:
         InputError: the columns do not match the variables, or a cell is not a state.
     """
-    return cells_of(network, table).cells
+    return read_table(as_network(network), table, "error").cells
 
 
 def log_probability(
-    network: Network, table: TableLike, *, raw: bool = False, unseen: str = "error", report: Report | None = None
+    network: Network,
+    table: Evidence | TableLike,
+    *,
+    raw: bool = False,
+    unseen: str = "error",
+    report: Report | None = None,
 ) -> Floats:
     """Return the log-probability of each row's known cells, a density where some are continuous.
 
     Args:
         raw: do not divide by Z.
-        unseen: a cell that is not a state of its variable is an `error`, is `missing`, or is `impossible`.
+        unseen: a cell that is not a state of its variable is an `error`, is `impossible`, is `missing`, or is missing
+            with a warning (`warn`).
         report: is told the share of the rows that is done, and a remark.
 
     Raises:
         InputError: the columns do not match the variables, a cell is not a state, or Z is 0.
     """
-    if unseen not in UNSEEN:
-        raise InputError(f"unseen is one of {', '.join(UNSEEN)}, not {unseen}")
-    cells, faults = cells_of(network, table, strict=unseen == "error")
+    network = as_network(network)
+    return score_known(network, read_known(network, table, unseen), raw, unseen, report)
+
+
+def score_known(network: Network, known: Known, raw: bool, unseen: str, report: Report | None) -> Floats:
     evaluator = Evaluator(network)
     log_mass = 0.0 if raw else evaluator.log_mass()
     if log_mass == -math.inf:
         raise InputError("the network is 0 everywhere, so it gives no probabilities")
-    result = evaluator.log_values(cells, report) - log_mass
-    if not raw:
-        result[np.isnan(cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
+    is_whole = known.network is network
+    result = (evaluator if is_whole else Evaluator(known.network)).log_values(known.cells, report) - log_mass
+    if is_whole and not raw:
+        result[np.isnan(known.cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
     if unseen == "impossible":
-        result[list(faults)] = -math.inf
+        result[list(known.faulty)] = -math.inf
     return result
 
 
-def marginals(network: Network, table: TableLike) -> dict[str, Any]:
+def marginals(network: Network, table: Evidence | TableLike, *, unseen: str = "warn") -> dict[str, Any]:
     """Return P(state | the row's known cells) for every discrete variable, from one pass up and one down.
 
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
-    columns. A known cell has probability 1, and a row of probability 0 gets NaN.
+    columns. A known cell has probability 1, and a row of probability 0 gets NaN. `unseen` is as in `log_probability`.
     """
-    cells = encode(network, table)
+    network, cells, *_ = read_known(as_network(network), table, unseen, _WITHOUT_IMPOSSIBLE)
     by_slot, log_values = state_probabilities(Evaluator(network), cells)
     results = {}
     for variable, given, part in zip(
@@ -77,17 +90,18 @@ def marginals(network: Network, table: TableLike) -> dict[str, Any]:
         if variable.states:
             shares = np.where(np.isnan(given), part, given == np.arange(len(part))[:, np.newaxis])
             shares[:, ~np.isfinite(log_values)] = np.nan
-            results[variable.name] = _like(table, shares.T, list(variable.states))
+            results[variable.name] = like(table, shares.T, variable.states)
     return results
 
 
-def conditional_means(network: Network, table: TableLike) -> Any:
+def conditional_means(network: Network, table: Evidence | TableLike, *, unseen: str = "warn") -> Any:
     """Return E[variable | the row's known cells], as an array or DataFrame of rows by variables.
 
     A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
-    unknown cells of a row of probability 0.
+    unknown cells of a row of probability 0. `unseen` is as in `log_probability`.
     """
-    cells = encode(network, table)
+    known = read_known(as_network(network), table, unseen, _WITHOUT_IMPOSSIBLE)
+    network, cells = known.network, known.cells
     values = np.zeros(network.slot_start[-1])
     for variable, first in zip(network.variables, network.slot_start, strict=False):
         is_named = any(isinstance(state, str) for state in variable.states)
@@ -95,45 +109,42 @@ def conditional_means(network: Network, table: TableLike) -> Any:
     result = np.where(np.isnan(cells), means(Evaluator(network), cells, values), cells)
     rows, variables = np.nonzero(~np.isnan(cells) & (network.sizes > 0))
     result[rows, variables] = values[network.slot_start[variables] + cells[rows, variables].astype(np.int64)]
-    return _like(table, result, list(network.names))
+    for position, rows, _, numbers in known.unseen():
+        result[rows, position] = np.where(np.isnan(numbers), result[rows, position], numbers)
+    return like(table, result, network.names)
 
 
 def sample(
     network: Network,
     count: int = 1,
-    evidence: Mapping[str, object] | TableLike | None = None,
+    evidence: Evidence | TableLike | None = None,
     *,
     seed: int | np.random.Generator | None = None,
+    unseen: str = "warn",
 ) -> Any:
     """Draw rows from the network's distribution given the evidence, exactly and without rejection.
 
-    `evidence` is `{name: state}`, or a table, each row of which is completed `count` times in turn.
-    The result has a column for each variable. It is a DataFrame, unless the evidence is an array.
+    `evidence` is `{name: state}`, or a table, each row of which is completed `count` times in turn. The result has a
+    column for each variable. It is of the table's type, and else a pandas DataFrame. A table's cell that is not a state
+    stays as it is and says nothing of the others, unless `unseen` is `error`.
 
     Raises:
         InputError: the evidence names an unknown variable or state, or has probability 0.
     """
-    is_table = evidence is not None and not isinstance(evidence, Mapping)
-    cells = encode(network, evidence) if is_table else given_cells(network, evidence or {})
-    if not 0 <= count * cells.size <= MAX_SAMPLED_CELLS:
-        raise InputError(f"the count must be from 0 to {MAX_SAMPLED_CELLS // max(cells.size, 1):,}")
-    samples = draw(Evaluator(network), cells, count, np.random.default_rng(seed))
-    return decode(network, samples, frame=not is_table or is_frame(evidence))
-
-
-def given_cells(network: Network, evidence: Mapping[str, object]) -> Floats:
-    """Return one row that holds this evidence."""
-    from spn.model.evidence import from_names
-
-    cells, allowed = from_names(network, evidence, maximize=())
-    if not allowed.all():
-        raise InputError("sampling takes one state for each given variable, not a set of them")
-    return cells
-
-
-def _like(table: Any, values: Floats, columns: list[Any]) -> Any:
-    if not is_frame(table):
-        return values
-    import pandas as pd
-
-    return pd.DataFrame(values, index=table.index, columns=columns)
+    evidence = {} if evidence is None else evidence
+    known = read_known(as_network(network), evidence, unseen, _WITHOUT_IMPOSSIBLE)
+    most = MAX_SAMPLED_CELLS // max(known.cells.size, 1)
+    if not isinstance(count, Integral) or not 0 <= count <= most:
+        raise InputError(f"the count is a whole number from 0 to {most:,}; evidence comes after it")
+    try:
+        random = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"the seed is a whole number from 0 up, or a NumPy generator, not {seed!r}") from None
+    samples = draw(Evaluator(known.network), known.cells, count, random)
+    columns = list(map(labels, known.network.variables, samples.T))
+    for position, rows, entries, _ in known.unseen():
+        columns[position] = columns[position].astype(np.result_type(columns[position], entries))
+        columns[position].reshape(len(known.cells), count)[rows] = entries[:, np.newaxis]
+    if isinstance(evidence, Mapping) or is_frame(evidence):
+        return new_frame(dict(zip(known.network.names, columns, strict=True)), evidence)
+    return np.column_stack(columns)

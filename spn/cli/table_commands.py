@@ -1,22 +1,32 @@
 """`spn learn`, `spn score`, `spn sample` and `spn impute`."""
 
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsInt
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from spn.base.errors import InputError
-from spn.cli.group import main
+from spn.cli.group import finishing, main
 from spn.cli.options import PATH, WHERE_FILE, parse_given
-from spn.cli.table_options import OUTPUT, check_output, learn_table, learning_options, table_options, write
+from spn.cli.table_options import (
+    BY_POSITION,
+    OUTPUT,
+    Read,
+    check_output,
+    counted,
+    learn_table,
+    learning_options,
+    match_table,
+    table_options,
+)
 from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.base.arrays import Floats
-    from spn.tables.reading import Sheet
 
 _CELLS_AT_ONCE = 2**20
 
@@ -25,16 +35,15 @@ _CELLS_AT_ONCE = 2**20
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="Always JSON; see spn convert.")
 @learning_options
 @table_options
-def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
+def learn(path: Path, read: Read, output: Path, **options: Any) -> None:
     """Learn a network from a table, whose cells may be missing."""
     from spn.formats import save
-    from spn.tables.encoding import warn_of_rows
 
-    check_output(output, sheet.table.source)
-    network, _, faults = learn_table(sheet.table, **options)
-    warn_of_rows(sheet.table, faults, "taken as missing")
-    save(network, output, "json")  # No other format keeps names and continuous columns.
-    counts = _counted(len(network.variables), "variable"), _counted(len(network.circuit.kind), "node")
+    check_output(output, path)
+    network, _ = learn_table(read(None).table, **options)
+    with finishing():
+        save(network, output, "json")  # No other format keeps names and continuous columns.
+    counts = counted(len(network.variables), "variable"), counted(len(network.circuit.kind), "node")
     notice(f"Wrote {output}: {', '.join(counts)}.")
 
 
@@ -48,38 +57,52 @@ def learn(sheet: "Sheet", output: Path, **options: Any) -> None:
     show_default=True,
     help="What a cell is that is not a state of its variable.",
 )
+@BY_POSITION
 @table_options
-def score(model: Path, sheet: "Sheet", raw: bool, unseen: str) -> None:
-    """Print the log-probability of each row of a table. Unknown cells are summed out."""
-    from spn.api.probabilities import log_probability
+def score(model: Path, path: Path, read: Read, raw: bool, unseen: str, by_position: bool) -> None:
+    """Print the log-probability of each row of a table. Unknown cells are summed out, and a row of them gets nan."""
+    import numpy as np
+
+    from spn.api.known import encoded
+    from spn.api.probabilities import score_known
+    from spn.cli.table_files import write_text
     from spn.formats import load
+    from spn.tables.encoding import warn_of_rows
 
     network = load(model)
+    table = read(network).table
+    known = encoded(network, table, match_table(network, table, by_position), unseen)
     with progress_bar("Scoring") as report:
-        logs = log_probability(network, sheet.table, raw=raw, unseen=unseen, report=report)
-    write(None, ["".join(f"{value!r}\n" for value in logs.tolist())])
+        logs = score_known(network, known, raw, unseen, report)
+    empty = np.flatnonzero(np.isnan(known.cells).all(axis=1) & (logs > -np.inf))
+    logs[empty] = np.nan  # Its true log-probability is 0, which would rank it above every real row.
+    warn_of_rows(table, dict.fromkeys(empty.tolist(), "nothing is known"), "no score")
+    write_text(None, ["".join(f"{value!r}\n" for value in logs.tolist())])
 
 
 @main.command()
 @click.argument("model", type=PATH)
 @click.option("-n", "count", type=click.IntRange(min=0), default=1, help="The number of rows.")
-@click.option("--given", multiple=True, metavar="x0=1,x4=0", help="Evidence.")
+@click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states.")
 @click.option("--seed", type=click.IntRange(min=0), help="Makes the rows repeatable.")
 @click.option("--no-header", is_flag=True, help="Leave out the names of the columns.")
 @OUTPUT
 def sample(model: Path, count: int, given: list[str], seed: int | None, no_header: bool, output: Path | None) -> None:
-    """Draw rows from a network, as comma-separated text."""
+    """Draw rows from a network, as comma-separated text or in the format of the output's ending."""
     import numpy as np
 
-    from spn.api.probabilities import given_cells
+    from spn.api.known import read_known
+    from spn.api.probabilities import MAX_SAMPLED_CELLS
+    from spn.cli.table_files import TEXT, format_of, write_columns, write_text
     from spn.formats import load
     from spn.inference.evaluator import Evaluator
     from spn.inference.sampling import draw
+    from spn.tables.decoding import labels
     from spn.tables.writing import new_rows
 
     check_output(output, model)
     network = load(model)
-    evidence = given_cells(network, parse_given(network, given))
+    network, evidence, *_ = read_known(network, parse_given(network, given), "error")
     evaluator, random = Evaluator(network), np.random.default_rng(seed)
     draw(evaluator, evidence, 0, random)  # Impossible evidence is refused before the header is written.
     step = max(1, _CELLS_AT_ONCE // len(network.variables))
@@ -91,7 +114,13 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
                     report(done / count, "")
                 yield draw(evaluator, evidence, min(step, count - done), random)
 
-        write(output, new_rows(network, blocks(), header=not no_header))
+        if format_of(output) == TEXT:
+            write_text(output, new_rows(network, blocks(), header=not no_header))
+        elif count * evidence.size > MAX_SAMPLED_CELLS // 10:  # These libraries hold it all in memory, more than once.
+            raise InputError(f"{output}: past {MAX_SAMPLED_CELLS // 10:,} cells, write the rows as text")
+        else:
+            columns = map(labels, network.variables, np.concatenate([evidence[:0], *blocks()]).T)
+            write_columns(output, list(zip(network.names, columns, strict=True)), not no_header)
 
 
 @main.command()
@@ -109,10 +138,12 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
 @click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
 @click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
 @click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
+@BY_POSITION
 @learning_options
 @table_options
 def impute(
-    sheet: "Sheet",
+    path: Path,
+    read: Read,
     output: Path | None,
     model: Path | None,
     rule: str,
@@ -121,39 +152,43 @@ def impute(
     details: bool,
     time_limit: float,
     jobs: int,
+    by_position: bool,
     **options: Any,
 ) -> None:
-    """Fill in a table's missing cells. Everything else in the file stays as it is."""
+    """Fill in a table's missing cells. Everything else in the file stays as it is.
+
+    Ctrl-C writes the table with the rows that are finished, and the others as they were.
+    """
     import numpy as np
 
-    from spn.api.imputation import Method, detail_names, fill_table
+    from spn.api.imputation import Method, detail_columns, fill_table
+    from spn.cli.table_files import EXCEL, format_of, write_filled
     from spn.constraints import parse
     from spn.formats import load
-    from spn.tables.encoding import Sources, match
-    from spn.tables.writing import filled_lines
 
-    check_output(output, model, *where_file)
-    sources: Sources
+    # A workbook is written anew from what its library can read, so it must not replace the only copy.
+    check_output(output, model, *where_file, path if format_of(output) == EXCEL else None)
     if model is None:
-        network, sources, _ = learn_table(sheet.table, **options)
+        source = read(None)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Filling names the same rows.
+            network, sources = learn_table(source.table, **options)
     elif any(value not in (None, ()) for name, value in options.items() if name != "seed"):
         raise InputError("--model is used as it is, so the options for learning do not go with it")
     else:
         network = load(model)
-        sources = match(network, sheet.table)
+        source = read(network)
+        sources = match_table(network, source.table, by_position)
     method = Method(rule, parse(network, where, where_file), time_limit, jobs)
     with progress_bar("Filling") as report:
-        cells, status, probability = fill_table(network, sheet.table, sources, method, report)
-    extra = {}
-    if details:
-        shares = ["" if np.isnan(p) else f"{p:.6g}".replace(".", sheet.decimal) for p in probability.tolist()]
-        extra = dict(zip(detail_names(sheet.table), (shares, status.tolist()), strict=True))
-    write(output, filled_lines(sheet, network, sources, cells, extra), sheet.encoding)
-    filled = ~np.isnan(cells)
-    tally = ", ".join(f"{count:,} {name}" for name, count in Counter(status.tolist()).most_common())
-    counts = _counted(filled.sum(), "cell"), _counted(filled.any(axis=1).sum(), "row")
-    notice(f"Filled {' in '.join(counts)}. Rows: {tally or 'none'}.")
-
-
-def _counted(count: SupportsInt, noun: str) -> str:
-    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
+        fills = fill_table(network, source.table, sources, method, report)
+    filled = ~np.isnan(fills.cells)
+    if fills.were_stopped and not filled.any() and output and output.is_file():
+        raise KeyboardInterrupt  # There is no work to keep, and the old file may hold some.
+    with finishing():
+        extra = detail_columns(source.table, fills) if details else {}
+        write_filled(output, source, network, sources, fills.cells, extra)
+        tally = ", ".join(f"{count:,} {name}" for name, count in Counter(fills.status.tolist()).most_common())
+        counts = counted(filled.sum(), "cell"), counted(filled.any(axis=1).sum(), "row")
+        notice(f"Filled {' in '.join(counts)}. Rows: {tally or 'none'}.")
+    if fills.were_stopped:
+        raise KeyboardInterrupt

@@ -1,27 +1,27 @@
-"""What the commands on tables share: reading one, learning from it, and writing text."""
+"""What the commands on tables share: reading one, learning from it, and checking the output's name."""
 
-import codecs
 import functools
 import os
-import sys
-import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsInt
 
 import click
 
-from padd.plumbing.display import printable
 from spn.base.errors import InputError
 from spn.cli.options import PATH, Command, with_options
 from spn.cli.terminal import notice, progress_bar
-from spn.learning.settings import STRUCTURES, Settings
+from spn.learning.settings import STRUCTURES
 
 if TYPE_CHECKING:
+    from spn.cli.table_files import TableFile
     from spn.model.network import Network
+    from spn.model.variables import Variable
     from spn.tables.columns import Table
+    from spn.tables.matching import Sources
 
+Read = Callable[["Network | None"], "TableFile"]
 
 _COLUMNS_LISTED = 60
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -33,6 +33,7 @@ _TABLE_OPTIONS = (
     click.option("--decimal", type=click.Choice((".", ",")), help="The decimal mark, if it is not obvious."),
     click.option("--missing", multiple=True, metavar="MARK", help="Marks a missing cell, in place of NA, ?, ..."),
     click.option("--encoding", default="utf-8", show_default=True),
+    click.option("--sheet", metavar="NAME", help="Of an Excel workbook. The default is the first that is not empty."),
 )
 _LEARNING_OPTIONS = (
     click.option("--structure", type=click.Choice(STRUCTURES), help="hclt is a hidden Chow-Liu tree."),
@@ -44,11 +45,12 @@ _LEARNING_OPTIONS = (
     click.option("--hidden-states", type=int, help="Behind each column of hclt. The default is 16."),
     click.option("--em-steps", type=int, help="The most steps of EM."),
 )
-OUTPUT = click.option("-o", "--output", type=PATH, help="The default is standard output.")
+OUTPUT = click.option("-o", "--output", type=PATH, help="Text, .gz, .xlsx or .parquet. The default is standard output.")
+BY_POSITION = click.option("--by-position", is_flag=True, help="Take the columns in order, whatever their names.")
 
 
 def table_options(command: Command) -> Command:
-    """Give a command TABLE and its format. It receives a `sheet`, and its warnings become notices."""
+    """Give a command TABLE and its format. It receives the `path`, and `read`, which takes a network or None."""
 
     @functools.wraps(command)
     def run(
@@ -58,72 +60,76 @@ def table_options(command: Command) -> Command:
         decimal: str | None,
         missing: tuple[str, ...],
         encoding: str,
+        sheet: str | None,
         **options: Any,
     ) -> None:
-        from spn.tables.columns import MISSING, TableWarning
-        from spn.tables.reading import Format, read_sheet
+        from spn.cli.table_files import read_file
+        from spn.tables.columns import MISSING
+        from spn.tables.reading import Format
 
         separator = separator and _SEPARATOR_NAMES.get(separator, separator)
         if separator and (len(separator) > 1 or separator in '"\r\n'):
             raise InputError(f"--separator takes one character, tab or space, not {separator}")
         marks = {"", *map(str.strip, missing)} if missing else MISSING
-        with warnings.catch_warnings(action="always", category=TableWarning):
-            warnings.showwarning = _show_warning
-            sheet = read_sheet(table, Format(not no_header, separator, decimal, marks, encoding))
-            command(sheet=sheet, **options)
+        given = Format(not no_header, separator, decimal, marks, encoding, sheet)
+        command(path=table, read=functools.partial(read_file, table, given), **options)
 
     return with_options(_TABLE_OPTIONS, run)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    for line in str(message).split("\n"):
-        notice(line)
 
 
 def learning_options(command: Command) -> Command:
     return with_options(_LEARNING_OPTIONS, command)
 
 
-def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", list[int], dict[int, str]]:
-    """Say what type each column has, and learn. Also return the modelled columns, and any faults."""
-    from spn.api.fitting import modelled
-    from spn.learning.training import train
-    from spn.tables.kinds import classify
+def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", "Sources"]:
+    """Say what type each column has, and learn. Also return the column of each variable."""
+    from spn.api.fitting import learn
+    from spn.tables.kinds import ASKED, classify, modelled
 
-    settings = Settings(**{name: value for name, value in options.items() if value is not None})
     for item in types:
         if "=" not in item:
             raise InputError(f"--type takes COLUMN=TYPE, not {item}")
     wanted = {name: kind.strip().lower() for name, _, kind in (item.rpartition("=") for item in types)}
     everywhere = dict.fromkeys((column.name for column in table.columns), wanted.pop("*")) if "*" in wanted else {}
-    kinds = classify(table, everywhere | wanted)
-    variables, sources, (cells, faults) = modelled(table, kinds)
-    notice("Columns (change one with --type COLUMN=discrete, continuous or ignore):")
-    if len(kinds) > _COLUMNS_LISTED:  # The commonest type is summed up in one line.
-        usual, count = Counter(kind.description for kind in kinds if kind.variable).most_common(1)[0]
-        kinds = [kind for kind in kinds if kind.description != usual]
-        notice(f"  {count:,} columns{', all but those below' * bool(kinds)}: {usual}")
-    for kind in kinds:
-        notice(f"  {kind}")
+    listed = kinds = classify(table, everywhere | wanted)
+    if sources := modelled(kinds):
+        notice("Columns (change one with --type COLUMN=discrete, continuous or ignore):")
+        if len(kinds) > _COLUMNS_LISTED:  # The commonest type is summed up in one line.
+            usual, count = Counter(kind.description for kind in kinds if kind.variable).most_common(1)[0]
+            listed = [kind for kind in kinds if kind.description != usual]
+            notice(f"  {count:,} columns{', all but those below' * bool(listed)}: {usual}")
+        for kind in listed:
+            notice(f"  {kind}")
+        tell_of_marks([kind.variable for kind in kinds if kind.variable], table, sources)
+        kinds = [kind._replace(remark=ASKED, merged="") for kind in kinds]  # `learn` need not say it all again.
+    settings = {name: value for name, value in options.items() if value is not None}
     with progress_bar("Learning") as report:
-        return train(variables, cells, settings, report), sources, faults
+        return learn(table, types=kinds, report=report, **settings), sources
 
 
-def write(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-    from padd.plumbing.files import replacing
+def match_table(network: "Network", table: "Table", by_position: bool) -> "Sources":
+    """Return the column of each variable, and say which marks there are gaps."""
+    from spn.tables.matching import match
 
-    try:
-        if output and str(output) != "-":
-            with replacing(output) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
-                file.writelines(pieces)
-        elif sys.stdout.isatty():
-            for line in "".join(pieces).lstrip("\ufeff").splitlines():
-                click.echo("\t".join(map(printable, line.split("\t"))))
-        else:
-            sys.stdout.buffer.writelines(codecs.iterencode(pieces, encoding))
-            sys.stdout.buffer.flush()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{encoding} has no way to write {error.object[error.start : error.end]!a}") from None
+    sources = match(network, table._replace(has_names=False) if by_position else table)
+    tell_of_marks(network.variables, table, sources)
+    return sources
+
+
+def tell_of_marks(variables: Sequence["Variable"], table: "Table", sources: "Sources") -> None:
+    """`NA` may be Namibia, and only the user can know."""
+    from spn.tables.encoding import gap_marks
+
+    if found := list(gap_marks(variables, table, sources)):
+        notice("Taken for gaps (list the marks yourself with --missing; --missing '' leaves only empty cells):")
+    for name, marks in found[:_COLUMNS_LISTED]:
+        notice(f"  {name}: " + ", ".join(f"{mark} in {counted(count, 'row')}" for mark, count in marks.items()))
+    if rest := found[_COLUMNS_LISTED:]:
+        notice(f"  {counted(len(rest), 'more column')}: {', '.join(sorted({mark for _, own in rest for mark in own}))}")
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
 
 
 def check_output(output: Path | None, *sources: Path | str | None) -> None:

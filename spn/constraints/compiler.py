@@ -13,7 +13,7 @@ from spn.constraints.forms import Automaton, Constraints, Row
 from spn.constraints.logic import to_automaton
 from spn.constraints.meaning import Reader
 from spn.constraints.syntax import Expression, PlacedError
-from spn.model.network import Network
+from spn.model.network import Model
 
 _CONTRADICTION = Row(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), 1, 1)
 _CONTEXT = 60  # Characters shown on each side of a fault.
@@ -22,7 +22,7 @@ _CONTEXT = 60  # Characters shown on each side of a fault.
 class Compiler:
     """Collects constraints on one network. Whatever is linear becomes a row, and the rest an automaton."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Model) -> None:
         self._slot_start = network.slot_start
         self._reader = Reader(network)
         self._rows: dict[bytes, Row] = {}

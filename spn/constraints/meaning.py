@@ -10,7 +10,7 @@ from functools import cached_property
 from spn.base.errors import InputError
 from spn.constraints.conditions import FALSE, TRUE, Condition, Test, Total, gate, opposite
 from spn.constraints.syntax import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
-from spn.model.network import Network
+from spn.model.network import Model
 from spn.model.variables import State
 
 _NAMES = ("variable", "word", "quoted")
@@ -24,7 +24,7 @@ _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})")
 class Reader:
     """Gives expressions their meaning on one network, and notes each variable that they mention."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Model) -> None:
         self._network = network
         self.mentioned: set[int] = set()
 
@@ -127,33 +127,27 @@ class Reader:
         for label in labels:
             state = self._find_state(variable, label)
             if state is None:
-                cause = f"{found.name} has no state {label.operands[0]}; its states are {found.listed()}"
-                raise PlacedError(cause, label.place)
+                raise PlacedError(found.lacks(label.operands[0]), label.place)
             marks[state] = True
         return Test(variable, tuple(marks))
 
     def _find_state(self, variable: int, label: Expression) -> int | None:
         if label.operator != "number":
             return self._network.variables[variable].find(label.operands[0]) if label.operator in _NAMES else None
-        value, written = label.operands
-        states = self._network.variables[variable].states
-        if isinstance(states, range):
-            return int(value) if value.denominator == 1 and 0 <= value < len(states) else None
-        if written in states:  # As it was typed, which tells 007 from 7.
-            return states.index(written)
-        return next((state for state, known in enumerate(states) if _as_number(known) == value), None)
+        found, (value, written) = self._network.variables[variable], label.operands
+        state = found.find(written) if written else None  # As it was typed, which tells 007 from 7.
+        if state is not None:
+            return state
+        if isinstance(found.states, range):
+            return found.find(int(value)) if value.denominator == 1 else None
+        return next((state for state, known in enumerate(found.states) if _as_number(known) == value), None)
 
     def _constant(self, name: Expression) -> Condition | None:
         constant = {"true": TRUE, "false": FALSE}.get(name.operands[0].lower()) if name.operator == "word" else None
         return constant if constant and self._find(name) is None else None
 
     def _find(self, name: Expression) -> int | None:
-        if name.operator not in _NAMES:
-            return None
-        try:
-            return self._network.index(name.operands[0])
-        except InputError:
-            return None
+        return self._network.by_name.find(name.operands[0]) if name.operator in _NAMES else None
 
     def _variable(self, name: Expression) -> int:
         try:
@@ -207,6 +201,7 @@ class Reader:
         names, start, end = self._network.names, self._variable(first), self._variable(last)
         low, high = _NUMBERED.fullmatch(names[start]), _NUMBERED.fullmatch(names[end])
         if not (low and high and low[1] == high[1]):
+            self._network.check_order("list the variables, in place of this range")
             return names[start : end + 1]
         numbered = self._numbered_names
         since, until = (low[1], int(low[2])), (high[1], int(high[2]) + 1)

@@ -1,6 +1,5 @@
 """Files of tasks: rows with a field for each variable, and the USP pair of query and evidence files."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,14 @@ from spn.formats.blocks import positions
 from spn.formats.records import Records, read_records
 from spn.formats.rows import read_cells
 from spn.model.evidence import MAXIMIZE, SUM_OUT, Tasks, from_cells
-from spn.model.network import Network
+from spn.model.names import numbers_of
+from spn.model.network import Model
+from spn.model.variables import are_values
 
 MAX_CELLS = 500_000_000
 
 
-def read_rows(network: Network, path: AnyPath) -> Tasks:
+def read_rows(network: Model, path: AnyPath) -> Tasks:
     """Read one task a line: for each variable a state or value, `?` (maximise) or `*` (sum out).
 
     A header of the variables' names, in any order, may come first.
@@ -25,11 +26,10 @@ def read_rows(network: Network, path: AnyPath) -> Tasks:
     Raises:
         InputError: a line has the wrong number of fields, or a field is not a state of its variable.
     """
-    with reading(path) as text:
-        return Tasks(read_cells(network, text), np.ones(network.slot_start[-1], dtype=np.bool_))
+    return Tasks(read_cells(network, path), np.ones(network.slot_start[-1], dtype=np.bool_))
 
 
-def read_usp_tasks(network: Network, query: AnyPath, evidence: AnyPath | None = None) -> Tasks:
+def read_usp_tasks(network: Model, query: AnyPath, evidence: AnyPath | None = None) -> Tasks:
     """Read lines `COUNT VARIABLE ...` to maximise, and lines `COUNT VARIABLE STATE ...` of evidence.
 
     Every other variable is summed out. A `.map` file alone holds the two kinds of line in turn.
@@ -52,7 +52,7 @@ def read_usp_tasks(network: Network, query: AnyPath, evidence: AnyPath | None = 
     return from_cells(network, cells)
 
 
-def _queries(network: Network, records: Records) -> Floats:
+def _queries(network: Model, records: Records) -> Floats:
     task, variable = _listed(network, records, "COUNT VARIABLE ...", 1)
     for at in np.flatnonzero(network.sizes[variable] == 0)[:1]:
         cause = f"{network.names[variable[at]]} is continuous and cannot be maximised"
@@ -62,16 +62,15 @@ def _queries(network: Network, records: Records) -> Floats:
     return cells
 
 
-def _with_evidence(network: Network, queries: Floats, records: Records) -> Floats:
+def _with_evidence(network: Model, queries: Floats, records: Records) -> Floats:
     if len(records.code) != len(queries):
         raise InputError(f"there are {len(records.code)} lines of evidence for {len(queries)} queries")
     task, variable = _listed(network, records, "COUNT VARIABLE STATE ...", 2)
     state, size = records.rest(2, 2), network.sizes[variable]
     cells = queries.copy()
     cells[task, variable] = state
-    is_state = (state >= 0) & (state < size) & (state == np.floor(state))
     for bad, cause in (
-        (~np.where(size > 0, is_state, np.isfinite(state)), "{} has no state {:g}"),
+        (~are_values(state, size), "{} has no state {:g}"),
         (queries[task, variable] == MAXIMIZE, "{} cannot be both maximised and given as {:g}"),
         (cells[task, variable] != state, "{} is given twice, as {:g} and otherwise"),
     ):
@@ -80,13 +79,13 @@ def _with_evidence(network: Network, queries: Floats, records: Records) -> Float
     return cells
 
 
-def _listed(network: Network, records: Records, layout: str, step: int) -> tuple[Longs, Longs]:
+def _listed(network: Model, records: Records, layout: str, step: int) -> tuple[Longs, Longs]:
     """Return the task and the position of each variable that the lines list."""
     counts = (records.expect(layout, 1, step).size - 1) // step
     records.refuse(records.column(0) != counts, f"the count does not match the rest of `{layout}`")
     task, numbers = np.repeat(np.arange(len(counts)), counts), records.children(1, step, "variable")[1]
-    numbered = all(re.fullmatch(r"x[0-9]{1,9}", name) for name in network.names)
-    known = np.array([int(name[1:]) for name in network.names]) if numbered else np.arange(len(network.names))
+    network.check_order("give the tasks by name, with --given or with --rows and a header")
+    known = np.array(numbers_of(network.names) or range(len(network.names)))
     variable = positions(known, numbers)[1]
     for at in np.flatnonzero(variable < 0)[:1]:
         cause = f"unknown variable {numbers[at]}; the network's run from {known.min()} to {known.max()}"

@@ -1,20 +1,24 @@
 """What is asked of a network: which variables are given, maximised and summed out."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
-from spn.model.network import Network
+from spn.model.flat import Interval
+from spn.model.leaves import families
+from spn.model.leaves.categorical import Categorical
+from spn.model.names import Names
+from spn.model.network import Model, Network
+from spn.model.variables import Variable, are_values
 
 MAXIMIZE, SUM_OUT = math.inf, math.nan
 
 Evidence = Mapping[str, object]
-
-_SETS = set, frozenset, list, tuple, range
 
 
 class Tasks(NamedTuple):
@@ -24,7 +28,59 @@ class Tasks(NamedTuple):
     allowed: Bools  # By slot, for all rows: the states that a maximised or summed-out variable may take.
 
 
-def from_cells(network: Network, cells: Floats) -> Tasks:
+class Given(NamedTuple):
+    """Evidence, by the positions of its variables."""
+
+    values: dict[int, float]  # A state's position, or a continuous value.
+    sets: dict[int, list[int]]  # The positions of the states that are allowed.
+
+
+def read_evidence(variables: Sequence[Variable | Interval], names: Names, evidence: Evidence | None) -> Given:
+    """Read a mapping from names to states or numbers. A set, list or tuple allows any of its states.
+
+    Raises:
+        InputError: a variable or state is unknown, a set is empty, or a variable is given in two ways.
+    """
+    if evidence is not None and not hasattr(evidence, "items"):
+        raise InputError(f"evidence maps names to states, as in {{'x0': 1}}; this is a {type(evidence).__name__}")
+    found: dict[int, float | list[int]] = {}
+    for name, state in () if evidence is None else evidence.items():
+        position = names.index(name)
+        meaning = _meaning(variables[position], state)
+        if found.setdefault(position, meaning) != meaning:
+            raise InputError(f"{variables[position].name} is given twice, in different ways")
+    values = {position: value for position, value in found.items() if not isinstance(value, list)}
+    return Given(values, {position: states for position, states in found.items() if isinstance(states, list)})
+
+
+def _meaning(variable: Variable | Interval, state: object) -> float | list[int]:
+    if isinstance(variable, Interval):
+        if not variable.low <= (number := _number(state)) <= variable.high:
+            raise InputError(f"{variable.name} is a number from {variable.low} to {variable.high}, not {state}")
+        return number
+    if not variable.states:
+        if math.isnan(number := _number(state)):
+            raise InputError(f"{variable.name} is continuous and takes a finite number, not {state}")
+        return number
+    if isinstance(state, np.ndarray):
+        state = state.tolist()
+    if isinstance(state, str) or not isinstance(state, Collection) or variable.find(state) is not None:
+        return variable.index(state)
+    if not len(state):
+        raise InputError(f"no state is given for {variable.name}")
+    return sorted(set(map(variable.index, state)))
+
+
+def _number(value: object) -> float:
+    """Return NaN unless it is a finite number."""
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def from_cells(network: Model, cells: Floats) -> Tasks:
     """Return the tasks of these rows, with every state allowed.
 
     Raises:
@@ -34,69 +90,55 @@ def from_cells(network: Network, cells: Floats) -> Tasks:
     sizes = network.sizes
     if cells.ndim != 2 or cells.shape[1] != len(sizes):
         raise InputError(f"a task needs one cell for each of the {len(sizes)} variables")
-    is_state = (cells >= 0) & (cells < sizes) & (cells == np.floor(cells))
-    fits = np.isnan(cells) | np.where(sizes > 0, is_state | (cells == MAXIMIZE), np.isfinite(cells))
-    for row, variable in np.argwhere(~fits)[:1]:
-        name, cell = network.names[variable], cells[row, variable]
-        raise _continuous(name) if cell == MAXIMIZE else InputError(f"{name} has no state {cell:g}")
+    fits = are_values(cells, sizes) | np.isnan(cells) | ((cells == MAXIMIZE) & (sizes > 0))
+    if not fits.all():
+        row, position = np.argwhere(~fits)[0]
+        variable, cell = network.variables[position], cells[row, position]
+        raise _continuous(variable.name) if cell == MAXIMIZE else InputError(variable.lacks(f"{cell:g}"))
     return Tasks(cells, np.ones(network.slot_start[-1], dtype=np.bool_))
 
 
 def from_names(
-    network: Network,
-    evidence: Evidence | None = None,
-    sum_out: Iterable[str] = (),
-    maximize: Iterable[str] | None = None,
+    network: Model, evidence: Evidence | None = None, sum_out: Iterable[str] = (), maximize: Iterable[str] | None = None
 ) -> Tasks:
     """Return one task. A variable that is not named is maximised, unless it is continuous or `maximize` is given.
 
-    A set, list or tuple in `evidence` allows those states: the variable is still maximised or summed out, over them.
+    A variable with a set of states in `evidence` is still maximised or summed out, over them.
 
     Raises:
         InputError: a variable or state is unknown, or a variable has two roles.
     """
     cells = np.where(network.sizes > 0, MAXIMIZE if maximize is None else SUM_OUT, SUM_OUT)
+    values, sets = read_evidence(network.variables, network.by_name, evidence)
+    cells[list(values)] = list(values.values())
+    roles = dict.fromkeys(values, "given")
+    for role, cell, names in (("summed out", SUM_OUT, sum_out), ("maximised", MAXIMIZE, maximize)):
+        for position in map(network.index, _listed(names)):
+            if cell == MAXIMIZE and not network.sizes[position]:
+                raise _continuous(network.names[position])
+            if roles.setdefault(position, role) != role:
+                raise InputError(f"{network.names[position]} cannot be both {role} and {roles[position]}")
+            cells[position] = cell
     allowed = np.ones(network.slot_start[-1], dtype=np.bool_)
-    roles: dict[int, str] = {}
-    chosen: dict[int, float] = {}
-
-    def assign(variable: int, role: str, cell: float) -> None:
-        if roles.setdefault(variable, role) != role or (role == "given" and cell != chosen.get(variable, cell)):
-            raise InputError(f"{network.names[variable]} cannot be both {roles[variable]} and {role}")
-        chosen[variable] = cell
-
-    for name in _names(sum_out):
-        assign(network.index(name), "summed out", SUM_OUT)
-    for name in _names(() if maximize is None else maximize):
-        if not network.sizes[network.index(name)]:
-            raise _continuous(name)
-        assign(network.index(name), "maximised", MAXIMIZE)
-    for name, state in (evidence or {}).items():
-        position = network.index(name)
-        variable = network.variables[position]
-        if not variable.states:
-            assign(position, "given", _number(name, state))
-        elif isinstance(state, _SETS):
-            slots = allowed[network.slot_start[position] : network.slot_start[position + 1]]
-            slots &= np.isin(np.arange(len(slots)), [variable.index(member) for member in state])
-        else:
-            assign(position, "given", variable.index(state))
-    cells[list(chosen)] = list(chosen.values())
+    for position, states in sets.items():
+        slots = allowed[network.slot_start[position] : network.slot_start[position + 1]]
+        slots[:], slots[states] = False, True
     return Tasks(cells[np.newaxis], allowed)
 
 
-def _names(names: Iterable[str]) -> Iterable[str]:
-    return (names,) if isinstance(names, str) else names
+def allowing(network: Network, allowed: Bools) -> Network:
+    """Return the network that is 0 wherever a variable takes a state that is not allowed, and else the same."""
+    if allowed.all():
+        return network
+    table = network.parameters.table.copy()
+    for family in families(network):
+        if isinstance(family, Categorical):
+            table[family.places()] *= allowed[family.slots()]
+    return replace(network, parameters=network.parameters._replace(table=table))
 
 
-def _number(name: str, value: object) -> float:
-    try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{name} is continuous and takes a finite number, not {value}")
-    return number
+def _listed(names: Iterable[str] | None) -> Iterable[str]:
+    return () if names is None else names if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
 
 
 def _continuous(name: str) -> InputError:

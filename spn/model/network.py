@@ -10,6 +10,7 @@ import numpy as np
 from spn.base.arrays import Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.model.circuit import Circuit
+from spn.model.names import Names
 from spn.model.variables import Variable
 
 
@@ -21,17 +22,11 @@ class Parameters(NamedTuple):
     table: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """A complete and decomposable network, not necessarily normalised. Treat its arrays as read-only.
-
-    Get one from `spn.load`, `spn.learn` or `spn.Builder`, which check it.
-    """
+class Model:
+    """Whatever has variables, and so can be given evidence and tables."""
 
     variables: Sequence[Variable]
-    circuit: Circuit
-    parameters: Parameters
-    is_ordered: bool = True  # False if its file did not give the order of the columns, so that only names find them.
+    is_ordered: bool = True
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -48,30 +43,46 @@ class Network:
         return offsets(self.sizes)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names)}
-
-    @cached_property
-    def _folded_positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            positions.setdefault(name.casefold(), []).append(position)
-        return positions
+    def by_name(self) -> Names:
+        return Names(self.names)
 
     def index(self, name: str) -> int:
-        """Return the position of a variable. Letter case counts only where it tells variables apart.
+        """Return the position of a variable, whose name is matched as `Names` does.
 
         Raises:
             InputError: the network has no such variable.
         """
-        if name in self._positions:
-            return self._positions[name]
-        matches = self._folded_positions.get(str(name).strip().casefold(), [])
-        if len(matches) != 1:
-            listed = self.names if len(self.names) <= 8 else (*self.names[:5], "...", self.names[-1])
-            raise InputError(f"unknown variable {name}; the network has {', '.join(listed)}")
-        return matches[0]
+        return self.by_name.index(name)
+
+    def check_order(self, advice: str) -> None:
+        """Refuse to find variables by their positions if those mean nothing."""
+        if not self.is_ordered and len(self.variables) > 1:
+            raise InputError(f"the network's file does not give the order of its columns; {advice}")
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Model):
+    """A complete and decomposable network, not necessarily normalised. Treat its arrays as read-only.
+
+    Get one from `spn.load`, `spn.learn` or `spn.Builder`, which check it.
+    """
+
+    variables: Sequence[Variable]
+    circuit: Circuit
+    parameters: Parameters
+    is_ordered: bool = True  # False if its file did not give the order of the columns, so that only names find them.
 
     def __repr__(self) -> str:
         nodes, edges = len(self.circuit.kind), len(self.circuit.child)
         return f"<Network: {len(self.variables):,} variables, {nodes:,} nodes, {edges:,} edges>"
+
+
+def as_network(network: object) -> Network:
+    """Return the first argument of a query.
+
+    Raises:
+        InputError: it is something else, such as a table or the name of a file.
+    """
+    if not isinstance(network, Network):
+        raise InputError(f"expected a network, from spn.load or spn.learn, not a {type(network).__name__}")
+    return network

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from spn.api.frames import as_table
 from spn.base.errors import InputError
-from spn.tables.columns import Column, TableLike, as_table
+from spn.tables.columns import Column, TableLike
 
 
 def read_examples(table: TableLike) -> list[Column]:

@@ -113,14 +113,16 @@ def _distinct(part: Longs) -> int:
 
 def entails(function: Function, clause: Mapping[str, Any], given: Given = None) -> bool:
     """Say whether, in every model that agrees with `given`, a variable of `clause` has the state named."""
-    flat, counterexample = function.decomposable, dict(given or {})
-    named, assumed = restrict(flat, clause), restrict(flat, given)
-    for number, variable in enumerate(flat.variables):
-        if variable.name in clause:
-            if not isinstance(variable, Variable):
-                raise InputError(f"a clause cannot name the continuous variable {variable.name}")
-            others = np.flatnonzero(assumed.allows(number) & ~named.allows(number))
+    flat = function.decomposable
+    wanted, assumed = restrict(flat, clause), restrict(flat, given)
+    counterexample: dict[str, object] = {flat.variables[number].name: at for number, at in assumed.points.items()}
+    for number in {*wanted.named, *assumed.named}:
+        variable, is_in_clause = flat.variables[number], number in wanted.named
+        if isinstance(variable, Variable):
+            others = np.flatnonzero(assumed.allows(number) & ~(wanted.allows(number) & is_in_clause))
             if not len(others):
                 return True
             counterexample[variable.name] = [variable.states[position] for position in others.tolist()]
+        elif is_in_clause:
+            raise InputError(f"a clause cannot name the continuous variable {variable.name}")
     return not total(function, BOOLEAN, counterexample).value

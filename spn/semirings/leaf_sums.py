@@ -1,19 +1,18 @@
 """The first half of the sum-product theorem: sum each leaf over its own variable."""
 
-import math
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.base.errors import InputError
+from spn.model.evidence import Evidence, read_evidence
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat, Interval, Values, objects
-from spn.model.variables import Variable
+from spn.model.names import Names
 from spn.semirings.curves import sum_curve
 from spn.semirings.semiring import Semiring, same
 
-Given = Mapping[str, Any] | None
+Given = Evidence | None
 
 
 class Domain(NamedTuple):
@@ -23,6 +22,7 @@ class Domain(NamedTuple):
     allowed: Bools  # By slot.
     points: dict[int, float]  # The continuous variables that are given.
     volume: Floats  # By variable: the number of its allowed states, or the length of its interval.
+    named: list[int]  # The variables that the evidence names.
 
     def allows(self, variable: int) -> Bools:
         return self.allowed[self.slot_start[variable] : self.slot_start[variable + 1]]
@@ -35,38 +35,20 @@ class Leaves(NamedTuple):
 
 
 def restrict(flat: Flat, given: Given) -> Domain:
-    """Read `given`, which maps a name to a state, to a set or list of states, or to a number."""
+    """Return the assignments that agree with the evidence."""
     slot_start = offsets(flat.sizes)
-    domain = Domain(slot_start, np.ones(slot_start[-1], dtype=np.bool_), {}, flat.sizes.astype(np.float64))
+    values, sets = read_evidence(flat.variables, Names([v.name for v in flat.variables] if given else ()), given)
+    allowed, volume = np.ones(slot_start[-1], dtype=np.bool_), flat.sizes.astype(np.float64)
+    domain = Domain(slot_start, allowed, {}, volume, sorted((*values, *sets)))
     for number in np.flatnonzero(flat.sizes == 0).tolist():
-        if isinstance(interval := flat.variables[number], Interval):
-            domain.volume[number] = interval.high - interval.low
-    numbers = {variable.name: number for number, variable in enumerate(flat.variables)} if given else {}
-    for name, value in (given or {}).items():
-        if name not in numbers:
-            listed = ", ".join(list(numbers)[:8]) + ", ..." * (len(numbers) > 8)
-            raise InputError(f"unknown variable {name}; the function has {listed or 'none'}")
-        variable = flat.variables[number := numbers[name]]
-        if isinstance(variable, Variable):
-            is_set = isinstance(value, Collection) and not isinstance(value, str | tuple)
-            positions = {variable.index(state) for state in (value if is_set else [value])}
-            if not positions:
-                raise InputError(f"no state is given for {name}")
-            domain.allows(number)[:] = False
-            domain.allows(number)[list(positions)], domain.volume[number] = True, len(positions)
-        else:
-            domain.points[number], domain.volume[number] = _point(variable, value), 1
+        if number in values:
+            domain.points[number], volume[number] = values.pop(number), 1
+        elif isinstance(interval := flat.variables[number], Interval):
+            volume[number] = interval.high - interval.low
+    for number, states in (sets | {number: [int(state)] for number, state in values.items()}).items():
+        domain.allows(number)[:] = False
+        domain.allows(number)[states], volume[number] = True, len(states)
     return domain
-
-
-def _point(interval: Interval, value: Any) -> float:
-    try:
-        point = float(value)
-    except (TypeError, ValueError):
-        point = math.nan
-    if not (interval.low <= point <= interval.high and math.isfinite(point)):
-        raise InputError(f"{interval.name} is a number from {interval.low} to {interval.high}, not {value}")
-    return point
 
 
 def sum_leaves(flat: Flat, semiring: Semiring, domain: Domain) -> Leaves:

@@ -1,32 +1,35 @@
 """Deciding what each column of a table is: discrete, continuous, or not for modelling."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
-from spn.model.variables import State, Variable
-from spn.tables.columns import Column, Table, fold
+from spn.model.names import Names, bare, fold
+from spn.model.variables import State, Variable, has_plain_case
+from spn.tables.columns import Column, Table
 
 DISCRETE, CONTINUOUS, IGNORE = TYPES = ("discrete", "continuous", "ignore")
 Type = str | Sequence[State]  # One of TYPES, or the states themselves.
-Types = Mapping[str, Type] | Type | None
 
 # Why a column is not modelled.
 ASKED = "asked"
 EMPTY = "it is empty"
 _IDENTIFIER = "it looks like an identifier"
 _DATES = "it holds dates"
+_NESTED = "it holds neither text nor numbers"
 _TEXT = "it looks like an identifier or free text"
 
 _MOST_LEVELS = 20  # More whole numbers than this are a measurement.
 _MOST_CATEGORIES = 256
+_MERGES_LISTED = 10
+_CODES_SOUGHT = 1000
 MAX_LEARNED_STATES = 2_000
 
-_CODE = re.compile(r"0\d+|\d{16,}")  # Reading these as numbers would lose digits.
+_CODE = re.compile(r"0\d+|\d{16,}")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
 _DATE_FORMS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
@@ -44,6 +47,7 @@ class Kind(NamedTuple):
     name: str
     variable: Variable | None
     remark: str = ""
+    merged: str = ""  # Which spellings became one state.
 
     def __str__(self) -> str:
         return f"{self.name}: {self.description}"
@@ -55,41 +59,55 @@ class Kind(NamedTuple):
         if not (states := self.variable.states):
             return CONTINUOUS
         listed = ", ".join(map(str, states[:6])) + (f", ... {len(states)} in all" if len(states) > 6 else "")
-        return f"discrete ({listed}){self.remark}"
+        return f"discrete ({listed}){'; ' * bool(self.merged)}{self.merged}{self.remark}"
+
+
+Types = Mapping[str, Type] | Type | Sequence[Kind] | None
 
 
 def classify(table: Table, types: Types = None) -> list[Kind]:
     """Return the kind of each column. `types` overrides the guess, for the named columns or for all.
 
+    It may also be an earlier result of this function, which is then kept.
+
     Raises:
         InputError: `types` names an unknown column or type, or a column cannot have its type.
     """
-    names = [column.name for column in table.columns]
-    wanted: dict[str, Type] = dict.fromkeys(names, types) if isinstance(types, Sequence) else {}
-    for name, kind in types.items() if isinstance(types, Mapping) else ():
-        matches = [known for known in names if known.casefold() == str(name).strip().casefold()]
-        if str(name) not in names and len(matches) != 1:
+    if isinstance(types, list) and (kinds := [kind for kind in types if isinstance(kind, Kind)]):
+        return kinds
+    if not isinstance(types, Mapping):
+        return [kind_of(column, types) for column in table.columns]  # type: ignore[arg-type]
+    names = list(dict.fromkeys(column.name for column in table.columns))
+    by_name, wanted = Names(names), {}
+    for name, kind in types.items():
+        position = by_name.find(f"x{name}" if isinstance(name, int) and not table.has_names else name)
+        if position is None:
             raise InputError(f"{table.source} has no column {name}")
-        wanted[str(name) if str(name) in names else matches[0]] = kind
+        wanted[names[position]] = kind
     return [kind_of(column, wanted.get(column.name)) for column in table.columns]
+
+
+def modelled(kinds: Sequence[Kind]) -> list[int]:
+    """Return the column of each variable."""
+    return [position for position, kind in enumerate(kinds) if kind.variable]
 
 
 def kind_of(column: Column, wanted: Type | None = None) -> Kind:
     name = column.name
-    if wanted is not None and not isinstance(wanted, str):
-        return Kind(name, Variable(name, [s.item() if isinstance(s, np.generic) else s for s in wanted]))
+    if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+        return Kind(name, Variable(name, wanted))
     if wanted is not None and wanted not in TYPES:
-        raise InputError(f"a column's type is one of {', '.join(TYPES)}, not {wanted}")
+        raise InputError(f"a column's type is one of {', '.join(TYPES)}, or a list of states, not {wanted}")
     if wanted is None and column.is_categorical and len(column.entries) <= _MOST_CATEGORIES:
         wanted = DISCRETE
     if wanted == IGNORE:
         return Kind(name, None, ASKED)
     if not column.counts().any():
         return Kind(name, None, EMPTY)
+    if column.entries.dtype == object and not isinstance(column.entries[column.known.argmax()], Hashable):
+        return Kind(name, None, _NESTED)
     column = column.merged()
-    is_coded = column.entries.dtype == object and any(
-        _CODE.fullmatch(str(entry).strip()) for entry in column.entries[:1000]
-    )
+    is_coded = has_codes(column, _CODES_SOUGHT)
     numbers = column.numbers[column.codes]
     numbers = numbers[~np.isnan(numbers)]
     if wanted == CONTINUOUS and not len(numbers):
@@ -98,16 +116,22 @@ def kind_of(column: Column, wanted: Type | None = None) -> Kind:
         return Kind(name, None, _IDENTIFIER)
     if wanted == CONTINUOUS or (wanted is None and not is_coded and _is_measurement(column, numbers)):
         return Kind(name, Variable(name, ()))
-    states, remark = _states(column, is_coded or column.unit is not None)
+    states, merged = _states(column, is_coded or column.unit is not None)
     if wanted is None and _are_dates(states[:100]):
         return Kind(name, None, _DATES)
-    if "-" in states and "+" not in states:
-        remark += "; if - marks a missing cell, give --missing for it and for each other mark"
+    has_dash = "-" in states and "+" not in states
+    remark = "; if - marks a missing cell, give --missing for it and for each other mark" * has_dash
     if wanted is None and _is_text(name, states, int(column.counts().sum())):
         return Kind(name, None, _TEXT)
     if len(states) > MAX_LEARNED_STATES:
         raise InputError(f"{name} has {len(states):,} states, past the limit of {MAX_LEARNED_STATES:,}")
-    return Kind(name, Variable(name, states), remark)
+    return Kind(name, Variable(name, states), remark, merged)
+
+
+def has_codes(column: Column, among: int | None = None) -> bool:
+    """Whether reading the column, or its first entries, as numbers would lose digits."""
+    entries = column.entries[:among]
+    return entries.dtype == object and any(_CODE.fullmatch(str(entry).strip()) for entry in entries)
 
 
 def _is_identifier(name: str, numbers: Floats) -> bool:
@@ -149,20 +173,28 @@ def _is_text(name: str, states: list[State], known: int) -> bool:
 
 
 def _states(column: Column, is_coded: bool) -> tuple[list[State], str]:
-    """Return the sorted states. Spellings that differ in letter case alone become the commonest of them."""
+    """Return the sorted states, and say which spellings became one."""
     numbers: set[int | float] = set()
     words: dict[str, int] = {}
     counts = column.counts() + (column.known & column.is_categorical)
     for position in np.flatnonzero(counts):
         entry, number = column.entries[position], float(column.numbers[position])
         if np.isnan(number) or (is_coded and isinstance(entry, str)):
-            words[str(entry).strip()] = words.get(str(entry).strip(), 0) + counts[position]
+            word = bare(str(entry))
+            words[word] = words.get(word, 0) + counts[position]
         else:
             exact = entry if isinstance(entry, int | np.integer) else number
             numbers.add(int(exact) if number.is_integer() else number)
     if not words and numbers <= {0, 1}:
         return [0, 1], ""  # A flag that was never raised may still be raised.
-    commonest = {fold(word): word for word in sorted(words, key=lambda word: (words[word], word))}
-    if len(commonest) in (1, len(words)):  # Case is all that tells AA, Aa and aa apart.
-        return [*sorted(numbers), *sorted(words)], ""
-    return [*sorted(numbers), *sorted(commonest.values(), key=fold)], ", whatever the letter case"
+    spellings: dict[str, list[str]] = {}
+    for word in sorted(words, key=lambda word: (words[word], word), reverse=True):
+        spellings.setdefault(fold(word), []).append(word)
+    # Case is all that tells AA, Aa and aa apart, and mW shows that it means something in MW too.
+    groups = [own for own in spellings.values() if len(own) > 1 < len(spellings) and all(map(has_plain_case, own))]
+    kept = set(words).difference(*(own[1:] for own in groups))
+    merged = [f"{' and '.join(others)} taken as {commonest}" for commonest, *others in groups]
+    told = ", ".join(merged[:_MERGES_LISTED]) + f" and {len(merged) - _MERGES_LISTED} more" * bool(
+        merged[_MERGES_LISTED:]
+    )
+    return [*sorted(numbers), *sorted(sorted(kept), key=fold if groups else str)], told

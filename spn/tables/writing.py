@@ -1,7 +1,8 @@
 """Writing tables as text: a sheet with its gaps filled and nothing else changed, or new rows."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,12 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.base.arrays import Floats
-from spn.model.network import Network
+from spn.model.network import Model
 from spn.model.variables import State, Variable
 from spn.tables.columns import Column
-from spn.tables.encoding import Sources, spellings
+from spn.tables.decoding import spellings
+from spn.tables.delimited import records_of
+from spn.tables.matching import Sources
 from spn.tables.numbers import parse, spell
-from spn.tables.reading import Sheet, records_of
+from spn.tables.reading import Sheet
+
+_SPACED_CELL = re.compile(r'( *(?:"(?:[^"]|"")*"[^ ]*|[^ ]+)|(?<= ) *$) ?')  # Between cells, spaces may run on.
 
 
 def cell_text(label: State, separator: str = ",", decimal: str = ".") -> str:
@@ -30,7 +35,7 @@ def _quoted(text: str, separator: str) -> str:
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
-def new_rows(network: Network, blocks: Iterable[Floats], header: bool) -> Iterator[str]:
+def new_rows(network: Model, blocks: Iterable[Floats], header: bool) -> Iterator[str]:
     """Yield comma-separated text for blocks of complete rows."""
     labels = [np.array([cell_text(state) for state in v.states], dtype=object) for v in network.variables]
     if header:
@@ -43,8 +48,16 @@ def new_rows(network: Network, blocks: Iterable[Floats], header: bool) -> Iterat
         yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
+def lines_of(columns: Sequence[tuple[str, NDArray[Any]]], header: bool) -> Iterator[str]:
+    """Yield comma-separated text for columns of any values. None and NaN are empty."""
+    if header:
+        yield ",".join(cell_text(name) for name, _ in columns) + "\n"
+    for row in zip(*(cells.tolist() for _, cells in columns), strict=True):
+        yield (",".join("" if cell is None or cell != cell else cell_text(cell) for cell in row) or '""') + "\n"
+
+
 def filled_lines(
-    sheet: Sheet, network: Network, sources: Sources, fills: Floats, extra: dict[str, Sequence[str]]
+    sheet: Sheet, network: Model, sources: Sources, fills: Floats, extra: Mapping[str, NDArray[Any]]
 ) -> list[str]:
     """Return the sheet's text, with the cells of `fills` that are not NaN and any extra columns."""
     lines, separator, width = sheet.lines.copy(), sheet.separator, len(sheet.table.columns)
@@ -63,6 +76,7 @@ def filled_lines(
             cells[width:] = (_quoted(cell, separator) for cell in added)
         lines[first:end] = [separator.join(cells) + text[len(body) :]] + [""] * (end - first - 1)
 
+    added = [[_detail(cell, sheet.decimal) for cell in cells.tolist()] for cells in extra.values()]
     is_filled = ~np.isnan(fills)
     texts = np.empty(fills.shape, dtype=object)
     for position in np.flatnonzero(is_filled.any(axis=0)).tolist():
@@ -72,14 +86,20 @@ def filled_lines(
     for row, count in enumerate(is_filled.sum(axis=1).tolist()):
         if count or extra:
             first, end = sheet.spans[2 * row : 2 * row + 2]
-            rewrite(first, end, islice(changes, count), (cells[row] for cells in extra.values()))
+            rewrite(first, end, islice(changes, count), (cells[row] for cells in added))
     if extra and sheet.header:
         rewrite(sheet.header.first, sheet.header.end, (), extra)
     return [sheet.mark, *lines]
 
 
+def _detail(cell: float | str, decimal: str) -> str:
+    return cell if isinstance(cell, str) else "" if math.isnan(cell) else f"{cell:.6g}".replace(".", decimal)
+
+
 def _raw_cells(text: str, separator: str) -> list[str]:
     """Cut a record into its cells as they are written, quotes and spaces included."""
+    if separator == " ":
+        return _SPACED_CELL.findall(text)
     pieces = text.split(separator)
     if '"' not in text:
         return pieces
@@ -93,14 +113,14 @@ def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats) -> 
     if not variable.states:
         known = column.numbers[~np.isnan(column.numbers)]
         spread = float(np.subtract(*np.quantile(known, (0.75, 0.25)))) if len(known) else 0.0
-        numbers = spell(values, sheet.decimal, spread)
+        numbers = spell(values, column.decimal, spread)
         written = map(column.unit.added, numbers) if column.unit else numbers
         return np.array([_quoted(text, sheet.separator) for text in written], dtype=object)
     own = spellings(variable, column)
     texts = [
         _quoted(str(own[position]).strip(), sheet.separator)
         if position in own
-        else cell_text(state, sheet.separator, sheet.decimal)
+        else cell_text(state, sheet.separator, column.decimal)
         for position, state in enumerate(variable.states)
     ]
     return np.array(texts, dtype=object)[values.astype(np.int64)]

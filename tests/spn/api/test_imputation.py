@@ -9,6 +9,7 @@ import pytest
 import spn
 from spn.inference.evaluator import Evaluator
 from spn.map.easy_rows import prove_easy_rows
+from spn.map.solve import Interrupted, solve
 from spn.tables.columns import TableWarning
 from tests import naive
 from tests.spn.api.test_probabilities import colours
@@ -122,3 +123,26 @@ def test_a_number_far_in_the_tails_does_not_blur_the_choice():
     with pytest.warns(spn.TableWarning, match="far out of range"):
         filled = spn.impute(builder.build(), np.array([[np.nan, np.nan, 3e8]]))
     assert filled.tolist() == [[1, 1, 3e8]]
+
+
+@pytest.mark.parametrize("rule", ["joint", "each", "max-product"])
+def test_only_chosen_states_have_a_probability(rule):
+    filled = spn.impute(colours(), [["blue", 10, None], ["blue", 10, 5], ["blue", None, 5]], rule=rule, details=True)
+    assert filled["probability"].tolist() == pytest.approx([NAN, NAN, 0.5], nan_ok=True)
+    assert filled["status"].tolist()[:2] == ["filled", "complete"]
+
+
+def test_ctrl_c_keeps_the_finished_rows(monkeypatch):
+    def stopped_in_the_third(*arguments):
+        answers = solve(*arguments)
+        answers.status[1:] = "feasible", "feasible", "unknown"
+        answers.log_value[3], answers.log_bound[3], answers.states[3] = NAN, math.inf, -1
+        raise Interrupted(answers)
+
+    monkeypatch.setattr("spn.api.imputation.solve", stopped_in_the_third)
+    with pytest.raises(KeyboardInterrupt) as stop, pytest.warns(TableWarning, match="row 1: time ran out"):
+        spn.impute(colours(), [[None, 30, None]] * 4, details=True)
+    assert stop.value.table["status"].tolist() == ["optimal", "feasible", "interrupted", "interrupted"]
+    table = stop.value.table
+    assert table.iloc[:2, :3].to_numpy().tolist() == [["blue", 30, pytest.approx(5)]] * 2
+    assert table.iloc[2:][["x0", "x2", "probability"]].isna().all(axis=None)

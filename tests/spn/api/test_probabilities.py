@@ -109,7 +109,7 @@ def test_values_far_outside_the_range_of_a_double():
 
 
 def test_frames_are_matched_by_name_and_hold_states():
-    table = pd.DataFrame({"x": [None, 0.0], "note": ["a", "b"], "Size": [10, None], "colour": ["?", " Red"]}, [7, 9])
+    table = pd.DataFrame({"x": [None, 0.0], "note": ["a", "b"], "Size": [10, None], "colour": [None, " Red"]}, [7, 9])
     assert np.exp(spn.log_probability(colours(), table)) == pytest.approx([0.65, 1.196827])
     assert spn.marginals(colours(), table)["colour"].loc[7, "red"] == pytest.approx(0.3 / 0.65)
     means = spn.conditional_means(colours(), table)
@@ -156,3 +156,15 @@ def test_unseen_states_on_request():
 def test_impossible_evidence_cannot_be_sampled():
     with pytest.raises(spn.InputError, match="probability 0"):
         spn.sample(colours(), 1, {"colour": "red", "size": 30})
+
+
+def test_an_unseen_state_does_not_stop_the_other_queries():
+    table, known = (pd.DataFrame({"colour": None, "size": [30, size], "x": [None, 0.0]}) for size in (20, None))
+    with pytest.warns(TableWarning, match=r"row 1: size has no state 20.*taken as missing"):
+        pd.testing.assert_frame_equal(*(spn.marginals(colours(), rows)["colour"] for rows in (table, known)))
+        assert spn.conditional_means(colours(), table)["size"].tolist() == [30, 20]
+        drawn = spn.sample(colours(), 2, table, seed=0)
+        assert spn.refit(colours(), table).names == colours().names
+    assert drawn[["colour", "size"]].to_numpy().tolist() == [["blue", 30]] * 2 + [["red", 20]] * 2
+    with pytest.raises(spn.InputError, match="no state 20"):
+        spn.marginals(colours(), table, unseen="error")

@@ -122,14 +122,33 @@ def test_closed_streams_do_not_stop_the_work(example, tmp_path):
     assert (status, output.split()[0]) == (0, "x0,x1")
 
 
-def test_ctrl_c_while_writing_keeps_the_old_file(example, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_writing_keeps_the_old_file(example, tmp_path, stop):
     (old := tmp_path / "out.csv").write_text("old")
     process = start("sample", example, "-n", 10**9, "-o", old)
     while process.poll() is None and not list(tmp_path.glob(".*/out.csv")):
         time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert finish(process) == (130, "", ["Interrupted."])
+    process.send_signal(stop)
+    assert finish(process) == (128 + stop, "", ["Interrupted."])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("place", ["_take_modes", "write_filled"])
+def test_a_signal_while_filling_keeps_the_finished_rows(example, tmp_path, stop, place):
+    program = (
+        "import signal, spn.api.imputation as filling, spn.cli.table_files as files\n"
+        f"module = filling if hasattr(filling, '{place}') else files\n"
+        f"work, filling._VALUES_AT_ONCE = module.{place}, 1\n"
+        f"module.{place} = lambda *arguments: (work(*arguments), signal.raise_signal({int(stop)}))\n"
+        "from spn.cli import main; main()"
+    )
+    (table := tmp_path / "table.csv").write_text("x0,x1\n1,\n1,?\n")
+    status, _, errors = finish(
+        start("impute", table, "--model", example, "--rule", "each", "-o", table, program=program)
+    )
+    assert (status, errors[-1], list(tmp_path.iterdir())) == (128 + stop, "Interrupted.", [table])
+    assert table.read_text() == "x0,x1\n1,0\n1," + ("?\n" if place == "_take_modes" else "0\n")
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -196,12 +215,13 @@ def test_a_learned_network_is_kept_whole_under_any_file_name(run, docs, tmp_path
     assert json.loads((tmp_path / name).read_text())["variables"][0] == {"name": "age", "states": 0}
 
 
-def test_the_bar_keeps_time_after_a_first_pass_has_reached_its_end():
+def test_the_bar_tells_the_time_left_after_a_first_pass_has_reached_its_end():
     program = (
         "import time\n"
         "from spn.cli.terminal import progress_bar\n"
         "with progress_bar('Filling') as report:\n"
         "    report(1.0, '')\n"
+        "    report(0.0, '')\n"
         "    time.sleep(1.1)\n"
         "    report(0.5, '[red]half')\n"
     )
@@ -209,4 +229,15 @@ def test_the_bar_keeps_time_after_a_first_pass_has_reached_its_end():
     status, _, _ = finish(start(program=program, stderr=terminal, environment={"TERM": "xterm"}))
     shown = os.read(screen, 2**16).decode()
     os.close(screen), os.close(terminal)
-    assert status == 0 and "[red]half" in shown and "0:00:00" not in shown
+    assert status == 0 and "[red]half" in shown and "0:00:00" not in shown and "about 0:00:0" in shown
+
+
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_the_notice_of_compiling_promises_only_what_is_true(monkeypatch, capsys, is_cached):
+    from numba.core import event
+
+    from spn.cli.terminal import compile_notice
+
+    monkeypatch.setattr("padd.plumbing.kernel_cache.can_cache", lambda: is_cached)
+    with compile_notice(), event.trigger_event("numba:compile"):
+        assert ("later runs start at once" in capsys.readouterr().err) == is_cached

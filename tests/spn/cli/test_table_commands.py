@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import math
 import random
 
@@ -33,6 +34,8 @@ SAVED = {
     "last separator": lambda text: text.replace("\n", ",\n"),
     "quotes": lambda text: text.replace("007", '"0,""7\n"').replace("red", '"red"'),
     "capitals": str.upper,
+    "units": lambda text: text.replace("x\n", "x\n,,(cm),kg/m\n", 1),
+    "padded note": lambda text: text + "\nSource: our own data,,,\n",
 }
 
 
@@ -85,7 +88,7 @@ def test_bad_rows_are_reported_by_line_and_kept(run, model, write):
     assert "table.csv:5: the known cells have probability 0" in result.stderr
     assert "table.csv:3: colour has no state green" in run("score", model, write(text)).stderr
     scores = run("score", model, write(text), "--unseen", "impossible").stdout.split()
-    assert list(map(float, scores[:3])) == [-math.inf, 0, -math.inf]
+    assert scores[:3] == ["-inf", "nan", "-inf"]
 
 
 @pytest.mark.parametrize(
@@ -137,6 +140,58 @@ def test_fills_are_spelled_as_the_column_is(run, write):
 def test_spellings_of_one_word_are_one_state(run, write):
     result = run("impute", write("a,b\n" + "Café,1\nCafé,1\ncafé ,1\nCafe\u0301,1\ntea,0\n" * 5 + ",1\n"))
     assert "a: discrete (Café, tea)" in result.stderr and result.stdout.endswith("\nCafé,1\n")
+
+
+def test_only_the_plain_cases_of_a_word_merge(run, write):
+    text = "unit,ok\n" + "mW,yes\nMW,no\nkW,yes\n" * 9 + "mW,YES\n"
+    notices = run("impute", write(text)).stderr
+    assert "unit: discrete (MW, kW, mW)\n" in notices and "ok: discrete (no, yes); YES taken as yes" in notices
+    with pytest.warns(spn.TableWarning, match="YES taken as yes"):
+        assert len(spn.learn(pd.read_csv(write(text))).variables[0].states) == 3
+
+
+def test_marks_that_were_taken_for_gaps_are_told_by_column(run, write, tmp_path):
+    table, model = write("country,n\n" + "NA,1\nZA,2\nBW,?\nZA,\n" * 3), tmp_path / "m.json"
+    for words in ("impute", table), ("learn", table, "-o", model), ("score", model, table):
+        assert "  country: NA in 3 rows\n  n: ? in 3 rows\n" in run(*words).stderr
+    assert "discrete (BW, NA, ZA)" in run("learn", table, "--missing", "?", "-o", model).stderr
+    result = run("impute", table, "--model", model)
+    assert result.stdout.count("NA,1") == 3 and "country:" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "red,10,0.25\nblue,30,4.5\n",
+        "My rows,,\nred,10,0.25,\nblue,30,4.5,\n",
+        "red 10  0.25\nblue 30 4.5 \n",
+        "x size colour\n0.25 10 red\n4.5 30 blue\n",
+        "# x,size,colour\n0.25,10,red\n4.5,30,blue\n",
+        "colour;size;x\n;cm;kg\nred;10;0,250\nblue;30;4,500\n",
+    ],
+)
+def test_tables_and_tasks_are_read_alike(run, model, write, text):
+    expected = spn.log_probability(colours(), [["red", 10, 0.25], ["blue", 30, 4.5]])
+    assert np.loadtxt(io.StringIO(run("score", model, write(text)).stdout)) == pytest.approx(expected)
+    answers = run("map", model, "--rows", write(text), "--json").stdout.splitlines()
+    assert [json.loads(answer)["log_value"] for answer in answers] == pytest.approx(expected)
+    assert run("impute", write(text.replace("blue", "?")), "--model", model).stdout == text
+
+
+def test_each_column_settles_its_own_commas(run, write):
+    text = "a;b\n1.5;1,5\n2.5;2,500\n3.5;2\n;\n2.5;\n"
+    assert run("impute", write(text), "--smoothing", 0).stdout.endswith("\n2.5;2\n")
+
+
+def test_named_columns_go_by_position_only_on_request(run, model, write):
+    table = write("a,b,c\nblue,30,\n")
+    assert "--by-position" in run("score", model, table).stderr
+    assert run("impute", table, "--model", model, "--by-position").stdout == "a,b,c\nblue,30,5\n"
+
+
+def test_a_set_of_states_may_be_given_to_sample(run, model):
+    drawn = run("sample", model, "-n", 99, "--given", "colour=red|RED", "--no-header").stdout
+    assert drawn.count("red,10,") == 99
 
 
 def test_the_survey_from_table_to_answers(run, docs, tmp_path):

@@ -27,8 +27,11 @@ def network():
         '# flag,colour,size\n1,"sky, blue",1.5\n?,*,*\n',
         "sep=;\nTasks for May; second draft\n\nflag;colour;size\n1;sky, blue;1.5\n?;*;*\n",
         'My tasks,,\n# A remark, with a comma\n1,"sky, blue",1.5\n?,*,*\n',
+        'flag,colour,size\n,,(cm)\n1,"sky, blue",1.5\nflag,colour,size\n?,*,*\n\nSource: our own\n',
+        "flag;colour;size;note\n1;sky, blue;1,500\n?;*;*;none\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*line of units")
 def test_rows_as_people_save_them(network, tmp_path, text):
     np.testing.assert_array_equal(read_rows(network, saved(tmp_path, text)).cells, [[1, 1, 1.5], [inf, nan, nan]])
 
@@ -36,23 +39,35 @@ def test_rows_as_people_save_them(network, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\n", "tasks: the file has no tasks"),
-        ("1,red,1\n\n1,red", "tasks:3: expected 3 fields"),
+        ("\n", "tasks holds no tasks"),
+        ("1,red,1\n\n1,red", "tasks:3: this row has 2 cells, but line 1 has 3"),
         ("1,green,1", "tasks:1: colour has no state 'green'"),
         ("1,red,1\n1.7,red,1", "tasks:2: flag has no state '1.7'"),
         ("1,,1", "tasks:1: colour has no state ''"),
         ("1,red,?", "tasks:1: size is continuous"),
         ("1,red,nan", "tasks:1: size is continuous"),
-        ("1\tred\t1,234", "tasks:1: size is continuous"),
-        ("flag,colour\n1,red", "tasks:1: the header has no columns for size"),
-        ("flag,colour,size,flag\n1,red,1,1", "tasks:1: the header has 2 columns for flag"),
-        ("flag,colour,size\n1,red,1,5", "tasks:2: expected 3 fields, as in the header"),
+        ("1\tred\t1,234", "tasks:1: the comma in 1,234 may mark"),
+        ("flag,colour\n1,red", "tasks:1: the header has no column for size"),
+        ("flag,colour,size,flag\n1,red,1,1", "tasks has 2 columns named flag"),
+        ("flag,colour,size\n1,red,1,5", "tasks:2: this row has 4 cells, but the header on line 1 has 3"),
         ("2,green,x\n1,red,1", "tasks:1: flag has no state '2'"),
     ],
 )
 def test_faults_in_rows(network, tmp_path, text, message):
     with pytest.raises(spn.InputError, match=re.escape(message)):
         read_rows(network, saved(tmp_path, text))
+
+
+def test_rows_that_were_sampled_read_back_under_names_like_formulas(run, tmp_path):
+    spn.save(product_of(spn.Variable("=name", ["@a", "-b"]), spn.Variable("+n")), model := tmp_path / "model.json")
+    drawn = run("sample", model, "-n", 5).stdout
+    assert drawn.startswith("'=name,'+n\n'")
+    assert read_rows(spn.load(model), saved(tmp_path, drawn)).cells.shape == (5, 2)
+
+
+def test_a_state_called_total_is_a_task(tmp_path):
+    network = product_of(spn.Variable("loss", ["partial", "total"]), spn.Variable("paid"))
+    assert read_rows(network, saved(tmp_path, "partial,1\ntotal,?\n")).cells.tolist() == [[0, 1], [1, inf]]
 
 
 def test_usp_numbers_follow_names_and_else_positions(network, tmp_path):
