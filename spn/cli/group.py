@@ -1,5 +1,6 @@
 """What every command shares: one message for bad input, a quiet Ctrl-C or SIGTERM, and a notice of compiling."""
 
+import atexit
 import gc
 import os
 import signal
@@ -52,7 +53,8 @@ class _Group(click.Group):
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(100_000)  # Importing and compiling make millions of objects that are not garbage.
+        gc.set_threshold(5_000_000)  # Importing and compiling make millions of objects that are not garbage.
+        atexit.register(gc.freeze)  # So the last collection, at exit, need not visit them.
         stops = ctx.meta[__name__] = _Stops()
         try:
             with _safe_interrupts(stops), compile_notice(), warnings_as_notices():

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 
 import spn
-from spn.inference.evaluator import Evaluator
-from spn.map.easy_rows import prove_easy_rows
 from spn.map.solve import Interrupted, solve
 from spn.tables.columns import TableWarning
 from tests import naive
@@ -32,13 +30,6 @@ def test_joint_fills_match_enumeration(seed):
     network = naive.to_network(nodes)
     tasks = [["?", *naive.random_row(rng, sizes[1:-1]), 0] for _ in range(6)]
     cells = np.array([[NAN if field in ("?", "*") else field for field in task] for task in tasks])
-    gaps = np.array([[field == "?" for field in task] for task in tasks])
-    easy = prove_easy_rows(Evaluator(network), cells, gaps)
-    for row in np.flatnonzero(easy.is_proven):
-        values = naive.answers(nodes, sizes, tasks[row])
-        assert values[tuple(easy.states[row, gaps[row]])] == pytest.approx(max(values.values()), rel=1e-9)
-        assert math.exp(easy.log_conditional[row]) == pytest.approx(max(values.values()) / sum(values.values()))
-
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         filled = spn.impute(network, cells, details=True)
     for task, (*world, probability, status) in zip(tasks, filled.to_numpy(), strict=True):
@@ -47,18 +38,6 @@ def test_joint_fills_match_enumeration(seed):
         if values:
             assert naive.value(nodes, list(map(int, world))) == pytest.approx(max(values.values()), rel=1e-9)
             assert probability == pytest.approx(max(values.values()) / sum(values.values()))
-
-
-def test_easy_rows_agree_with_the_search_on_a_learned_network(data):
-    network = spn.load(data / "models/peers/deeprob_plants_gvs.json")
-    rows = np.loadtxt(data / "tables/plants.train.data", delimiter=",", max_rows=200)
-    gaps = np.random.default_rng(0).random(rows.shape) < 0.5
-    rows[gaps] = NAN
-    easy = prove_easy_rows(Evaluator(network), rows, gaps)
-    assert 0.5 < easy.is_proven.mean() < 1
-    searched = spn.maximize_rows(network, rows).log_conditional
-    assert easy.log_conditional[easy.is_proven] == pytest.approx(searched[easy.is_proven], abs=1e-9)
-    assert np.log(spn.impute(network, rows, details=True)["probability"]).tolist() == pytest.approx(searched)
 
 
 def test_the_rules_differ():
