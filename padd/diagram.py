@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from padd.core import operators
+from padd.core.connectives import AND, OR, XOR
 from padd.core.nodes import LEAF, NOT_BOOLEAN, SYMBOLIC
 from padd.expression import NUMBERS, Expression, Leaf, power
 
@@ -101,6 +102,11 @@ class Diagram:
         manager = self._manager
         return manager._diagram(manager._call, op, a, b, c, d)
 
+    def _connect(self, op: int, other: object) -> Diagram:
+        if not isinstance(other, OPERANDS):
+            return NotImplemented  # type: ignore[no-any-return]
+        return self._manager._diagram(self._manager._connect, op, self, other)
+
     def __add__(self, other: Operand) -> Diagram:
         return self._operate(operators.DOT, other, self, 1, other, 1)
 
@@ -148,20 +154,20 @@ class Diagram:
         return self._operate(operators.AT_MOST, other, other, self)
 
     def __invert__(self) -> Diagram:
-        return self._operate(operators.ITE, self, self, 0, 1)
+        return self._connect(XOR, 1)
 
     def __and__(self, other: Operand) -> Diagram:
-        return self._operate(operators.ITE, other, self, self._manager._checked_condition(other), 0)
+        return self._connect(AND, other)
 
     __rand__ = __and__
 
     def __or__(self, other: Operand) -> Diagram:
-        return self._operate(operators.ITE, other, self, 1, self._manager._checked_condition(other))
+        return self._connect(OR, other)
 
     __ror__ = __or__
 
     def __xor__(self, other: Operand) -> Diagram:
-        return self._operate(operators.ITE, other, other, ~self, self)
+        return self._connect(XOR, other)
 
     __rxor__ = __xor__
 

@@ -172,11 +172,11 @@ class Manager:
                 self._need_numeric(first, _NUMERIC_ONLY[op])
         return self._store.engine.run(op, first, second, node(c), node(d))
 
-    def _checked_condition(self, operand: Operand) -> Operand:
-        """Return `operand`, having checked that it is a 0/1 diagram or number."""
-        with self._store.lock:
-            self._need_boolean(self._node(operand))
-        return operand
+    def _connect(self, op: int, a: Operand, b: Operand) -> int:
+        first, second, store = self._node(a), self._node(b), self._store
+        self._need_boolean(first)
+        self._need_boolean(second)
+        return store.connectives.run(op, first, second, len(store.names.variables))
 
     def _need_boolean(self, node: int) -> None:
         if self._store.table.block.kinds[node] & NOT_BOOLEAN:

@@ -8,6 +8,7 @@ from typing import Any
 
 from padd.core import tuning
 from padd.core.codec import Codec
+from padd.core.connectives import Connectives
 from padd.core.engine import Engine
 from padd.core.names import Names
 from padd.core.nodes import USED
@@ -26,6 +27,7 @@ class Store:
         self.table = Table(limit)
         self.codec = Codec(self.table, self.names, exact)
         self.engine = Engine(self.table, self.codec)
+        self.connectives = Connectives(self.table)
         self.handles: dict[int, weakref.ref[Any]] = {}
         self.lock = threading.RLock()
         self.collect_at = tuning.LEAST_COLLECTED
@@ -48,6 +50,7 @@ class Store:
         live = [handle for reference in self.handles.values() if (handle := reference()) is not None]
         roots = [handle._node for handle in live]
         self.engine.cache.clear()
+        self.connectives.clear()
         self.codec.decoded, self.codec.encoded = {}, {}
         block, moved = self.table.compacted(roots)
         nodes, count = moved[roots].tolist(), block.fill[USED]

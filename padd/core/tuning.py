@@ -26,6 +26,13 @@ TASKS_ALWAYS_KEPT = 1 << 16
 # This many never stay, since they would double the peak memory. In between, the cache outlasts its largest operation.
 TASKS_NEVER_KEPT = 2 * MODEST_CAPACITY
 
+# Requests for `&`, `|` and `^` wait in chunks of this many, a power of 2: long runs to read, and little waste a level.
+CHUNK = 32
+# The search for the next level with requests skips this many idle ones at a time, a power of 2.
+LEVELS_PER_GROUP = 64
+# They remember this many results, a power of 2. Every task looks here, so it must fit in the fastest caches.
+CACHED_RESULTS = 1 << 12
+
 # Fewer leaves than this convert sooner one by one than through NumPy.
 FEW_LEAVES = 24
 # Longer expressions are not cached, as they can take far more memory than their shared nodes.

@@ -1,8 +1,12 @@
 """Conditions through `dd`, with CUDD and without."""
 
+import functools
+import itertools
+import operator
 import random
 
 import dd
+import numpy as np
 import pytest
 
 import padd
@@ -70,3 +74,24 @@ def test_fuzzed_conditions_give_a_diagram_or_our_error():
         except ValueError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+def test_connectives_against_truth_tables(trials):
+    for rng, m in itertools.islice(trials, 10):
+        tables = [np.reshape(rng.choices([0, 1], k=2**9), [2] * 9) for _ in range(3)]
+        names = [f"x{i}" for i in range(0, 900, 100)]
+        m.declare(*(f"x{i}" for i in range(900)))
+        pool = [(padd.from_table(m, names, table), table) for table in tables]
+        for _ in range(12):
+            (f, s), (g, t) = rng.choices(pool, k=2)
+            connect = rng.choice([operator.and_, operator.or_, operator.xor])
+            pool.append((connect(~f, g), connect(1 - s, t)))
+            assert pool[-1][0] == padd.from_table(m, names, pool[-1][1])
+
+
+def test_a_connective_past_the_limit_leaves_the_manager_usable():
+    m = padd.Manager(node_limit=1000)
+    left, right = (m.variables(*(f"{side}{i}" for i in range(12))) for side in "xy")
+    with pytest.raises(padd.LimitError):
+        functools.reduce(operator.or_, map(operator.and_, left, right))
+    assert padd.count(left[0] & right[0] | left[1] & right[1]) == 7 << 20

@@ -1,0 +1,180 @@
+"""BDDs beside OxiDD, CUDD and relibmss: `python -m tests.benchmarks.diagrams_boolean [WORD]...`.
+
+The words `build`, `importance`, `polynomial` and `reorder` choose tables. Peers are used if Python can import them.
+"""
+
+import functools
+import itertools
+import math
+import operator
+import sys
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import padd
+from tests.benchmarks.diagrams import installed
+from tests.benchmarks.measure import print_table, timed
+from tests.shared_data import DATA
+
+TREES = sorted(path.stem for path in (DATA / "diagrams").glob("*.xml"))
+
+
+class FaultTree(NamedTuple):
+    chances: dict  # Of the basic events, in the order in which a depth-first walk meets them.
+    gates: dict  # Each gate's kind, threshold and inputs, after those of its inputs. The top event is last.
+
+
+def read_tree(name):
+    """Read the part of the Open-PSA format that the Aralia trees use."""
+    root = ElementTree.parse(DATA / "diagrams" / f"{name}.xml").getroot()
+    formulas = {gate.get("name"): gate[0] for gate in root.iter("define-gate")}
+    chances = {event.get("name"): float(event[0].get("value")) for event in root.iter("define-basic-event")}
+    tree = FaultTree({}, {})
+
+    def visit(name):
+        if name in chances:
+            tree.chances[name] = chances[name]
+        elif name not in tree.gates:
+            formula = formulas[name]
+            inputs = [part.get("name") for part in formula] or [formula.get("name")]
+            for part in inputs:
+                visit(part)
+            tree.gates[name] = formula.tag, int(formula.get("min", 1)), inputs
+
+    (top,) = formulas.keys() - {gate.get("name") for gate in root.iter("gate")}
+    visit(top)
+    return tree
+
+
+def top_event(tree, variables):
+    """Build each gate from left to right, and drop it after its last use."""
+    made = dict(zip(tree.chances, variables, strict=True))
+    last_use = {part: name for name, (_, _, inputs) in tree.gates.items() for part in inputs}
+    for name, (kind, least, inputs) in tree.gates.items():
+        parts = [made[part] if last_use[part] != name or inputs.count(part) > 1 else made.pop(part) for part in inputs]
+        if kind == "not":
+            made[name] = ~parts[0]
+        elif kind == "atleast":
+            made[name] = at_least(least, parts)
+        else:
+            made[name] = functools.reduce(operator.and_ if kind == "and" else operator.or_, parts)
+    return made[name]
+
+
+def at_least(least, parts):
+    reached = []  # `reached[k]` says that more than k of the parts so far hold.
+    for part in parts:
+        more = [part, *(f & part for f in reached[: least - 1])]
+        reached = [f | g for f, g in zip(reached, more, strict=False)] + more[len(reached) :]
+    return reached[least - 1]
+
+
+def queens(size, variables):
+    """Each row has a queen that no other square attacks. The rows are joined from the top."""
+    board = dict(zip(itertools.product(range(size), repeat=2), variables, strict=True))
+
+    def alone_at(i, j):
+        attacked = [
+            ~x for (k, m), x in board.items() if (k, m) != (i, j) and (k == i or m == j or abs(k - i) == abs(m - j))
+        ]
+        return functools.reduce(operator.and_, attacked, board[i, j])
+
+    rows = (functools.reduce(operator.or_, (alone_at(i, j) for j in range(size))) for i in range(size))
+    return functools.reduce(operator.and_, rows)
+
+
+class Padd:
+    def __init__(self, count, **options):
+        self.variables = padd.Manager(**options).variables(*(f"x{i}" for i in range(count)))
+
+    def models(self, f):
+        return padd.count(f)
+
+
+class Oxidd:
+    """With complemented edges, on one thread, and with room enough that it never collects garbage."""
+
+    def __init__(self, count):
+        self.manager = self.kind()(1 << 26, 1 << 20, 1)
+        self.variables = [self.manager.var(i) for i in self.manager.add_vars(count)]
+
+    def kind(self):
+        from oxidd.bcdd import BCDDManager
+
+        return BCDDManager
+
+    def models(self, f):
+        return f.sat_count(len(self.variables))
+
+
+class PlainOxidd(Oxidd):
+    def kind(self):
+        from oxidd.bdd import BDDManager
+
+        return BDDManager
+
+
+class DdCudd:
+    def __init__(self, count):
+        from dd import cudd
+
+        self.manager = cudd.BDD()
+        self.manager.configure(reordering=False)
+        self.manager.declare(*(f"x{i}" for i in range(count)))
+        self.variables = [self.manager.var(f"x{i}") for i in range(count)]
+
+    def models(self, f):
+        return f.count(len(self.variables))
+
+    def __del__(self):
+        self.variables = None  # `dd` complains if its manager goes first.
+
+
+PEERS = {"OxiDD": Oxidd, "OxiDD, plain edges": PlainOxidd, "CUDD": DdCudd}
+
+
+def build_time(kind, work, count, expected):
+    """Return the best of up to 5 runs, each on a new manager, stopping once they have taken 2 seconds."""
+    times = []
+    while len(times) < 5 and sum(times) < 2:
+        library = kind(count)
+        f, seconds = timed(work, library.variables)
+        assert times or math.isclose(library.models(f), expected), kind
+        times.append(seconds)
+        del f, library
+    return min(times)
+
+
+def builds():
+    jobs = {name: (functools.partial(top_event, tree := read_tree(name)), len(tree.chances)) for name in TREES}
+    jobs["11 queens"] = functools.partial(queens, 11), 121
+    kinds, times = [Padd, *(peers := installed(PEERS)).values()], {}
+
+    def row(name, nodes, seconds):
+        return (
+            name,
+            nodes,
+            *(f"{1e3 * each:,.1f}" for each in seconds),
+            *(f"{each / seconds[0]:.2f}" for each in seconds[1:]),
+        )
+
+    def rows():
+        for name, (work, count) in jobs.items():
+            f = work(Padd(count).variables)
+            nodes, expected = padd.size(f), padd.count(f)
+            del f
+            times[name] = [build_time(kind, work, count, expected) for kind in kinds]
+            yield row(name, f"{nodes:,}", times[name])
+        yield row("Total", "", list(map(sum, zip(*times.values(), strict=True))))
+
+    print_table(["Build", "Nodes", "padd, ms", *(f"{n}, ms" for n in peers), *(f"Over {n}" for n in peers)], rows())
+
+
+def main(words):
+    for word, table in [("build", builds)]:
+        if not words or word in words:
+            table()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
