@@ -106,9 +106,9 @@ def _layered(f: padd.Diagram, slot_start: Longs) -> Automaton | bool:
         alive.append(alive[-1][layer.children].any(axis=1))
     first, arcs = 0, []
     for (name, children), here, below in zip(layers, alive[:0:-1], alive[-2::-1], strict=True):
-        children, following = children[here], first + np.count_nonzero(here)
+        children, following = children[here], first + int(here.sum())
         source, state = np.nonzero(below[children])
         target = (np.cumsum(below) - 1)[children[source, state]]
         arcs.append((first + source, following + target, slot_start[int(name)] + state))
         first = following
-    return Automaton(int(first) + 1, *map(np.concatenate, zip(*arcs, strict=True)))
+    return Automaton(first + 1, *map(np.concatenate, zip(*arcs, strict=True)))
