@@ -72,11 +72,10 @@ def find_separator(lines: list[str], network: Model | None) -> str:
         top: list[Record] = []
         with suppress(InputError):
             top.extend(islice(records_of("", lines, separator), SAMPLE))
-        agreement = _agreement(top, separator)
-        if network is None or len(network.names) == 1 or all(len(cells) == 1 for cells, _, _ in top):
-            return False, False, agreement
-        has_names = find_names(top, network) is not None
-        return has_names, not has_names and any(is_row_of(network, cells) for cells, _, _ in top), agreement
+        if network is None or (separator != "," and all(len(cells) == 1 for cells, _, _ in top)):
+            return False, False, _agreement(top, separator)
+        has_row = any(is_row_of(network, cells) for cells, _, _ in top)
+        return find_names(top, network) is not None, has_row, _agreement(top, separator)
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)

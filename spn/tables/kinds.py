@@ -1,6 +1,7 @@
 """Deciding what each column of a table is: discrete, continuous, or not for modelling."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -193,7 +194,8 @@ def _states(column: Column, is_coded: bool) -> tuple[list[State], str]:
     # Case is all that tells AA, Aa and aa apart, and mW shows that it means something in MW too.
     groups = [own for own in spellings.values() if len(own) > 1 < len(spellings) and all(map(has_plain_case, own))]
     kept = set(words).difference(*(own[1:] for own in groups))
-    merged = [f"{' and '.join(others)} taken as {commonest}" for commonest, *others in groups]
+    cases = (list(dict.fromkeys(unicodedata.normalize("NFC", word) for word in own)) for own in groups)
+    merged = [f"{' and '.join(others)} taken as {commonest}" for commonest, *others in cases if others]
     told = ", ".join(merged[:_MERGES_LISTED]) + f" and {len(merged) - _MERGES_LISTED} more" * bool(
         merged[_MERGES_LISTED:]
     )

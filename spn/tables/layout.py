@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.errors import InputError
+from spn.model.names import numbers_of
 from spn.model.network import Model
 from spn.model.variables import Variable
 from spn.tables.columns import MISSING, TableWarning
+from spn.tables.matching import NUMBERED
 from spn.tables.numbers import parse, unit_of
 
 SAMPLE = 200  # The records that decide the layout, and the cells of a column that decide the decimal mark.
@@ -55,12 +57,10 @@ def lay_out(path: Path, records: Iterator[Record], has_header: bool | None, netw
         raise InputError(f"{path} holds no {'tasks' if is_tasks else 'table'}")
     start, has_header = _find_top(path, sample, has_header, network)
     top, sample = sample[start], sample[start + has_header :]
-    names = [(has_header and name.strip()) or f"x{position}" for position, name in enumerate(top.cells)]
+    names = _names(top.cells if has_header else [""] * len(top.cells), network if has_header else None)
     needed = len(names) - (len(names) > 1 and not top.cells[-1].strip())
     variables: list[Variable | None] = [None] * len(names)
     if network and has_header:
-        if network.by_name.find(names[0]) is None and network.by_name.find(names[0].lstrip("# ")) is not None:
-            names[0] = names[0].lstrip("# ")  # As `numpy.savetxt` writes it.
         variables = [None if at is None else network.variables[at] for at in map(network.by_name.find, names)]
         if is_tasks:
             needed = max(position for position, variable in enumerate(variables) if variable) + 1
@@ -98,6 +98,15 @@ def is_number(text: str) -> bool:
     return not math.isnan(parse(unit.removed(text) if unit else text, "."))
 
 
+def _names(cells: list[str], network: Model | None) -> list[str]:
+    """A column without a name is called by its number, unless it might then pass for another, as an index would."""
+    names = [cell.strip() for cell in cells]
+    if network and network.by_name.find(names[0]) is None and network.by_name.find(names[0].lstrip("# ")) is not None:
+        names[0] = names[0].lstrip("# ")  # As `numpy.savetxt` writes it.
+    is_taken = any(map(NUMBERED.fullmatch, names)) or (network and numbers_of(network.names))
+    return [name or f"{'Unnamed: ' if is_taken else 'x'}{position}" for position, name in enumerate(names)]
+
+
 def _suits(variable: Variable | None, cell: str) -> bool:
     if variable is None or cell.strip() in MISSING or cell.strip() == "*":
         return variable is not None
@@ -126,7 +135,10 @@ def _find_top(path: Path, sample: list[Record], has_header: bool | None, network
     if not has_header or (network and is_row_of(network, cells) and not _rise_evenly(cells, 2)):
         return start, False
     start = _count_titles_over_header(sample)
-    _check_header(path, sample[start], sample[start + 1 :])
+    top, below = sample[start], sample[start + 1 :]
+    if top.cells[0].startswith("#") and _starts_with_units(below, top, [None] * len(top.cells)):
+        return start + 1, True  # A remark, which happens to be as wide as the header under it.
+    _check_header(path, top, below)
     return start, True
 
 
@@ -149,7 +161,7 @@ def _count_titles_over_rows(records: list[Record], network: Model | None) -> int
         (
             is_apart
             or len(cells) == 1 < width
-            or cells[0].startswith("# ")
+            or cells[0].startswith("# " if len(cells) > 1 else "#")
             or (first is not None and _is_padded_title(cells))
         )
         and not (is_number(cells[0]) or _suits(first, cells[0]))
@@ -257,13 +269,13 @@ def _without_notes(path: Path, rows: Iterator[Record], first: Variable | None) -
             held.clear()
         seen = record.end
         yield record
-    is_apart = False
+    is_apart, has_rows = False, seen > 0
     for record in held:
         text = record.cells[0].strip()
-        is_apart |= 0 < seen < record.first or not text
+        is_apart |= seen < record.first or not text
         if totals == 1 and text.strip(" :").casefold() in _TOTALS:
             _warn(path, record, "this line of totals is not a row")
-        elif is_apart and " " in text and not _suits(first, text):
+        elif has_rows and is_apart and " " in text and not _suits(first, text):
             _warn(path, record, "this note is not a row")
         else:
             yield record

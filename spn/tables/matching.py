@@ -13,7 +13,7 @@ from spn.tables.kinds import kind_of
 Sources = Sequence[int | None]  # For each variable, its column.
 
 # What pandas, polars, R and SPFlow call a column that has no name.
-_NUMBERED = re.compile(r"(?:[xv]|column_)?(\d{1,9})", re.IGNORECASE)
+NUMBERED = re.compile(r"(?:[xv]|column_)?(\d{1,9})", re.IGNORECASE)
 
 
 def match(network: Model, table: Table) -> Sources:
@@ -37,14 +37,14 @@ def by_name(network: Model, table: Table) -> Sources:
     """Give each variable the column whose name is closest to its own, if there is one."""
     names, numbers = [column.name for column in table.columns], numbers_of(network.names)
     if numbers:
-        numbered = [_NUMBERED.fullmatch(name) for name in names]
+        numbered = [NUMBERED.fullmatch(name) for name in names]
         if {int(found[1]) for found in numbered if found} == {number + 1 for number in numbers}:
             cause = f"the columns ({some(names)}) seem to count from 1, but the variables are {some(network.names)}"
             raise InputError(f"{table.source}: {cause}; {_advice(table)}")
     candidates: dict[int, list[tuple[int, int]]] = {}
     for column, name in enumerate(names):
         variable, looseness = network.by_name.closest(name)
-        if variable is None and numbers and (found := _NUMBERED.fullmatch(name)):
+        if variable is None and numbers and (found := NUMBERED.fullmatch(name)):
             variable = network.by_name.find(f"x{int(found[1])}")
         if variable is not None:
             candidates.setdefault(variable, []).append((looseness, column))

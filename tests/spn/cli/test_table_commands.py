@@ -189,6 +189,16 @@ def test_named_columns_go_by_position_only_on_request(run, model, write):
     assert run("impute", table, "--model", model, "--by-position").stdout == "a,b,c\nblue,30,5\n"
 
 
+def test_an_index_without_a_name_is_no_variable(run, docs, write):
+    example = docs / "example.spn"
+    assert run("score", example, write(",x1\n0,1\n1,1\n")).stdout == run("score", example, write("x1\n1\n1\n")).stdout
+    assert run("map", example, "--rows", write(",x1,x0\n7,0,?\n")).stdout.endswith("x0=1\n")
+
+
+def test_a_remark_as_wide_as_the_header_is_not_the_header(run, write):
+    assert "  p: continuous" in run("impute", write("# Ours, in May\np,q\n1.5,2.5\n2.5,\n")).stderr
+
+
 def test_a_set_of_states_may_be_given_to_sample(run, model):
     drawn = run("sample", model, "-n", 99, "--given", "colour=red|RED", "--no-header").stdout
     assert drawn.count("red,10,") == 99
