@@ -54,7 +54,8 @@ class Variable:
         text = bare(str(state))
         if text in self._positions:
             return self._positions[text]
-        position = self._loose_positions.get(_loose(text))
+        positions = self._loose_positions
+        position = next((positions[key] for key in _loose(text) if key in positions), None)
         if position is None:
             return None
         label = bare(str(self.states[position]))
@@ -90,8 +91,8 @@ class Variable:
     def _loose_positions(self) -> dict[object, int | None]:
         positions: dict[object, int | None] = {}
         for position, state in enumerate(self.states):
-            key = _loose(bare(str(state)))
-            positions[key] = None if key in positions else position
+            for key in _loose(bare(str(state))):
+                positions[key] = None if key in positions else position
         return positions
 
 
@@ -116,10 +117,10 @@ def _cases(text: str) -> list[bool]:
     return [letter.isupper() for letter in text if letter.isalpha()]
 
 
-def _loose(text: str) -> object:
-    text = fold(text)
-    text = _TRUTH.get(text, text)
-    return Decimal(text) if _NUMBER.fullmatch(text) else text  # A float would confuse long codes.
+def _loose(text: str) -> list[object]:
+    """Return a text without its case, and then any number that it stands for. A float would confuse long codes."""
+    number = _TRUTH.get(text := fold(text), text)
+    return [text, Decimal(number)] if _NUMBER.fullmatch(number) else [text]
 
 
 def _labels(name: str, states: Iterable[State] | int) -> Sequence[State]:

@@ -41,7 +41,7 @@ def labels(variable: Variable, cells: Floats, column: Column | None = None) -> N
         if column and column.known.any() and isinstance(column.entries[column.known.argmax()], Decimal):
             return np.array([Decimal(repr(cell)) for cell in cells.tolist()], dtype=object)
         return cells
-    own = spellings(variable, column) if column else {}
+    own = spellings(variable, column) if column and column.entries.dtype == object else {}
     states = [own.get(position, state) for position, state in enumerate(variable.states)]
     is_plain = not own and not any(isinstance(state, str) for state in states)
     return np.array(states, dtype=None if is_plain else object)[cells.astype(np.int64)]

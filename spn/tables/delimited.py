@@ -58,7 +58,7 @@ def records_of(path: Path | str, lines: Sequence[str], separator: str) -> Iterat
             if cells and reader.line_num > len(lines):
                 raise InputError(f"{path}:{first + 1}: a quote opens here and never closes")
             if cells and ((len(cells) > 1 and separator != " ") or not lines[first].isspace()):
-                yield Record(cells, first, reader.line_num)
+                yield tuple.__new__(Record, (cells, first, reader.line_num))  # A third faster than `Record(...)`.
             first = reader.line_num
     except csv.Error:
         cause = f"a cell is past the limit of {csv.field_size_limit():,} characters; is a quote left open?"

@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +50,7 @@ def lay_out(path: Path, records: Iterator[Record], has_header: bool | None, netw
     """
     is_tasks = has_header is None
     if is_tasks:
-        records = filter(itemgetter(0), map(_without_empty_end, records))
+        records = _without_empty_ends(records)
     sample = list(islice(records, SAMPLE))
     if not sample:
         raise InputError(f"{path} holds no {'tasks' if is_tasks else 'table'}")
@@ -122,8 +121,12 @@ def _trimmed(cells: Sequence[str]) -> list[str]:
     return list(cells[:end])
 
 
-def _without_empty_end(record: Record) -> Record:
-    return record if record.cells[-1].strip() else record._replace(cells=_trimmed(record.cells))
+def _without_empty_ends(records: Iterator[Record]) -> Iterator[Record]:
+    for record in records:
+        if record.cells[-1].strip():
+            yield record
+        elif cells := _trimmed(record.cells):
+            yield record._replace(cells=cells)
 
 
 def _find_top(path: Path, sample: list[Record], has_header: bool | None, network: Model | None) -> tuple[int, bool]:
@@ -151,7 +154,9 @@ def _count_titles_over_header(records: list[Record]) -> int:
         is_apart or (2 * len(own) <= used and not index)
         for is_apart, own, index in zip(_set_apart(records), filled, is_index, strict=False)
     ]
-    return _count_titles(records, is_title)
+    if False in is_title:
+        return is_title.index(False)
+    return len(is_title) if len(records[0].cells) != len(records[-1].cells) else 0
 
 
 def _count_titles_over_rows(records: list[Record], network: Model | None) -> int:
@@ -167,13 +172,7 @@ def _count_titles_over_rows(records: list[Record], network: Model | None) -> int
         and not (is_number(cells[0]) or _suits(first, cells[0]))
         for is_apart, (cells, _, _) in zip(_set_apart(records), records[:_MOST_TITLES], strict=False)
     ]
-    return _count_titles(records, is_title)
-
-
-def _count_titles(records: list[Record], is_title: list[bool]) -> int:
-    if False in is_title:
-        return is_title.index(False)
-    return len(is_title) if len(records[0].cells) != len(records[-1].cells) else 0
+    return [*is_title, False].index(False) % _MOST_TITLES  # So many are rows after all.
 
 
 def _usual_width(records: list[Record]) -> int:
@@ -259,9 +258,9 @@ def _without_notes(path: Path, rows: Iterator[Record], first: Variable | None) -
     seen = totals = 0
     for record in rows:
         cells = record.cells
-        is_total = len(cells) > 1 and cells[0].strip(" :").casefold() in _TOTALS and not _suits(first, cells[0])
-        totals += is_total
-        if is_total or (len(cells) > 1 and not cells[-1].strip() and not "".join(cells[1:]).strip()):
+        is_total = len(cells[0]) >= len("total") and _is_total(cells) and not _suits(first, cells[0])
+        if is_total or (not cells[-1].strip() and len(cells) > 1 and not "".join(cells[1:]).strip()):
+            totals += is_total
             held.append(record)
             continue
         if held:
@@ -273,13 +272,17 @@ def _without_notes(path: Path, rows: Iterator[Record], first: Variable | None) -
     for record in held:
         text = record.cells[0].strip()
         is_apart |= seen < record.first or not text
-        if totals == 1 and text.strip(" :").casefold() in _TOTALS:
+        if totals == 1 and _is_total(record.cells):
             _warn(path, record, "this line of totals is not a row")
         elif has_rows and is_apart and " " in text and not _suits(first, text):
             _warn(path, record, "this note is not a row")
         else:
             yield record
         seen = record.end
+
+
+def _is_total(cells: list[str]) -> bool:
+    return len(cells) > 1 and cells[0].strip(" :").casefold() in _TOTALS
 
 
 def _warn(path: Path, record: Record, text: str) -> None:

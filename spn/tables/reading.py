@@ -1,10 +1,9 @@
 """Reading a delimited text file as people save it, and remembering enough to write it back unchanged."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
-from itertools import chain, count, islice
+from itertools import chain, count, cycle, islice
 from operator import getitem
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,8 @@ from spn.tables.columns import MISSING, Column, Table, of_texts
 from spn.tables.delimited import find_separator, read_lines, records_of
 from spn.tables.layout import SAMPLE, Record, lay_out
 from spn.tables.numbers import decimal_mark
+
+_ROWS_AT_ONCE = 128  # Enough to spare Python's loop, and too few to wake the garbage collector.
 
 
 class Format(NamedTuple):
@@ -54,11 +55,13 @@ def read_sheet(path: Path, given: Format, network: Model | None = None) -> Sheet
     separator = given.separator or find_separator(lines, network)
     header, names, rows = lay_out(path, records_of(path, lines, separator), given.header, network)
     entries: list[dict[str, int]] = [defaultdict(count().__next__) for _ in names]
-    codes, spans = array("i"), array("q")
-    for cells, first, end in rows:
-        codes.extend(map(getitem, entries, cells))
-        spans.extend((first, end))
-    by_column = np.asfortranarray(np.asarray(codes).reshape(-1, len(names))).T
+    blocks, spans = [np.empty(0, dtype=np.int32)], list[int]()
+    while block := list(islice(rows, _ROWS_AT_ONCE)):
+        cells, firsts, ends = zip(*block, strict=True)
+        codes = map(getitem, cycle(entries), chain.from_iterable(cells))
+        blocks.append(np.fromiter(codes, dtype=np.int32, count=len(block) * len(names)))
+        spans += chain.from_iterable(zip(firsts, ends, strict=True))
+    by_column = np.asfortranarray(np.concatenate(blocks).reshape(-1, len(names))).T
     texts = list(map(tuple, entries))
 
     def place_of(text: str) -> str:

@@ -110,6 +110,9 @@ def write_filled(path: Path, source: Worksheet, changes: Iterable[Change], extra
             if row:
                 _put(sheet.cell(row, column), value)
     book.save(path)
+    if any(cell.data_type == "f" for row in sheet.iter_rows(max_row=max(source.rows, default=1)) for cell in row):
+        text = "the new workbook keeps the formulas, but has their results only once a spreadsheet has saved it"
+        warnings.warn(text, TableWarning, stacklevel=2)
     if kept:
         text = f"{len(kept):,} gaps, such as {kept[0]}, are formulas or merged cells, and were not filled"
         warnings.warn(text, TableWarning, stacklevel=2)

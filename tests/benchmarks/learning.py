@@ -33,8 +33,6 @@ try:
 except ImportError:
     HAS_PEER = False
 
-TARGETS = {"nltcs": -6.05, "plants": -13.0, "dna": -83.0, "jester": -53.1}
-
 
 def table(name, split):
     return np.loadtxt(DATA / "tables" / f"{name}.{split}.data", delimiter=",")
@@ -52,11 +50,10 @@ def heading(*cells):
 
 def learning():
     heading(
-        *("Table", "Test log-likelihood", "Target", "DeeProb-kit"),
-        *("Structure", "With EM", "DeeProb-kit's structure", "Ratio (target 3)"),
+        *("Table", "Test log-likelihood", "DeeProb-kit"), *("Structure", "With EM", "DeeProb-kit's structure", "Ratio")
     )
     spn.learn(table("nltcs", "train")[:500])  # Loads the kernels.
-    for name, target in TARGETS.items():
+    for name in "nltcs", "plants", "dna", "jester":
         train, test = table(name, "train"), table(name, "test")
         network, whole = timed(spn.learn, train)
         _, structure = timed(spn.learn, train, em_steps=0, repeats=2)
@@ -68,21 +65,21 @@ def learning():
             score = f"{log_likelihood(root, test.astype(np.float32)).mean():.2f}"
             theirs, ratio = f"{seconds:.2f} s", f"{seconds / structure:.1f}"
         ours = f"{spn.log_probability(network, test).mean():.2f}"
-        print_row(name, ours, target, score, f"{structure:.2f} s", f"{whole:.2f} s", theirs, ratio)
+        print_row(name, ours, score, f"{structure:.2f} s", f"{whole:.2f} s", theirs, ratio)
     network, whole = timed(spn.learn, table("dna", "train"), structure="hclt")
     score = spn.log_probability(network, table("dna", "test")).mean()
-    print_row("dna, `hclt`", f"{score:.2f}", -80.1, "", "", f"{whole:.2f} s", "", "")
+    print_row("dna, `hclt`", f"{score:.2f}", "", "", f"{whole:.2f} s", "", "")
 
 
 def queries():
-    heading("Network", "Work", "Rows a second", "DeeProb-kit", "Ratio", "Target", "Its rows below the optimum")
+    heading("Network", "Work", "Rows a second", "DeeProb-kit", "Ratio", "Its rows below the optimum")
     for name in "plants", "nltcs", "dna":
         path, test = DATA / "models" / "peers" / f"deeprob_{name}_gvs.json", table(name, "test")
         network, hidden = spn.load(path), hide(test, 0.5)
         root = load_spn_json(str(path)) if HAS_PEER else None
-        for work, ours, rows, target in (
-            ("log-probability", spn.log_probability, test, 10),
-            ("exact imputation, half hidden", spn.impute, hidden[~np.isnan(hidden).all(axis=1)], 2),
+        for work, ours, rows in (
+            ("log-probability", spn.log_probability, test),
+            ("exact imputation, half hidden", spn.impute, hidden[~np.isnan(hidden).all(axis=1)]),
         ):
             result, seconds = timed(ours, network, rows, repeats=3)
             speed = ratio = worse = ""
@@ -96,7 +93,7 @@ def queries():
                     worse = f"{(gaps > 1e-7).mean():.1%}"
                 else:
                     assert np.allclose(result, theirs.ravel(), atol=1e-3)
-            print_row(f"`{path.stem}`", work, f"{len(rows) / seconds:,.0f}", speed or "not run", ratio, target, worse)
+            print_row(f"`{path.stem}`", work, f"{len(rows) / seconds:,.0f}", speed or "not run", ratio, worse)
 
 
 def imputations(hidden, types):
@@ -142,7 +139,7 @@ def mixed_table(rows, columns=50):
 
 
 def large():
-    heading("`spn impute`, 50 mixed columns, 10% missing", "Processor time", "Peak memory", "Target")
+    heading("`spn impute`, 50 mixed columns, 10% missing", "Processor time", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
         for rows in 200, 10_000, 100_000:  # The first run loads the kernels.
             source, filled = Path(folder, "table.csv"), Path(folder, "filled.csv")
@@ -153,7 +150,7 @@ def large():
             assert status == 0 and not pd.read_csv(filled).isna().any(axis=None)
             if rows > 200:
                 seconds, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-                print_row(f"{rows:,} rows", f"{seconds:.1f} s", f"{memory:.2f} GB", "120 s, 2 GB" * (rows == 100_000))
+                print_row(f"{rows:,} rows", f"{seconds:.1f} s", f"{memory:.2f} GB")
 
 
 if __name__ == "__main__":

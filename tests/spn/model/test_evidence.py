@@ -34,6 +34,7 @@ def test_names(names, name, position):
         (["MW", "kW"], "mW", None),
         (["iPhone", "Pixel"], "iphone", 0),
         ([0, 1], "TRUE", 1),
+        ([1, "true"], "TRUE", 1),
         ([0.1, 2], "2.0", 1),
         (["007", "7"], "007", 0),
         (["12345678901234567", "x"], "12345678901234568", None),
