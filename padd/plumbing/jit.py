@@ -9,14 +9,14 @@ from typing import Any, TypeVar, cast
 import numba
 
 from padd.plumbing.kernel_cache import enable_cache
-from padd.plumbing.linking import LinkedCompiler
+from padd.plumbing.linking import InnerCompiler, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, on first use. It releases the GIL, and divides as NumPy does."""
-    compiled = _compile(function, _nrt=True, nogil=True)
+    compiled = _compile(function, _nrt=True, nogil=True, pipeline_class=KernelCompiler)
     if compiled is not function:
         enable_cache(compiled)
     return compiled
@@ -24,21 +24,17 @@ def kernel(function: F) -> F:
 
 def allocating(function: F) -> F:
     """Compile a function that only kernels call. It becomes a part of each."""
-    return _compile(function, _nrt=True, no_cpython_wrapper=True, pipeline_class=LinkedCompiler)
+    return _compile(function, _nrt=True, no_cpython_wrapper=True, pipeline_class=InnerCompiler)
 
 
 def inner(function: F) -> F:
     """As `allocating`, for a function that neither allocates nor returns arrays. It skips reference counts."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=LinkedCompiler)
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=InnerCompiler)
 
 
 def inlined(function: F) -> F:
     """As `inner`, for a small function that is copied into its callers."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=LinkedCompiler, forceinline=True)
-
-
-def pasted(function: F) -> F:
-    return _compile(function, no_cpython_wrapper=True, inline="always")
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=InnerCompiler, forceinline=True)
 
 
 def _compile(function: F, **options: object) -> F:

@@ -1,34 +1,57 @@
 """Compiling a function that only kernels call, no further than they need.
 
-Numba optimises every function and makes machine code of it, and then does both again within each caller. A search
-that is five calls deep pays five times. Here only the kernel at the top does either.
+Numba links every function with its callees, optimises it and makes machine code of it, and then does all that again
+within each caller. A search that is five calls deep pays five times. Here only the kernel at the top pays.
 """
 
+import gc
 from typing import Any
 
 from numba.core import codegen, compiler
 
-
-class _Unoptimized(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """These replace private steps. If Numba renames one, its own runs, and compiling is merely slower."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+# These serve closures and arithmetic on whole arrays, which inner functions do not have.
+_NEEDLESS_PASSES = "InlineClosureLikes", "NopythonRewrites"
 
 
-class LinkedCompiler(compiler.Compiler):  # type: ignore[misc]
+class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        # Numba wants a built-in function to stand for the code. Called from Python, this one raises its message.
-        refuse = f"{{only a kernel can call {function.__name__}}}".format
+        was_collecting = gc.isenabled()
+        gc.disable()  # Compiling makes millions of objects, and few of them are garbage before it ends.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class InnerCompiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [step for step in pipeline.passes if step[0].__name__ not in _NEEDLESS_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+    def compile_extra(self, function: Any) -> Any:
         context = self.state.targetctx
-        self.state.library = _Unoptimized(context.codegen(), function.__qualname__)
+        library = self.state.library = _Unlinked(context.codegen(), function.__qualname__)
         self.state.flags.no_compile = True
         result = super().compile_extra(function)
-        context.insert_user_function(refuse, result.fndesc, [result.library])
-        return result._replace(entry_point=refuse)
+        # Numba wants a built-in function to stand for the code. Called from Python, this one raises its message.
+        stand_in = f"{{only a kernel can call {function.__name__}}}".format
+        context.insert_user_function(stand_in, result.fndesc, list(library.needed))
+        return result._replace(entry_point=stand_in)
+
+
+class _Unlinked(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*arguments)
+        self.needed = {self: None}  # In order: LLVM links a function only if an earlier one calls it.
+
+    def add_linking_library(self, library: Any) -> None:
+        self.needed[library] = None
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = str(self.codegen.target_data)
+
+    def finalize(self) -> None:
+        self._finalized = True

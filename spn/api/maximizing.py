@@ -9,7 +9,7 @@ from spn.constraints import Where, parse
 from spn.map.answers import Answer, Answers
 from spn.map.solve import Interrupted, Options, solve
 from spn.model.evidence import MAXIMIZE, Evidence, Tasks, from_cells, from_names
-from spn.model.network import Network
+from spn.model.network import Network, as_network
 
 
 class Settings(TypedDict, total=False):
@@ -39,7 +39,7 @@ def maximize(
     Raises:
         InputError: a variable, state, constraint or setting is wrong.
     """
-    return _solve(network, from_names(network, evidence, sum_out, maximize), where, Options(**settings))[0]
+    return _solve(network, from_names(as_network(network), evidence, sum_out, maximize), where, Options(**settings))[0]
 
 
 def best_answers(
@@ -53,7 +53,11 @@ def best_answers(
     **settings: Unpack[Settings],
 ) -> list[Answer]:
     """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
-    return list(_solve(network, from_names(network, evidence, sum_out, maximize), where, Options(top=top, **settings)))
+    return list(
+        _solve(
+            network, from_names(as_network(network), evidence, sum_out, maximize), where, Options(top=top, **settings)
+        )
+    )
 
 
 def maximize_rows(
@@ -73,7 +77,7 @@ def maximize_rows(
     """
     from spn.api.probabilities import encode
 
-    cells = encode(network, table)
+    cells = encode(as_network(network), table)
     is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
     tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
     return _solve(network, tasks, where, Options(top=top, jobs=jobs, scheduler=scheduler, **settings))

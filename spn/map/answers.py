@@ -25,6 +25,7 @@ class Answer:
     log_conditional: float | None  # Log P(answer | evidence).
     method: str
     seconds: float
+    formulation: str | None = None  # The one whose program gave the answer; None for other methods.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class Answers:
     log_conditional: Floats
     method: str
     seconds: Floats
+    formulation: NDArray[np.str_]  # "" where an `Answer` has None.
     variables: Sequence[Variable] = field(repr=False)
     maximized: Bools = field(repr=False)  # [task, variable]
 
@@ -60,7 +62,7 @@ class Answers:
             assignment = {self.variables[i].name: self.variables[i].states[states[i]] for i in chosen}
         logs = _number(self.log_value[at]), _number(self.log_bound[at]), _number(self.log_conditional[at])
         head = int(self.task[at]), int(self.rank[at]), str(self.status[at]), assignment
-        return Answer(*head, *logs, self.method, float(self.seconds[at]))
+        return Answer(*head, *logs, self.method, float(self.seconds[at]), str(self.formulation[at]) or None)
 
 
 def _number(value: Any) -> float | None:

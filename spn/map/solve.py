@@ -1,7 +1,8 @@
-"""From tasks to answers, by any method."""
+"""The one MAP driver: choose a method, run it here or on other cores, check what it found, and say so."""
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,36 +12,44 @@ from spn.base.progress import Report
 from spn.constraints import check_constraints
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answers
-from spn.map.search import batch
-from spn.map.search.batch import Results
-from spn.map.search.runner import empty_results, run
+from spn.map.check import check
+from spn.map.job import Job
+from spn.map.job import Options as Options
+from spn.map.results import Results, empty_results
+from spn.map.screen import is_worth_screening, screen
+from spn.map.search.depth_first import FORWARD_CHECK, LINEAR, MARGINAL_CHECK
+from spn.map.search.runner import by_heuristic, by_search
 from spn.model.evidence import MAXIMIZE, Tasks
 from spn.model.network import Network
 
 MAX_TOP = 100_000
 MAX_ANSWER_CELLS = 1 << 30
 
-_BULK_ROWS = 256
 _MAX_LOG = 1e9  # Evidence far in a Gaussian's tail leaves a value too few decimals for a proof.
-_KERNEL_METHODS = {
-    "search": batch.SEARCH,
-    "maxsearch-mc": batch.MAXSEARCH_MC,
-    "maxsearch-fc": batch.MAXSEARCH_FC,
-    "max-product": batch.MAX_PRODUCT,
-    "argmax-product": batch.ARGMAX_PRODUCT,
-}
 _STATUSES = np.array(["optimal", "feasible", "infeasible", "unknown"])
+_OPTIMAL, _FEASIBLE, _INFEASIBLE, _UNKNOWN = range(4)
 
 
-class Options(NamedTuple):
-    method: str = "auto"
-    time_limit: float | None = None  # For each task.
-    top: int = 1
-    local_search: bool = False
-    formulation: str = "auto"
-    solver: str = "highs"
-    jobs: int = 1
-    scheduler: str | None = None
+class Method(NamedTuple):
+    fill: Callable[[Job, Report | None, Results], None]  # On Ctrl-C, the results hold what it had found.
+    is_exact: bool = True  # Only then does it take constraints, and rank several answers.
+    releases_gil: bool = True  # Then threads can share a batch, and otherwise it takes processes.
+
+
+def _by_milp(job: Job, report: Report | None, results: Results) -> None:
+    from spn.map.programs.by_milp import by_milp  # The solvers are slow to import.
+
+    by_milp(job, report, results)
+
+
+METHODS = {
+    "search": Method(functools.partial(by_search, LINEAR)),
+    "milp": Method(_by_milp, releases_gil=False),
+    "max-product": Method(functools.partial(by_heuristic, False), is_exact=False),
+    "argmax-product": Method(functools.partial(by_heuristic, True), is_exact=False),
+    "maxsearch-mc": Method(functools.partial(by_search, MARGINAL_CHECK)),
+    "maxsearch-fc": Method(functools.partial(by_search, FORWARD_CHECK)),
+}
 
 
 class Interrupted(KeyboardInterrupt):
@@ -64,84 +73,77 @@ def solve(
         InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
         Interrupted: on Ctrl-C.
     """
-    is_plain = options.method == "auto" and options.top == 1 and not constraints.restrict
     # The search is faster than the MILP on every kind of task that we have measured, constrained or not.
-    options = options._replace(method="search") if options.method == "auto" else options
-    _check_options(options, tasks, constraints)
+    is_auto = options.method == "auto"
+    job = Job(network, tasks, constraints, options._replace(method="search") if is_auto else options)
+    _check_options(job)
     check_constraints(network, tasks, constraints)
     results = empty_results(len(tasks.cells), options.top, len(network.variables))
     try:
-        if is_plain and len(tasks.cells) >= _BULK_ROWS and tasks.allowed.all():
-            _fill_bulk(network, tasks, options, report, results)
-        else:
-            _fill_anywhere(network, constraints, options, tasks, report, results)
+        (_screen_then_run if is_auto and is_worth_screening(job) else _run_method)(job, report, results)
     except KeyboardInterrupt:
-        raise Interrupted(_collect(network, tasks, options.method, results)) from None
-    return _collect(network, tasks, options.method, results)
+        raise Interrupted(_checked_answers(job, results)) from None
+    return _checked_answers(job, results)
 
 
-def _fill_bulk(network: Network, tasks: Tasks, options: Options, report: Report | None, results: Results) -> None:
-    from spn.map.easy_rows import is_worth_trying
-    from spn.map.screen import screen
-
-    is_worth = is_worth_trying(network, len(tasks.cells))
-    rows = screen(network, tasks, report, results) if is_worth else np.arange(len(tasks.cells))
-    part = empty_results(len(rows), 1, len(network.variables))
-    try:
-        _fill_anywhere(network, Constraints(), options, Tasks(tasks.cells[rows], tasks.allowed), report, part)
-    finally:
-        results.put(rows, part)
-
-
-def _fill_anywhere(
-    network: Network, constraints: Constraints, options: Options, tasks: Tasks, report: Report | None, results: Results
-) -> None:
-    fill = functools.partial(_fill_here, network, constraints, options)
-    if options.scheduler or (options.jobs != 1 and len(tasks.cells) > 1):
-        from spn.map import parallel
-
-        if options.scheduler:
-            parallel.on_cluster(fill, tasks, options.scheduler, report, results)
-        else:
-            share = parallel.on_processes if options.method == "milp" else parallel.on_threads
-            share(fill, tasks, options.jobs, report, results)
-    elif len(tasks.cells):
-        fill(tasks, report, results)
-
-
-def _fill_here(
-    network: Network, constraints: Constraints, options: Options, tasks: Tasks, report: Report | None, results: Results
-) -> None:
-    if options.method == "milp":
-        from spn.map.programs.by_milp import run_milp
-
-        run_milp(network, tasks, constraints, options.formulation, options.solver, options.time_limit, report, results)
-    else:
-        method = _KERNEL_METHODS[options.method]
-        run(network, tasks, constraints, method, options.local_search, options.time_limit, report, results)
-
-
-def _check_options(options: Options, tasks: Tasks, constraints: Constraints) -> None:
-    if options.method != "milp" and options.method not in _KERNEL_METHODS:
-        raise InputError(f"unknown method {options.method}; choose from auto, milp, {', '.join(_KERNEL_METHODS)}")
-    if not 1 <= options.top <= MAX_TOP or options.top * tasks.cells.size > max(MAX_ANSWER_CELLS, tasks.cells.size):
+def _check_options(job: Job) -> None:
+    options, cells = job.options, job.tasks.cells.size
+    if options.method not in METHODS:
+        raise InputError(f"unknown method {options.method}; choose from auto, {', '.join(METHODS)}")
+    if not 1 <= options.top <= MAX_TOP or options.top * cells > max(MAX_ANSWER_CELLS, cells):
         raise InputError(f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states")
     if options.time_limit is not None and not options.time_limit >= 0:
         raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
     if options.jobs == 0:
         raise InputError("jobs must be a number of cores, or -1 for all")
-    if options.method.endswith("max-product") and (options.top > 1 or constraints.restrict):
+    if not METHODS[options.method].is_exact and (options.top > 1 or job.constraints.restrict):
         raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
 
 
-def _collect(network: Network, tasks: Tasks, method: str, results: Results) -> Answers:
+def _screen_then_run(job: Job, report: Report | None, results: Results) -> None:
+    screen(job, report, results)
+    rows = np.flatnonzero(results.proven == 0)
+    part = empty_results(len(rows), 1, len(job.network.variables))
+    try:
+        _run_method(job.part(rows), report, part)
+    finally:
+        results.put(rows, part)
+
+
+def _run_method(job: Job, report: Report | None, results: Results) -> None:
+    method, options, rows = METHODS[job.options.method], job.options, len(job.tasks.cells)
+    if options.scheduler or (options.jobs != 1 and rows > 1):
+        from spn.map.parallel import on_cluster, on_processes, on_threads
+
+        share = on_cluster if options.scheduler else on_threads if method.releases_gil else on_processes
+        share(method.fill, job, report, results)
+    elif rows:
+        method.fill(job, report, results)
+
+
+def _checked_answers(job: Job, results: Results) -> Answers:
+    check(job, results)
     listed = results.log_value > -math.inf
     listed[:, 0] = True
     task, rank = np.nonzero(listed)
     log_value, log_rest = results.log_value[listed], results.log_rest[task]
-    is_missing = np.isnan(log_value)
-    status = np.where(is_missing, 2 + (log_rest > -math.inf), (rank >= results.proven[task]) | (log_value < -_MAX_LOG))
-    log_bound = np.where(status == 2, math.nan, np.fmax(results.log_value[task, 0], log_rest))
-    log_conditional = np.minimum(log_value - results.log_evidence[task], 0.0)
-    columns = _STATUSES[status], results.states[listed], log_value, log_bound, log_conditional
-    return Answers(task, rank, *columns, method, results.work[task], network.variables, tasks.cells == MAXIMIZE)
+    is_proven = (rank < results.proven[task]) & (log_value >= -_MAX_LOG)
+    status = np.where(
+        np.isnan(log_value),
+        np.where(log_rest > -math.inf, _UNKNOWN, _INFEASIBLE),
+        np.where(is_proven, _OPTIMAL, _FEASIBLE),
+    )
+    return Answers(
+        task=task,
+        rank=rank,
+        status=_STATUSES[status],
+        states=results.states[listed],
+        log_value=log_value,
+        log_bound=np.where(status == _INFEASIBLE, math.nan, np.fmax(results.log_value[task, 0], log_rest)),
+        log_conditional=np.minimum(log_value - results.log_evidence[task], 0.0),
+        method=job.options.method,
+        seconds=results.seconds[task],
+        formulation=results.formulation[task],
+        variables=job.network.variables,
+        maximized=job.tasks.cells == MAXIMIZE,
+    )

@@ -12,28 +12,29 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.plumbing.jit import allocating, inlined, inner
+from padd.plumbing.records import Records, record_type
+from padd.plumbing.references import by_reference
 from spn.base.arrays import Longs
 from spn.map.graph.domains import FREE, SCAN, Domains
-from spn.map.graph.structure import NODE, Graph, Indices, Records, as_int, span
-from spn.map.graph.wide import HUGE, ONE, ZERO, Wide, Wides, exp, plus, times
+from spn.map.graph.structure import NODE, Graph, Indices, as_int, span
+from spn.map.graph.wide import HUGE, ONE, ZERO, Wide, Wides, from_log, plus, times
 from spn.model.circuit import LEAF, PRODUCT, SUM
 from spn.model.evidence import MAXIMIZE
-from spn.model.leaves import GAUSSIAN, TABLE, log_density
+from spn.model.leaves import TABLE
 
 _CONSTANT = -1
 _INLINE, _KEEP = 1, 2
 
-_FOLDED = np.dtype(
-    [
-        ("factor", "c16"),  # A node equals `factor` times the node `stand_in`, or is the constant `factor`.
-        ("stand_in", "i4"),
-        ("variable", "i4"),  # The only free variable below the node, or -1.
-        ("fate", "i4"),  # 0 if nothing needs the node; _INLINE if it merges into its parent; else _KEEP.
-        ("place", "i4"),  # Its number in the new graph; for an inlined sum of leaves, where its table is.
-    ]
+_FOLDED = record_type(
+    factor="c16",  # A node equals `factor` times the node `stand_in`, or is the constant `factor`.
+    stand_in="i4",
+    variable="i4",  # The only free variable below the node, or -1.
+    fate="i4",  # 0 if nothing needs the node; _INLINE if it merges into its parent; else _KEEP.
+    place="i4",  # Its number in the new graph; for an inlined sum of leaves, where its table is.
 )
 
 
+@by_reference
 class Folding(NamedTuple):
     """Scratch. A node's surviving edges move to the front of its own range of edges."""
 
@@ -53,9 +54,9 @@ def folding_for(graph: Graph) -> Folding:
 @allocating
 def condition(graph: Graph, first: int, root: int, domains: Domains, folding: Folding) -> Graph:
     """Condition the part below `root`, which reaches no node before `first`."""
-    scale, count = fold(graph, first, root, domains, folding)
+    scale, count = _fold_constants(graph, first, root, domains, folding)
     survivors = folding.survivors[:count]
-    nodes, edges, cells = _plan(graph, folding.nodes[root].stand_in, survivors, domains.slot_start, folding)
+    nodes, edges, cells = _decide_fates(graph, folding.nodes[root].stand_in, survivors, domains.slot_start, folding)
     new = Graph(
         np.empty(nodes, NODE),
         np.empty(edges, np.uint32),
@@ -69,11 +70,8 @@ def condition(graph: Graph, first: int, root: int, domains: Domains, folding: Fo
 
 
 @inner
-def fold(graph: Graph, first: int, root: int, domains: Domains, folding: Folding) -> tuple[Wide, int]:
-    """Find each node's factor and stand-in. Return the root's factor, and how many nodes survive.
-
-    With no variable free, that factor is the root's value.
-    """
+def _fold_constants(graph: Graph, first: int, root: int, domains: Domains, folding: Folding) -> tuple[Wide, int]:
+    """Find each node's factor and stand-in. Return the root's factor, and how many nodes survive."""
     folded, count, one = folding.nodes, 0, len(graph.table) - 1
     for n in range(np.uint32(first), np.uint32(root + 1)):
         node = graph.nodes[n]
@@ -91,7 +89,7 @@ def fold(graph: Graph, first: int, root: int, domains: Domains, folding: Folding
             for edge in span(node):
                 below = folded[graph.child[edge]]
                 factor, stand_in = times(factor, below.factor), max(stand_in, below.stand_in)
-                folding.child[np.uint32(end + kept)] = below.stand_in
+                folding.child[np.uint32(end + kept)] = np.uint32(below.stand_in)
                 kept += below.stand_in != _CONSTANT
             end += kept
             stand_in = n if kept > 1 else stand_in
@@ -104,7 +102,7 @@ def fold(graph: Graph, first: int, root: int, domains: Domains, folding: Folding
                     factor = plus(factor, term) if kept or factor.real > 0 else term
                     kept += below.stand_in != stand_in
                     stand_in = below.stand_in
-                    folding.child[np.uint32(end)], folding.weight[np.uint32(end)] = stand_in, term
+                    folding.child[np.uint32(end)], folding.weight[np.uint32(end)] = np.uint32(below.stand_in), term
                     end += 1
             if kept > 1:
                 factor, stand_in, variable = ONE, n, folded[stand_in].variable
@@ -120,19 +118,19 @@ def fold(graph: Graph, first: int, root: int, domains: Domains, folding: Folding
 def _scan_leaf(graph: Graph, n: int, domains: Domains) -> Wide:
     """Return a leaf's density or its mass. If it stays in the graph, return ONE, or ZERO if no state is left."""
     node = graph.nodes[n]
-    cell = domains.cells[node.variable]
     if node.kind != TABLE:
-        density = log_density(node.kind, domains.numbers, node.first, node.end, cell)
-        return exp(max(density, -1e290) if node.kind == GAUSSIAN else density)  # However far out, it is positive.
+        return from_log(domains.log_densities[node.first])
     shift, mass = domains.slot_start[node.variable] - node.first, ZERO
     for at in span(node):
         if domains.allowed[np.uint32(at + shift)]:
             mass = plus(mass, graph.table[at]) if mass.real > 0 else graph.table[at]
-    return ONE if cell == MAXIMIZE and mass.real > 0 else mass
+    return ONE if domains.cells[node.variable] == MAXIMIZE and mass.real > 0 else mass
 
 
 @inner
-def _plan(graph: Graph, top: int, survivors: Indices, slot_start: Longs, folding: Folding) -> tuple[int, int, int]:
+def _decide_fates(
+    graph: Graph, top: int, survivors: Indices, slot_start: Longs, folding: Folding
+) -> tuple[int, int, int]:
     """Decide each node's fate, top down. Return the new graph's numbers of nodes, edges and table cells."""
     folded, nodes, edges, cells = folding.nodes, 0, 0, 0
     if top != _CONSTANT:

@@ -5,53 +5,63 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.plumbing.jit import inner
+from padd.plumbing.records import Record, new_record, record_type
+from padd.plumbing.references import by_reference
 from spn.base.arrays import Bools, Floats, Longs
 from spn.model.evidence import MAXIMIZE
+from spn.model.leaves import TABLE
 from spn.model.network import Network
 
 FREE, SCAN = -1, -2
 
+_TRAIL = record_type(length="i8")
 
+
+@by_reference
 class Domains(NamedTuple):
     slot_start: Longs
     owner: Longs  # By slot, its variable.
-    numbers: Floats  # The network's own leaf tables, which continuous leaves are read from.
+    log_densities: Floats  # By continuous leaf, at the task's evidence.
     cells: Floats  # By variable, as in a task; one with a single state left holds that state.
     states: Longs  # By variable: its only state or, while it is free, the state of the latest candidate.
     picks: Longs  # By variable: its only state; FREE if all are allowed and maximised; else its leaves need a SCAN.
     left: Longs  # By variable, how many states are allowed.
     allowed: Bools  # By slot.
-    trail: Longs  # The number of removed slots, and then those slots.
+    removed: Longs  # The slots ruled out so far, in order,
+    trail: Record  # and how many those are.
 
 
-def for_network(network: Network) -> Domains:
+def domains_for(network: Network) -> Domains:
     variables, slots = len(network.sizes), network.slot_start[-1]
     return Domains(
-        network.slot_start,
-        np.repeat(np.arange(variables), network.sizes),
-        network.parameters.table,
-        np.empty(variables),
-        np.empty(variables, dtype=np.int64),
-        np.empty(variables, dtype=np.int64),
-        np.empty(variables, dtype=np.int64),
-        np.empty(slots, dtype=np.bool_),
-        np.empty(slots + 1, dtype=np.int64),
+        slot_start=network.slot_start,
+        owner=np.repeat(np.arange(variables), network.sizes),
+        log_densities=np.empty(np.count_nonzero(network.circuit.kind > TABLE)),
+        cells=np.empty(variables),
+        states=np.empty(variables, dtype=np.int64),
+        picks=np.empty(variables, dtype=np.int64),
+        left=np.empty(variables, dtype=np.int64),
+        allowed=np.empty(slots, dtype=np.bool_),
+        removed=np.empty(slots, dtype=np.int64),
+        trail=new_record(_TRAIL),
     )
 
 
 @inner
-def reset(domains: Domains, cells: Floats, allowed: Bools) -> None:
+def reset(domains: Domains, cells: Floats, allowed: Bools, log_densities: Floats) -> None:
     """Start a task."""
-    domains.trail[0] = 0
+    domains.trail.length = 0
+    for leaf in range(len(log_densities)):
+        domains.log_densities[leaf] = log_densities[leaf]
     for variable in range(len(cells)):
         cell, first = cells[variable], domains.slot_start[variable]
         domains.cells[variable], domains.states[variable], domains.left[variable] = cell, -1, 0
         for slot in range(first, domains.slot_start[variable + 1]):
-            domains.allowed[slot] = allowed[slot] and (slot - first == cell or not np.isfinite(cell))
-            if domains.allowed[slot] and not np.isnan(cell):
+            domains.allowed[slot] = allowed[slot] and (slot - first == cell or not cell < MAXIMIZE)
+            if domains.allowed[slot] and cell >= 0:
                 domains.states[variable] = slot - first
                 domains.left[variable] += 1
-        _settle(domains, variable)
+        _refresh(domains, variable)
 
 
 @inner
@@ -61,10 +71,10 @@ def remove(domains: Domains, slot: int) -> bool:
     if domains.left[variable] == 1:
         return False
     domains.allowed[slot] = False
-    domains.trail[0] += 1
-    domains.trail[domains.trail[0]] = slot
+    domains.removed[domains.trail.length] = slot
+    domains.trail.length += 1
     domains.left[variable] -= 1
-    _settle(domains, variable)
+    _refresh(domains, variable)
     return True
 
 
@@ -79,17 +89,17 @@ def choose(domains: Domains, slot: int) -> None:
 
 @inner
 def undo(domains: Domains, mark: int) -> None:
-    """Take back every removal since `trail[0]` was `mark`."""
-    while domains.trail[0] > mark:
-        slot = domains.trail[domains.trail[0]]
-        domains.trail[0] -= 1
+    """Take back every removal since the trail's length was `mark`."""
+    while domains.trail.length > mark:
+        domains.trail.length -= 1
+        slot = domains.removed[domains.trail.length]
         domains.allowed[slot] = True
         domains.left[domains.owner[slot]] += 1
-        _settle(domains, domains.owner[slot])
+        _refresh(domains, domains.owner[slot])
 
 
 @inner
-def _settle(domains: Domains, variable: int) -> None:
+def _refresh(domains: Domains, variable: int) -> None:
     """Bring what follows from a variable's allowed states up to date."""
     first, left = domains.slot_start[variable], domains.left[variable]
     domains.picks[variable] = SCAN

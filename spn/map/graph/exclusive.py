@@ -5,32 +5,45 @@ A sum becomes a maximum over its connected groups of non-exclusive children, and
 a sum of maxima over mutually exclusive ones. The graph's value does not change.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from padd.plumbing.jit import allocating, inlined, inner
-from spn.base.arrays import Ints, Longs
-from spn.map.graph.structure import MAX, NODE, Graph, span
-from spn.map.graph.wide import HUGE, ONE
+from padd.plumbing.records import Records, record_type
+from spn.base.arrays import Ints
+from spn.map.graph.structure import MAX, NODE, Graph, as_int, span
+from spn.map.graph.wide import HUGE, ONE, Wides
+from spn.map.tuning import MAX_COMPARED_CHILDREN, MAX_COMPARED_WORDS, MAX_SUPPORT_WORDS, MAX_WORDS_PER_NODE
 from spn.model.circuit import LEAF, PRODUCT, SUM
 
-# Past these, some exclusions go unseen, which loosens the bound and nothing else.
-_MAX_WORDS = 1 << 24
-_MAX_PAIRS = 1 << 24  # Times words; or 64 for each edge.
+# By node and word, a bit for each state.
+_SUPPORT = record_type(needs="i8", forbids="i8")
 
-Supports = NDArray[np.int64]  # [node, word, 0] has the states that a node needs, and [.., 1] those it rules out.
+_HEADS_CLIQUE, _HEADS_GROUP = 1, 2
+_BY_CLIQUE, _BY_GROUP, _ALL = range(3)
+
+
+class _Labels(NamedTuple):
+    """By edge. Groups and cliques are named by their first edges."""
+
+    group: Ints
+    clique: Ints
+    blocked_for: Ints  # The last edge that this clique was found not to exclude.
+    heads: Ints  # Whether the edge is the first of a clique of several edges, and of a group of several cliques.
 
 
 @allocating
-def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
-    """Return the graph with its exclusive sums rewritten. `bit_of` is scratch, by variable."""
-    size, edges = len(graph.nodes), len(graph.child)
-    bits = _number_bits(graph, bit_of, 64 * min(64, _MAX_WORDS // (2 * size + 1)))
+def split_exclusive(graph: Graph, variables: int) -> Graph:
+    """Return the graph with its exclusive sums rewritten."""
+    size, edges, bit_of = len(graph.nodes), len(graph.child), np.empty(variables, np.int32)
+    bits = _number_bits(graph, bit_of, 64 * min(MAX_WORDS_PER_NODE, MAX_SUPPORT_WORDS // (2 * size + 1)))
     if bits == 0:
         return graph
-    supports = np.empty((size, (bits + 63) // 64, 2), np.int64)
-    labels = np.empty((3, edges), np.int32)
-    widest = _widest_sum(graph, max(_MAX_PAIRS, 64 * edges) // supports.shape[1])
+    words = (bits + 63) // 64
+    supports, spare = np.empty((size, words), _SUPPORT), np.empty(5 * edges + size, np.int32)
+    labels = _Labels(spare[:edges], spare[edges:], spare[2 * edges :], spare[3 * edges :])
+    widest = _widest_sum(graph, max(MAX_COMPARED_WORDS, MAX_WORDS_PER_NODE * edges) // words)
     extra = _label(graph, widest, bit_of, supports, labels)
     if extra == 0:
         return graph
@@ -42,12 +55,12 @@ def split_exclusive(graph: Graph, bit_of: Longs) -> Graph:
         np.empty(size + extra if len(graph.cap) else 0, np.complex128),
         graph.scale,
     )
-    _rewrite(graph, widest, labels, np.empty(size, np.int32), np.empty(edges, np.complex128), new)
+    _rewrite(graph, widest, labels, spare[5 * edges :], spare[4 * edges :], np.empty(edges, np.complex128), new)
     return new
 
 
 @inner
-def _number_bits(graph: Graph, bit_of: Longs, limit: int) -> int:
+def _number_bits(graph: Graph, bit_of: Ints, limit: int) -> int:
     """Give bits to the variables that some leaf restricts: one for two states, else one for each."""
     zeros = 0
     for at in range(len(graph.table)):
@@ -73,7 +86,7 @@ def _number_bits(graph: Graph, bit_of: Longs, limit: int) -> int:
 @inner
 def _widest_sum(graph: Graph, budget: int) -> int:
     """Return the most children that a sum may have for its pairs of them to be compared."""
-    widest = 4096
+    widest = MAX_COMPARED_CHILDREN
     while True:
         pairs = 0
         for node in graph.nodes:
@@ -85,65 +98,70 @@ def _widest_sum(graph: Graph, budget: int) -> int:
 
 
 @inner
-def _label(graph: Graph, widest: int, bit_of: Longs, supports: Supports, labels: Ints) -> int:
+def _label(graph: Graph, widest: int, bit_of: Ints, supports: Records, labels: _Labels) -> int:
     """Mark the sums that are plain maxima, label the edges of the rest, and count the nodes to add."""
     extra = 0
     for n in range(len(graph.nodes)):
         node = graph.nodes[n]
         for word in range(supports.shape[1]):
-            supports[n, word, 0] = supports[n, word, 1] = -1 if node.kind < PRODUCT else 0
+            supports[n, word].needs = supports[n, word].forbids = -1 if node.kind < PRODUCT else 0
         if node.kind >= LEAF:
-            _mark_leaf(graph, n, bit_of[node.variable], supports)
+            _mark_leaf(graph, n, as_int(bit_of[node.variable]), supports)
             continue
         for edge in span(node):
             below = graph.child[edge]
             for word in range(supports.shape[1]):
                 if node.kind == PRODUCT:
-                    supports[n, word, 0] |= supports[below, word, 0]
-                    supports[n, word, 1] |= supports[below, word, 1]
+                    supports[n, word].needs |= supports[below, word].needs
+                    supports[n, word].forbids |= supports[below, word].forbids
                 else:
-                    supports[n, word, 0] &= supports[below, word, 0]
-                    supports[n, word, 1] &= supports[below, word, 1]
+                    supports[n, word].needs &= supports[below, word].needs
+                    supports[n, word].forbids &= supports[below, word].forbids
         if node.kind == SUM and node.end - node.first <= widest:
             extra += _label_sum(graph, n, supports, labels)
     return extra
 
 
 @inlined
-def _mark_leaf(graph: Graph, n: int, bit: int, supports: Supports) -> None:
+def _mark_leaf(graph: Graph, n: int, bit: int, supports: Records) -> None:
     if bit < 0:
         return
     node, positive = graph.nodes[n], 0
     for at in span(node):
         positive += graph.table[at].real > 0
     for at in range(node.first + (node.end - node.first == 2), node.end):
-        if graph.table[at].real == 0 or positive == 1:
-            supports[n, bit >> 6, int(graph.table[at].real == 0)] |= 1 << (bit & 63)
+        support, mask = supports[n, bit >> 6], as_int(1) << (bit & 63)
+        if graph.table[at].real == 0:
+            support.forbids |= mask
+        elif positive == 1:
+            support.needs |= mask
         bit += 1
 
 
 @inlined
-def _exclusive(supports: Supports, a: int, b: int) -> bool:
+def _are_exclusive(supports: Records, a: int, b: int) -> bool:
     clash = 0
     for word in range(supports.shape[1]):
-        clash |= supports[a, word, 0] & supports[b, word, 1] | supports[a, word, 1] & supports[b, word, 0]
+        clash |= (
+            supports[a, word].needs & supports[b, word].forbids | supports[a, word].forbids & supports[b, word].needs
+        )
     return clash != 0
 
 
 @inlined
-def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
-    """Name each edge's group and clique by their first edges. Cliques are found greedily, in order."""
-    node, group, clique, blocked = graph.nodes[n], labels[0], labels[1], labels[2]
+def _label_sum(graph: Graph, n: int, supports: Records, labels: _Labels) -> int:
+    """Find each edge's group, and its clique greedily, in order. Return how many nodes the sum needs beside itself."""
+    node, group, clique, blocked = graph.nodes[n], labels.group, labels.clique, labels.blocked_for
     for edge in span(node):
         group[edge], clique[edge], blocked[edge] = edge, edge, -1
         for other in range(node.first, edge):
             low, high = min(group[edge], group[other]), max(group[edge], group[other])
-            if low != high and not _exclusive(supports, graph.child[edge], graph.child[other]):
+            if low != high and not _are_exclusive(supports, graph.child[edge], graph.child[other]):
                 for member in range(high, edge + 1):
                     group[member] = low if group[member] == high else group[member]
     for edge in span(node):
         for other in range(group[edge], edge):
-            if not _exclusive(supports, graph.child[edge], graph.child[other]):
+            if not _are_exclusive(supports, graph.child[edge], graph.child[other]):
                 blocked[clique[other]] = edge
         for other in range(group[edge], edge):
             if clique[other] == other and blocked[other] != edge and group[other] == group[edge]:
@@ -152,11 +170,11 @@ def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
     # Every clique of several edges and every group of several cliques takes a node; the sum is one of them.
     needed, groups = 0, 0
     for edge in span(node):
-        blocked[edge] = 0
+        labels.heads[edge] = 0
         groups += group[edge] == edge
-        head, flag = (clique[edge], 1) if clique[edge] != edge else (group[edge], 2)
-        if head != edge and not blocked[head] & flag:
-            blocked[head] |= flag
+        head, flag = (clique[edge], _HEADS_CLIQUE) if clique[edge] != edge else (group[edge], _HEADS_GROUP)
+        if head != edge and not labels.heads[head] & flag:
+            labels.heads[head] |= flag
             needed += 1
     if needed == 0:
         node.kind = MAX
@@ -164,9 +182,12 @@ def _label_sum(graph: Graph, n: int, supports: Supports, labels: Ints) -> int:
 
 
 @inner
-def _rewrite(graph: Graph, widest: int, labels: Ints, place: Ints, weight: NDArray[np.complex128], new: Graph) -> None:
-    """Copy the graph, merging each sum's edges by clique, then by group, then all."""
-    target = labels[2]  # By edge: the new node that it stands for so far, or -1 once it has merged.
+def _rewrite(graph: Graph, widest: int, labels: _Labels, place: Ints, target: Ints, weight: Wides, new: Graph) -> None:
+    """Copy the graph, merging each sum's edges by clique, then by group, then all.
+
+    `place` gets each node's new number. By edge, `target` is the new node that it stands for so far, or -1 once
+    it has merged, and `weight` goes with that.
+    """
     count = edges = 0
     for n in range(len(graph.nodes)):
         node = graph.nodes[n]
@@ -177,19 +198,20 @@ def _rewrite(graph: Graph, widest: int, labels: Ints, place: Ints, weight: NDArr
             for edge in span(node):
                 target[edge], weight[edge] = place[graph.child[edge]], graph.weight[edge]
             is_labelled = node.kind == SUM and node.end - node.first <= widest
-            for stage in range(0 if is_labelled else 2, 3):
-                kind = node.kind if not is_labelled else SUM if stage == 1 else MAX
+            for stage in range(_BY_CLIQUE if is_labelled else _ALL, _ALL + 1):
+                kind = node.kind if not is_labelled else SUM if stage == _BY_GROUP else MAX
+                label = labels.clique if stage == _BY_CLIQUE else labels.group
                 for head in span(node):
                     if target[head] < 0:
                         continue
                     end = edges + 1
                     for edge in range(head + 1, node.end):
-                        if target[edge] >= 0 and (stage == 2 or labels[1 - stage, edge] == head):
+                        if target[edge] >= 0 and (stage == _ALL or label[edge] == head):
                             new.child[end], new.weight[end], target[edge] = target[edge], weight[edge], -1
                             end += 1
                     if end > edges + 1:
                         new.child[edges], new.weight[edges] = target[head], weight[head]
-                        _add(new, count, kind, edges, end)
+                        _append_node(new, count, kind, edges, end)
                         target[head], weight[head], edges = count, ONE, end
                         count += 1
         place[n] = count - 1
@@ -198,7 +220,7 @@ def _rewrite(graph: Graph, widest: int, labels: Ints, place: Ints, weight: NDArr
 
 
 @inlined
-def _add(new: Graph, count: int, kind: int, first: int, end: int) -> None:
+def _append_node(new: Graph, count: int, kind: int, first: int, end: int) -> None:
     node = new.nodes[count]
     node.kind, node.variable, node.first, node.end = kind, -1, first, end
     if len(new.cap):

@@ -4,7 +4,7 @@ import numpy as np
 
 from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Longs
-from spn.map.graph.structure import MAX, Graph, span
+from spn.map.graph.structure import MAX, Graph, as_int, span
 from spn.map.graph.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, smaller, times
 from spn.model.circuit import LEAF, PRODUCT
 
@@ -16,33 +16,36 @@ MAX_PRODUCT = 3  # The value of the best tree: each sum also takes its best chil
 
 
 @inlined
-def node_value(graph: Graph, n: int, rule: int, states: Longs, values: Wides) -> Wide:
+def combine_children(graph: Graph, n: int, takes_best: bool, values: Wides) -> Wide:
+    """Return a product's value, or a sum's: the weighted total or, if it `takes_best`, the weighted maximum."""
     node = graph.nodes[n]
-    if node.kind >= LEAF:
-        if rule == AT_STATES:
-            return complex(graph.table[np.uint32(node.first + states[np.uint32(node.variable)])])
-        value: Wide = graph.table[node.first]
-        for at in range(np.uint32(node.first + 1), np.uint32(node.end)):
-            value = plus(value, graph.table[at]) if rule == MARGINAL else larger(value, graph.table[at])
-    elif node.kind == PRODUCT:
+    if node.kind == PRODUCT:
         value = ONE
         for edge in span(node):
             value = times(value, values[graph.child[edge]])
-    else:
-        takes_best = rule == MAX_PRODUCT or (rule == UPPER and node.kind == MAX)
-        value = times(graph.weight[node.first], values[graph.child[node.first]])
-        for edge in range(np.uint32(node.first + 1), np.uint32(node.end)):
-            term = times(graph.weight[edge], values[graph.child[edge]])
-            value = larger(value, term) if takes_best else plus(value, term)
+        return value
+    value = times(graph.weight[node.first], values[graph.child[node.first]])
+    for edge in range(np.uint32(node.first + 1), np.uint32(node.end)):
+        term = times(graph.weight[edge], values[graph.child[edge]])
+        value = larger(value, term) if takes_best else plus(value, term)
     return value
 
 
 @inner
-def upward(graph: Graph, first: int, root: int, rule: int, states: Longs, values: Wides) -> Wide:
+def fill_values(graph: Graph, first: int, root: int, rule: int, states: Longs, values: Wides) -> Wide:
     """Fill `values` from `first` to `root`, and return the last, times the graph's scale."""
     is_capped = rule == UPPER and len(graph.cap) > 0
     for n in range(np.uint32(first), np.uint32(root + 1)):
-        value = node_value(graph, n, rule, states, values)
+        node = graph.nodes[n]
+        if node.kind < LEAF:
+            takes_best = rule == MAX_PRODUCT or (rule == UPPER and node.kind == MAX)
+            value = combine_children(graph, as_int(n), takes_best, values)
+        elif rule == AT_STATES:
+            value = graph.table[np.uint32(node.first + states[np.uint32(node.variable)])]
+        else:
+            value = graph.table[node.first]
+            for at in range(np.uint32(node.first + 1), np.uint32(node.end)):
+                value = plus(value, graph.table[at]) if rule == MARGINAL else larger(value, graph.table[at])
         values[n] = smaller(graph.cap[n], value) if is_capped else value
     return times(graph.scale, values[root]) if root >= 0 else graph.scale
 
@@ -58,7 +61,7 @@ def best_edge(graph: Graph, n: int, values: Wides) -> int:
 
 
 @inner
-def decode(graph: Graph, root: int, values: Wides, chosen: Longs, states: Longs, scope: Longs) -> int:
+def follow_tree(graph: Graph, root: int, values: Wides, chosen: Longs, states: Longs, scope: Longs) -> int:
     """Follow a tree from `root`, giving each leaf its best state. Return how many variables it met.
 
     A sum takes its edge from `chosen` or, if that is empty, the best by `values`. The variables go
@@ -86,10 +89,18 @@ def decode(graph: Graph, root: int, values: Wides, chosen: Longs, states: Longs,
     return count
 
 
-@inlined
-def list_scope(graph: Graph, values: Wides, states: Longs, scope: Longs) -> int:
-    """Decode the whole graph's best tree by `values`. Whatever they hold, that lists its variables."""
-    return decode(graph, len(graph.nodes) - 1, values, scope[:0], states, scope)
+@inner
+def list_scope(graph: Graph, scope: Longs) -> int:
+    """List a graph's variables in `scope`, and return how many there are. Any one tree meets them all."""
+    count, done, scope[0] = 1, 0, len(graph.nodes) - 1
+    while done < count:  # The entries from `done` on are still nodes.
+        node = graph.nodes[scope[done]]
+        scope[done] = node.variable if node.kind >= LEAF else graph.child[node.first]
+        done += node.kind >= LEAF
+        for edge in range(node.first + 1, node.end if node.kind == PRODUCT else 0):
+            scope[count] = graph.child[edge]
+            count += 1
+    return count
 
 
 @inner

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padd.plumbing.jit import inlined, inner
+from padd.plumbing.records import Records, record_type
 from spn.base.arrays import Ints, offsets
 from spn.map.graph.wide import ONE, Wide, Wides, widen
 from spn.model.circuit import LEAF, SUM
 from spn.model.leaves import TABLE
 from spn.model.network import Network
 
-Records = NDArray[Any]
 Indices = NDArray[np.uint32]  # Numba checks a signed index for being negative, which slows the tightest loops.
 
 # Numba compiles a function once for each width of integer that it is passed.
@@ -22,8 +22,9 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 MAX = -1  # The kind of a sum whose children exclude each other, so that it equals their weighted maximum.
 
-# An inner node's edges, or a leaf's table, run from `first` to `end`.
-NODE = np.dtype([("kind", "i4"), ("variable", "i4"), ("first", "i4"), ("end", "i4")])
+# An inner node's edges, or a leaf's table, run from `first` to `end`. A continuous leaf is a constant for each
+# task, which `first` finds among the task's log densities.
+NODE = record_type(kind="i4", variable="i4", first="i4", end="i4")
 
 
 class Graph(NamedTuple):
@@ -40,7 +41,7 @@ class Graph(NamedTuple):
 _GRAPHS: WeakKeyDictionary[Network, Graph] = WeakKeyDictionary()
 
 
-def from_network(network: Network) -> Graph:
+def graph_of(network: Network) -> Graph:
     """Return a network's graph, which is made once and lives as long as the network does."""
     if network not in _GRAPHS:
         _GRAPHS[network] = _convert(network)
@@ -54,13 +55,13 @@ def _convert(network: Network) -> Graph:
     nodes["kind"], nodes["variable"] = kind, variable
     nodes["first"] = np.where(kind >= LEAF, table_start[:-1], start[:-1])
     nodes["end"] = np.where(kind >= LEAF, table_start[1:], start[1:])
+    nodes["first"][kind > TABLE] = np.arange(np.count_nonzero(kind > TABLE))
     leaves = np.flatnonzero(kind == TABLE)
     positives = offsets(table > 0)
     nothing = leaves[positives[table_start[leaves + 1]] == positives[table_start[leaves]]]
     nodes[nothing] = SUM, -1, 0, 0
-    return Graph(
-        nodes, child.view(np.uint32), widen(weight), widen(np.append(table, 1.0)), np.empty(0, dtype=np.complex128), ONE
-    )
+    tables = widen(np.append(table, 1.0))
+    return Graph(nodes, child.view(np.uint32), widen(weight), tables, np.empty(0, dtype=np.complex128), ONE)
 
 
 @inlined

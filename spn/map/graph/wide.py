@@ -22,7 +22,7 @@ _LOG_STEP = 400 * math.log(2)
 
 
 @inlined
-def _settle(real: float, steps: float) -> Wide:
+def _normalized(real: float, steps: float) -> Wide:
     if real < _LOW:
         return complex(real * _UP, steps - 1.0)
     if real >= _HIGH:
@@ -32,27 +32,27 @@ def _settle(real: float, steps: float) -> Wide:
 
 @inlined
 def times(a: Wide, b: Wide) -> Wide:
-    return _settle(a.real * b.real, a.imag + b.imag)
+    return _normalized(a.real * b.real, a.imag + b.imag)
 
 
 @inlined
 def scaled(a: Wide, factor: float) -> Wide:
     """Multiply by a plain number between 2^-400 and 2^400."""
-    return _settle(a.real * factor, a.imag)
+    return _normalized(a.real * factor, a.imag)
 
 
 @inlined
 def divided(a: Wide, b: Wide) -> Wide:
-    return _settle(a.real / b.real, a.imag - b.imag)
+    return _normalized(a.real / b.real, a.imag - b.imag)
 
 
 @inlined
 def plus(a: Wide, b: Wide) -> Wide:
     if a.imag == b.imag:
-        return _settle(a.real + b.real, a.imag)
+        return _normalized(a.real + b.real, a.imag)
     if a.imag < b.imag:
         a, b = b, a
-    return _settle(a.real + b.real * _DOWN, a.imag) if a.imag - b.imag == 1.0 else a
+    return _normalized(a.real + b.real * _DOWN, a.imag) if a.imag - b.imag == 1.0 else a
 
 
 @inlined
@@ -84,16 +84,16 @@ def ratio(a: Wide, b: Wide) -> float:
 
 
 @inlined
-def log(a: Wide) -> float:
+def log_of(a: Wide) -> float:
     return math.log(a.real) + a.imag * _LOG_STEP if a.real > 0 else -math.inf
 
 
 @inlined
-def exp(x: float) -> Wide:
+def from_log(x: float) -> Wide:
     if x == -math.inf:
         return ZERO
     steps = np.rint(x / _LOG_STEP)
-    return _settle(math.exp(min(max(x - steps * _LOG_STEP, -_LOG_STEP), _LOG_STEP)), steps)
+    return _normalized(math.exp(min(max(x - steps * _LOG_STEP, -_LOG_STEP), _LOG_STEP)), steps)
 
 
 def widen(values: Floats) -> Wides:
@@ -105,6 +105,6 @@ def widen(values: Floats) -> Wides:
     return wide
 
 
-def logs(values: Wides) -> Floats:
+def logs_of(values: Wides) -> Floats:
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(values.real) + values.imag * _LOG_STEP)

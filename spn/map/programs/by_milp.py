@@ -1,49 +1,48 @@
 """Answering tasks through the MILP translation."""
 
 import functools
-import time
 
-from spn.base.arrays import Floats
+import numpy as np
+
 from spn.base.progress import Report
-from spn.constraints.forms import Constraints
-from spn.map.programs.prepare import log_mass, prepare
-from spn.map.programs.problem import Outcome
+from spn.base.stopwatch import Stopwatch
+from spn.map.check import evaluator_within
+from spn.map.job import Job
+from spn.map.programs.node_values import log_values
+from spn.map.programs.prepare import prepare
+from spn.map.programs.problem import Outcome, Problem
 from spn.map.programs.solving import Stopped, solve_problem
-from spn.map.search.batch import Results
-from spn.model.evidence import Tasks
-from spn.model.network import Network
+from spn.map.results import Results
+from spn.model.evidence import MAXIMIZE
 
 
-def run_milp(
-    network: Network,
-    tasks: Tasks,
-    constraints: Constraints,
-    formulation: str,
-    solver: str,
-    time_limit: float | None,
-    report: Report | None,
-    results: Results,
-) -> None:
-    """Fill `results`, as `runner.run` does."""
-    rows, top = results.log_value.shape
-    solve = functools.partial(solve_problem, formulation=formulation, solver=solver, time_limit=time_limit, top=top)
+def by_milp(job: Job, report: Report | None, results: Results) -> None:
+    network, tasks, constraints, options = job
+    evaluator = evaluator_within(network, tasks.allowed)
+    solve = functools.partial(
+        solve_problem,
+        formulation=options.formulation,
+        solver=options.solver,
+        time_limit=options.time_limit,
+        top=options.top,
+    )
 
-    def record(row: int, cells: Floats, outcome: Outcome) -> None:
+    def record(row: int, problem: Problem, outcome: Outcome) -> None:
         for rank, states in enumerate(outcome.states):
-            results.states[row, rank] = states
-            results.log_value[row, rank] = log_mass(network, cells, tasks.allowed, states)
-        results.proven[row], results.log_rest[row] = (outcome.proven, min(outcome.log_bound, results.log_rest[row]))
+            results.states[row, rank], results.log_value[row, rank] = states, log_values(problem, states)[-1]
+        results.proven[row], results.log_rest[row] = outcome.proven, min(outcome.log_bound, results.log_rest[row])
 
     for row, cells in enumerate(tasks.cells):
         if report:
-            report(row / rows, f"task {row + 1:,} of {rows:,}")
-        results.log_evidence[row] = results.log_rest[row] = log_mass(network, cells, tasks.allowed)
-        start = time.perf_counter()
-        try:
+            report(row / len(tasks.cells), f"task {row + 1:,} of {len(tasks.cells):,}")
+        evidence = np.where(cells == MAXIMIZE, np.nan, cells)[np.newaxis]
+        results.log_evidence[row] = results.log_rest[row] = evaluator.log_values(evidence)[0]
+        with Stopwatch() as stopwatch:
             if problem := prepare(network, cells, tasks.allowed):
-                record(row, cells, solve(problem, constraints, network.variables))
-        except Stopped as stop:
-            record(row, cells, stop.outcome)
-            raise
-        finally:
-            results.work[row] = time.perf_counter() - start
+                try:
+                    record(row, problem, solve(problem, constraints, network.variables))
+                except Stopped as stop:
+                    record(row, problem, stop.outcome)
+                    raise
+                finally:
+                    results.seconds[row] = stopwatch.seconds

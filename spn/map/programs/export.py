@@ -10,15 +10,16 @@ import numpy as np
 import milp
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
-from spn.constraints import holds
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answer
+from spn.map.check import evaluator_within, true_log_values
+from spn.map.job import Job, Options
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
 from spn.map.programs.node_values import log_values
-from spn.map.programs.prepare import check, prepare
+from spn.map.programs.prepare import prepare
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.evidence import MAXIMIZE
+from spn.model.evidence import MAXIMIZE, Tasks
 from spn.model.network import Network
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
@@ -91,9 +92,14 @@ def decode(task: Task, values: Mapping[str, Any] | Sequence[float] | Floats) -> 
         raise InputError("the model has no solution to decode")
     given = np.where(np.isfinite(cells) & (network.sizes > 0), cells, -1).astype(np.int64)
     states = indicators.states(numbers, given)
-    if not holds(task.constraints, network.slot_start, states):
+    job = Job(network, Tasks(cells[np.newaxis], task.allowed), task.constraints, Options())
+    log_value = float(true_log_values(job, np.array([0]), states[np.newaxis])[0])
+    if log_value == -math.inf:
         return _no_answer("infeasible")
-    return check(network, cells, task.allowed, states)
+    evidence = np.where(cells == MAXIMIZE, np.nan, cells)[np.newaxis]
+    log_evidence = max(float(evaluator_within(network, task.allowed).log_values(evidence)[0]), log_value)
+    assignment = {network.names[i]: network.variables[i].states[states[i]] for i in indicators.variables.tolist()}
+    return Answer(0, 0, "feasible", assignment, log_value, log_evidence, log_value - log_evidence, "milp", 0.0)
 
 
 def _no_answer(status: str) -> Answer:

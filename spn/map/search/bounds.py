@@ -12,35 +12,36 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.plumbing.jit import allocating, inlined, inner
+from padd.plumbing.records import Records, record_type
+from padd.plumbing.references import by_reference
 from spn.base.arrays import Bools, Floats, Ints, Longs
-from spn.map.graph.passes import UPPER, best_edge, node_value
-from spn.map.graph.structure import MAX, Graph, Records, as_int, span
+from spn.map.graph.passes import best_edge, combine_children
+from spn.map.graph.structure import MAX, Graph, as_int, span
 from spn.map.graph.wide import ZERO, Wides, larger, ratio, scaled, smaller, times
+from spn.map.tuning import MAX_WORK_PER_CELL, NEGLIGIBLE_PART
 from spn.model.circuit import LEAF, PRODUCT
 
 FLOOR = 1e-100  # Shares are rounded up to this, so that underflow cannot lower a bound.
-_NEGLIGIBLE = 1e-8  # Losses in a part this small are left out, which only loosens the bound.
 ROUNDING = 1e-11  # What a share found as 1 minus a loss may be off by.
 
-LAYOUT = np.dtype(
-    [
-        ("low", "i4"),  # The scope's first position.
-        ("high", "i4"),  # Past its last; `low + width` if the positions are consecutive.
-        ("width", "i4"),
-        ("parents", "i4"),
-        ("block", "i8"),  # Where the block starts, or -1.
-        ("tight", "f8"),  # The node's bound, in the units of its block.
-    ]
+_LAYOUT = record_type(
+    low="i4",  # The scope's first position.
+    high="i4",  # Past its last; `low + width` if the positions are consecutive.
+    width="i4",
+    parents="i4",
+    block="i8",  # Where the block starts, or -1.
+    tight="f8",  # The node's bound, in the units of its block.
 )
 
 
+@by_reference
 class Shares(NamedTuple):
     """States are numbered by position, in the order of a tree's leaves, where scopes tend to be consecutive."""
 
     position: Longs  # By variable, that of its first state.
     is_last: Bools  # By position: it is its variable's last state.
     share: Floats  # By position, the result: the bound under that state, over the bound overall.
-    promise: Floats  # As `share` without the top blocks' own tightening, which hides where parts disagree.
+    score: Floats  # For branching: as `share` without the top blocks' own tightening, which hides where parts disagree.
     total: Floats  # By position, scratch that is zero between uses.
 
 
@@ -50,6 +51,16 @@ class Blocks(NamedTuple):
     positions: Ints  # Beside `cells`, for scopes that are not consecutive.
 
 
+def shares_for(variables: int, slots: int) -> Shares:
+    position, is_last = np.empty(variables, np.int64), np.empty(slots, np.bool_)
+    return Shares(position, is_last, share=np.empty(slots), score=np.empty(slots), total=np.zeros(slots))
+
+
+@allocating
+def no_blocks() -> Blocks:
+    return Blocks(np.empty(0, _LAYOUT), np.empty(0, np.float64), np.empty(0, np.int32))
+
+
 @inner
 def number_states(scope: Longs, slot_start: Longs, shares: Shares) -> int:
     end = 0
@@ -57,23 +68,23 @@ def number_states(scope: Longs, slot_start: Longs, shares: Shares) -> int:
         shares.position[variable] = end
         for slot in range(slot_start[variable], slot_start[variable + 1]):
             shares.is_last[end] = slot == slot_start[variable + 1] - 1
-            shares.share[end] = shares.promise[end] = 1.0
+            shares.share[end] = shares.score[end] = 1.0
             end += 1
     return end
 
 
 @allocating
-def lay_out(graph: Graph, shares: Shares, old: Blocks, max_cells: float) -> tuple[Blocks, int]:
+def lay_out(graph: Graph, shares: Shares, old: Blocks, max_cells: int) -> tuple[Blocks, int]:
     """Place the blocks, reusing the memory of `old` if it is large enough. Also return the work that they take."""
-    layout = np.empty(len(graph.nodes), LAYOUT)
-    cells, work = _place(graph, shares, layout, max_cells)
+    layout = np.empty(len(graph.nodes), _LAYOUT)
+    cells, work = _place_blocks(graph, shares, layout, max_cells)
     if cells <= len(old.cells):
         return Blocks(layout, old.cells, old.positions), work
-    return Blocks(layout, np.empty(cells), np.empty(cells, np.int32)), work
+    return Blocks(layout, np.empty(cells, np.float64), np.empty(cells, np.int32)), work
 
 
 @inner
-def _place(graph: Graph, shares: Shares, layout: Records, max_cells: float) -> tuple[int, int]:
+def _place_blocks(graph: Graph, shares: Shares, layout: Records, max_cells: int) -> tuple[int, int]:
     for n in range(len(graph.nodes)):
         node, own = graph.nodes[n], layout[n]
         own.parents = 0
@@ -99,7 +110,7 @@ def _place(graph: Graph, shares: Shares, layout: Records, max_cells: float) -> t
             if has_block:
                 cells += own.width
                 work += own.width * (2 + (node.end - node.first if node.kind < PRODUCT else 0))
-        if cells <= max_cells and work <= 8 * max_cells:
+        if cells <= max_cells and work <= MAX_WORK_PER_CELL * max_cells:
             return cells, work
         widest //= 2
 
@@ -111,7 +122,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
         node, own = graph.nodes[n], blocks.layout[n]
         if node.kind >= LEAF:
             continue
-        value = node_value(graph, n, UPPER, shares.position, upper)
+        value = combine_children(graph, n, node.kind == MAX, upper)
         if own.block < 0:
             upper[n] = smaller(graph.cap[n], value) if len(graph.cap) else value
             continue
@@ -122,7 +133,7 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
             part = graph.nodes[below]
             is_read_through = part.kind == PRODUCT and blocks.layout[below].block < 0
             for step in range(part.first, part.end) if is_read_through else range(edge, edge + 1):
-                _add(graph, as_int(graph.child[step]), weight, node.kind == MAX, shares, blocks, upper)
+                _accumulate(graph, as_int(graph.child[step]), weight, node.kind == MAX, shares, blocks, upper)
                 if listed >= 0 and (edge == node.first or node.kind == PRODUCT):
                     listed = _list_positions(blocks, graph.child[step], listed)
         own.tight = _close_block(shares, blocks, n)
@@ -132,7 +143,9 @@ def fill_blocks(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides) -> N
 
 
 @inlined
-def _add(graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides) -> None:
+def _accumulate(
+    graph: Graph, n: int, weight: float, is_max: bool, shares: Shares, blocks: Blocks, upper: Wides
+) -> None:
     """Bring a leaf's or a block's shares, times `weight`, into the running total."""
     node, own = graph.nodes[n], blocks.layout[n]
     total = shares.total[own.low :]
@@ -182,26 +195,26 @@ def _close_block(shares: Shares, blocks: Blocks, n: int) -> float:
 
 
 @inner
-def spread(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides, flow: Floats, positions: int) -> None:
+def bound_states(graph: Graph, shares: Shares, blocks: Blocks, upper: Wides, flow: Floats, positions: int) -> None:
     """Lower the root's shares by what each leaf and top block loses under a state, times its part in the root."""
     for n in range(len(graph.nodes)):
         flow[n] = n == len(graph.nodes) - 1
     for n in range(len(graph.nodes) - 1, -1, -1):
         node, part = graph.nodes[n], flow[n]
-        if part < _NEGLIGIBLE:
+        if part < NEGLIGIBLE_PART:
             continue
         if node.kind >= LEAF:
             for at in span(node):
                 loss = part * (1.0 - ratio(graph.table[at], upper[n]))
                 position = shares.position[node.variable] + at - node.first
                 shares.share[position] -= loss * (1.0 - ROUNDING)
-                shares.promise[position] -= loss
+                shares.score[position] -= loss
         elif len(blocks.layout) and blocks.layout[n].block >= 0:
             own = blocks.layout[n]
             for i in range(own.width):
                 cell, position = blocks.cells[own.block + i], _position(blocks, n, i)
                 shares.share[position] -= part * max(1.0 - cell / own.tight, 0.0) * (1.0 - ROUNDING)
-                shares.promise[position] -= part * (1.0 - cell)
+                shares.score[position] -= part * (1.0 - cell)
         elif node.kind == PRODUCT:
             for edge in span(node):
                 flow[graph.child[edge]] += part

@@ -1,44 +1,48 @@
-"""Caps: proven bounds on inner sums, found by searching each one alone."""
+"""Caps: proven bounds on inner sums, found by searching each one alone, as in Russian doll search."""
 
 import numpy as np
 
-from padd.plumbing.jit import pasted
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools
 from spn.map.graph.condition import condition
 from spn.map.graph.domains import Domains, undo
 from spn.map.graph.passes import list_scope
 from spn.map.graph.structure import Graph, as_int, find_lowest
 from spn.map.graph.wide import ONE, larger, smaller
+from spn.map.search.budget import must_stop
 from spn.map.search.depth_first import BLOCKS, explore
-from spn.map.search.heuristics import FEW_FLIPS, climb
-from spn.map.search.ranking import ceiling, single
-from spn.map.search.rules import Rules
-from spn.map.search.workspace import Workspace, must_stop
+from spn.map.search.heuristics import climb
+from spn.map.search.ranking import Ranking, clear
+from spn.map.search.workspace import Workspace
+from spn.map.tuning import FEW_FLIPS
 from spn.model.circuit import SUM
 
 
-@pasted
+@kernel
 def cap_sums(
-    graph: Graph, is_exact: Bools, budget: float, domains: Domains, no_rules: Rules | None, work: Workspace
+    graph: Graph, is_exact: Bools, allowance: float, domains: Domains, alone: Ranking, work: Workspace
 ) -> None:
-    """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains."""
+    """Lower `graph.cap`, bottom-up. Each search starts from the answers below it, which stay in the domains.
+
+    `alone` is scratch: a ranking of one answer.
+    """
     size, sums = len(graph.nodes), 0
-    lowest, whole = np.empty(size, np.int32), np.empty(len(work.scope), np.int64)
+    lowest = np.empty(size, np.int32)
     find_lowest(graph, lowest)
     for n in range(size - 1):
         sums += graph.nodes[n].kind == SUM and not is_exact[n]
     unscaled = Graph(graph.nodes, graph.child, graph.weight, graph.table, graph.cap, ONE)
     for n in range(size - 1):
-        if graph.nodes[n].kind != SUM or is_exact[n] or must_stop(work.meter):
+        if graph.nodes[n].kind != SUM or is_exact[n] or must_stop(work.budget):
             continue
         part = condition(unscaled, as_int(lowest[n]), n, domains, work.folding)
-        scope = whole[: list_scope(part, work.upper, work.shares.position, whole)]
-        alone = single(len(whole), scope)
-        climb(part, scope, FEW_FLIPS, domains, no_rules, alone, work)
-        mark = domains.trail[0]
-        left = explore(part, BLOCKS, budget / sums, domains, no_rules, alone, work)
+        clear(alone)
+        alone.summary.scope_size = list_scope(part, alone.scope)
+        scope, mark = alone.scope[: alone.summary.scope_size], domains.trail.length
+        climb(part, scope, FEW_FLIPS, domains, None, alone, work)
+        left = explore(part, BLOCKS, allowance / sums, domains, None, alone, work)
         undo(domains, mark)
-        graph.cap[n] = smaller(graph.cap[n], larger(larger(left, ceiling(alone)), alone.values[0]))
-        if alone.values[0].real > 0:
+        graph.cap[n] = smaller(graph.cap[n], larger(larger(left, alone.summary.fathomed), alone.summary.best))
+        if alone.summary.best.real > 0:
             for variable in scope:
                 domains.states[variable] = alone.states[0, variable]

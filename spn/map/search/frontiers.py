@@ -11,84 +11,93 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.plumbing.jit import allocating, inlined, inner
-from spn.base.arrays import Floats, Longs
+from padd.plumbing.jit import allocating, inlined, inner, kernel
+from padd.plumbing.records import Record, Records, record_type
+from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains
-from spn.map.graph.structure import Graph, Records, as_int, span
-from spn.map.graph.wide import HUGE, ZERO, Wide, Wides, larger, less, plus, times
+from spn.map.graph.structure import Graph, as_int, span
+from spn.map.graph.wide import HUGE, Wide, Wides, less, plus, times
+from spn.map.search.budget import must_stop
 from spn.map.search.pareto import Thinning, thin
 from spn.map.search.ranking import Ranking, offer, threshold
-from spn.map.search.rules import Rules, obeys
-from spn.map.search.workspace import WORK, must_stop
+from spn.map.search.rules import Rules, satisfies
+from spn.map.search.workspace import Workspace
+from spn.map.tuning import CACHED_FRONTIER_CELLS, MAX_FRONTIER_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM
 
-_MAX_CELLS = 1 << 22  # In one cluster's columns.
-_CACHED_CELLS = 1 << 15  # More take fresh pages, and so do all the columns made from them.
-
 # An item is a node or, numbered by its last edge after all the nodes, the product of a node's first children.
-_ITEM = np.dtype(
-    [
-        ("node", "i8"),  # The node that it is or is a part of, or -1 if there is no such item.
-        ("width", "i4"),  # Its number of variables.
-        ("anchor", "i4"),  # One of them.
-        ("uses", "i4"),  # Parents that have yet to read its column.
-        ("next", "i4"),  # In the list of items of its width, and later in the list of its cluster.
-    ]
+_ITEM = record_type(
+    node="i8",  # The node that it is or is a part of, or -1 if there is no such item.
+    width="i4",  # Its number of variables.
+    anchor="i4",  # One of them.
+    uses="i4",  # Parents that have yet to read its column.
+    next="i4",  # In the list of items of its width, and later in the list of its cluster.
 )
 # A cluster is a variable or, numbered after them, a merger, whose entries pair the survivors of its parts.
-_CLUSTER = np.dtype([("merged", "i8"), ("head", "i8"), ("left", "i8"), ("right", "i8"), ("entry", "i8")])
+_CLUSTER = record_type(merged="i8", head="i8", left="i8", right="i8", entry="i8")
 
 
-class _Tables(NamedTuple):
+class _Frontiers(NamedTuple):
     items: Records
     clusters: Records
     columns: list[Wides]  # By item.
     survivors: list[Longs]  # By cluster.
 
 
-@allocating
+@kernel
 def solve_by_frontiers(
-    graph: Graph, thinning: Thinning, domains: Domains, rules: Rules | None, ranking: Ranking, meter: Floats
-) -> bool:
-    """Offer the assignments that survive thinning, unless the work passes its limit. Tell whether it did.
+    graph: Graph,
+    thinning: Thinning,
+    maxima: Wides,
+    is_ranking: bool,
+    domains: Domains,
+    rules: Rules | None,
+    ranking: Ranking,
+    work: Workspace,
+) -> Wide:
+    """Return the optimum without rules, or HUGE if the work passes its limit.
 
-    Either way, `graph.cap` gets the exact maximum of each sum that was reached, and HUGE for other nodes.
+    If `is_ranking`, offer all the assignments that survive thinning, and otherwise leave the best in the domains.
+    Either way, `maxima` gets the exact maximum of each sum that was reached, and HUGE for other nodes.
     """
-    size, variables = len(graph.nodes), len(domains.states)
+    size, variables, budget = len(graph.nodes), len(domains.states), work.budget
+    for n in range(size):
+        maxima[n] = HUGE
     items, clusters = np.empty(size + len(graph.child), _ITEM), np.empty(2 * variables, _CLUSTER)
     by_width = np.empty(variables + 1, np.int64)
     _list_items(graph, items, by_width, clusters)
-    tables = _Tables(items, clusters, [graph.table[:0]] * (len(items) + 1), [by_width] * len(clusters))
+    frontiers = _Frontiers(items, clusters, [graph.table[:0]] * (len(items) + 1), [by_width] * len(clusters))
     count = cluster = variables
     for width in range(len(by_width)):
         item = as_int(by_width[width])
         while item >= 0:
             node, following = graph.nodes[items[item].node], items[item].next
-            cluster = _find(items, clusters, item)
-            other = _find(items, clusters, _factors(graph, items, item)[1]) if node.kind == PRODUCT else cluster
+            cluster = _find_cluster(items, clusters, item)
+            other = _find_cluster(items, clusters, _halves(graph, items, item)[1]) if node.kind == PRODUCT else cluster
             if other != cluster:
-                if not _merge(cluster, other, count, tables, thinning, meter):
-                    return False
+                if not _merge_clusters(cluster, other, count, frontiers, thinning, budget):
+                    return HUGE
                 cluster, count = count, count + 1
-            column = tables.columns[item] = _column(graph, item, tables)
+            column = frontiers.columns[item] = _column(graph, item, frontiers)
             items[item].next, clusters[cluster].head = clusters[cluster].head, item
             if node.kind == SUM:
-                graph.cap[item] = _largest(column)
-            meter[WORK] += 2 * (len(column) + 5) * (node.end - node.first if node.kind == SUM else 1) + 60
-            if meter[WORK] > thinning.work_limit or must_stop(meter):
-                return False
+                maxima[item] = column[_largest_entry(column)]
+            budget.spent += 2 * (len(column) + 5) * (node.end - node.first if node.kind == SUM else 1) + 60
+            if budget.spent > thinning.work_limit or must_stop(budget):
+                return HUGE
             item = following
-    column = tables.columns[size - 1]
-    least = _largest(column) if thinning.rivals == 1 else ZERO
-    for entry in range(len(column)):
+    column = frontiers.columns[size - 1]
+    best = _largest_entry(column)
+    for entry in range(len(column) if is_ranking else 0):
         value = times(graph.scale, column[entry])
-        if less(threshold(ranking), value) and not less(column[entry], least):
-            _unpair(cluster, entry, tables, domains.states)
-            if rules is None or obeys(rules, domains):
+        if less(threshold(ranking), value):
+            _unpair(cluster, entry, frontiers, domains.states)
+            if rules is None or satisfies(rules, domains):
                 offer(ranking, value, domains.states)
-            if must_stop(meter):
-                return False
-    return True
+            if must_stop(budget):
+                return HUGE
+    _unpair(cluster, best, frontiers, domains.states)
+    return times(graph.scale, column[best])
 
 
 @inner
@@ -101,7 +110,7 @@ def _list_items(graph: Graph, items: Records, by_width: Longs, clusters: Records
         items[item].node, items[item].uses = item if item < size else -1, item >= size
     for n in range(size):
         node, own = graph.nodes[n], items[n]
-        own.width, own.anchor, graph.cap[n] = 1, node.variable, HUGE
+        own.width, own.anchor = 1, node.variable
         for edge in range(node.first, node.end if node.kind < LEAF else 0):
             below = items[graph.child[edge]]
             below.uses += 1
@@ -118,14 +127,14 @@ def _list_items(graph: Graph, items: Records, by_width: Longs, clusters: Records
 
 
 @inlined
-def _factors(graph: Graph, items: Records, item: int) -> tuple[int, int]:
+def _halves(graph: Graph, items: Records, item: int) -> tuple[int, int]:
     node, size = graph.nodes[items[item].node], len(graph.nodes)
     edge = node.end - 1 if item < size else item - size
     return graph.child[node.first] if edge == node.first + 1 else size + edge - 1, as_int(graph.child[edge])
 
 
 @inlined
-def _find(items: Records, clusters: Records, item: int) -> int:
+def _find_cluster(items: Records, clusters: Records, item: int) -> int:
     cluster = as_int(items[item].anchor)
     while clusters[cluster].merged != cluster:
         clusters[cluster].merged = clusters[clusters[cluster].merged].merged
@@ -134,31 +143,31 @@ def _find(items: Records, clusters: Records, item: int) -> int:
 
 
 @inlined
-def _largest(column: Wides) -> Wide:
-    best = ZERO
-    for value in column:
-        best = larger(best, value)
+def _largest_entry(column: Wides) -> int:
+    best = 0
+    for entry in range(len(column)):
+        best = entry if less(column[best], column[entry]) else best
     return best
 
 
 @allocating
-def _column(graph: Graph, item: int, tables: _Tables) -> Wides:
-    node = graph.nodes[tables.items[item].node]
+def _column(graph: Graph, item: int, frontiers: _Frontiers) -> Wides:
+    node = graph.nodes[frontiers.items[item].node]
     if node.kind >= LEAF:
         return graph.table[node.first : node.end]
     if node.kind == PRODUCT:
-        left, right = _factors(graph, tables.items, item)
-        tables.items[left].uses -= 1
-        tables.items[right].uses -= 1
-        first, second = tables.columns[left], tables.columns[right]
+        left, right = _halves(graph, frontiers.items, item)
+        frontiers.items[left].uses -= 1
+        frontiers.items[right].uses -= 1
+        first, second = frontiers.columns[left], frontiers.columns[right]
         column = np.empty(len(first), np.complex128)
         for entry in range(len(column)):
             column[entry] = times(first[entry], second[entry])
         return column
-    column = np.empty(len(tables.columns[graph.child[node.first]]), np.complex128)
+    column = np.empty(len(frontiers.columns[graph.child[node.first]]), np.complex128)
     for edge in span(node):
-        tables.items[graph.child[edge]].uses -= 1
-        weight, below = graph.weight[edge], tables.columns[graph.child[edge]]
+        frontiers.items[graph.child[edge]].uses -= 1
+        weight, below = graph.weight[edge], frontiers.columns[graph.child[edge]]
         for entry in range(len(column)):
             term = times(weight, below[entry])
             column[entry] = term if edge == node.first else plus(column[entry], term)
@@ -166,9 +175,11 @@ def _column(graph: Graph, item: int, tables: _Tables) -> Wides:
 
 
 @allocating
-def _merge(left: int, right: int, merger: int, tables: _Tables, thinning: Thinning, meter: Floats) -> bool:
+def _merge_clusters(
+    left: int, right: int, merger: int, frontiers: _Frontiers, thinning: Thinning, budget: Record
+) -> bool:
     """Thin two clusters to their frontiers and pair their entries. False means that it would cost too much."""
-    items, clusters, columns, survivors = tables
+    items, clusters, columns, survivors = frontiers
     live = 0
     for part in left, right:
         item, needed, clusters[part].head = clusters[part].head, 0, -1
@@ -185,14 +196,14 @@ def _merge(left: int, right: int, merger: int, tables: _Tables, thinning: Thinni
             column, item = columns[item], items[item].next
             for entry in range(len(column)):
                 points[entry, axis] = column[entry]
-        kept = np.empty(2 * len(points), np.int64)
-        survivors[part], live = kept[: thin(points, thinning, kept, meter)], live + needed
+        kept, beaten = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+        survivors[part], live = kept[: thin(points, thinning, kept, beaten, budget)], live + needed
     rights = len(survivors[right])
     pairs = len(survivors[left]) * rights
-    cost = pairs * live * (3 if pairs * live < _CACHED_CELLS else 100)
-    if pairs == 0 or pairs * live > _MAX_CELLS or meter[WORK] + cost > thinning.work_limit:
+    cost = pairs * live * (3 if pairs * live < CACHED_FRONTIER_CELLS else 100)
+    if pairs == 0 or pairs * live > MAX_FRONTIER_CELLS or budget.spent + cost > thinning.work_limit:
         return False
-    meter[WORK] += cost
+    budget.spent += cost
     own = clusters[merger]
     own.left, own.right, clusters[left].merged, clusters[right].merged = left, right, merger, merger
     for part in left, right:
@@ -209,15 +220,15 @@ def _merge(left: int, right: int, merger: int, tables: _Tables, thinning: Thinni
 
 
 @allocating
-def _unpair(top: int, entry: int, tables: _Tables, states: Longs) -> None:
+def _unpair(top: int, entry: int, frontiers: _Frontiers, states: Longs) -> None:
     """Write the states of an entry of the last cluster."""
-    tables.clusters[top].entry = entry
+    frontiers.clusters[top].entry = entry
     if top < len(states):
         states[top] = entry
     for merger in range(top, len(states) - 1, -1):
-        own = tables.clusters[merger]
-        rights = len(tables.survivors[own.right])
+        own = frontiers.clusters[merger]
+        rights = len(frontiers.survivors[own.right])
         for part, at in (own.left, own.entry // rights), (own.right, own.entry % rights):
-            tables.clusters[part].entry = tables.survivors[part][at]
+            frontiers.clusters[part].entry = frontiers.survivors[part][at]
             if part < len(states):
-                states[part] = tables.survivors[part][at]
+                states[part] = frontiers.survivors[part][at]

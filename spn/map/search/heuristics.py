@@ -1,27 +1,28 @@
-"""Good assignments without a proof: the thesis's Max-Product and Argmax-Product, and local search."""
+"""Good assignments without a proof: Max-Product, Argmax-Product and local search."""
 
 import numpy as np
 
 from padd.plumbing.jit import allocating, inner
 from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains
-from spn.map.graph.passes import AT_STATES, MAX_PRODUCT, decode, flip_values, list_scope, upward
+from spn.map.graph.passes import AT_STATES, MAX_PRODUCT, fill_values, flip_values, follow_tree
 from spn.map.graph.structure import Graph, as_int, find_lowest
 from spn.map.graph.wide import ZERO, less
+from spn.map.search.budget import must_stop
 from spn.map.search.ranking import Ranking, beats, offer, threshold
-from spn.map.search.rules import Rules, obeys
-from spn.map.search.workspace import IMPROVED, WORK, Workspace, must_stop
+from spn.map.search.rules import Rules, satisfies
+from spn.map.search.workspace import Workspace
 from spn.model.circuit import LEAF, PRODUCT
 
-FEW_FLIPS, ANY_FLIPS = 8, 1 << 62  # Each flip costs a pass, which within the search is soon better spent.
+ANY_FLIPS = 1 << 62
 
 
 @inner
 def max_product(graph: Graph, domains: Domains, work: Workspace) -> int:
     """Leave the states of the best tree in the domains, and its variables in `work.scope`. Return their number."""
     root = len(graph.nodes) - 1
-    upward(graph, 0, root, MAX_PRODUCT, domains.states, work.upper)
-    return list_scope(graph, work.upper, domains.states, work.scope)
+    fill_values(graph, 0, root, MAX_PRODUCT, domains.states, work.upper)
+    return follow_tree(graph, root, work.upper, work.scope[:0], domains.states, work.scope)
 
 
 @allocating
@@ -34,46 +35,43 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
         node, best = graph.nodes[n], ZERO
         chosen[n] = node.first
         for edge in range(node.first, node.end if node.kind < LEAF and node.kind != PRODUCT else 0):
-            if must_stop(work.meter):
+            if must_stop(work.budget):
                 break
-            decode(graph, as_int(graph.child[edge]), work.upper, chosen, domains.states, work.scope)
-            value = upward(graph, as_int(lowest[n]), n, AT_STATES, domains.states, work.values)
-            work.meter[WORK] += 4 * (n - lowest[n])
+            follow_tree(graph, as_int(graph.child[edge]), work.upper, chosen, domains.states, work.scope)
+            value = fill_values(graph, as_int(lowest[n]), n, AT_STATES, domains.states, work.values)
+            work.budget.spent += 4 * (n - lowest[n])
             if less(best, value):
                 best, chosen[n] = value, edge
-    decode(graph, size - 1, work.upper, chosen, domains.states, work.scope)
+    follow_tree(graph, size - 1, work.upper, chosen, domains.states, work.scope)
 
 
 @inner
 def try_candidate(graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace) -> None:
     """Offer the candidate in the domains."""
-    if rules is not None and not obeys(rules, domains):
+    if rules is not None and not satisfies(rules, domains):
         return
-    work.meter[WORK] += 2 * len(graph.child)
-    value = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, domains.states, work.values)
+    work.budget.spent += 2 * len(graph.child)
+    value = fill_values(graph, 0, len(graph.nodes) - 1, AT_STATES, domains.states, work.values)
     if offer(ranking, value, domains.states):
-        work.meter[IMPROVED] = 1.0
+        ranking.summary.has_improved = True
 
 
 @inner
 def climb(
     graph: Graph, scope: Longs, flips: int, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
 ) -> None:
-    """Make the candidate's best single change while that gains, up to `flips` times. Offer it and its neighbours.
-
-    This overwrites `work.upper`.
-    """
-    states, flipped, work.meter[IMPROVED] = domains.states, work.flipped, 0.0
+    """Make the candidate's best single change while that gains, up to `flips` times. Offer it and its neighbours."""
+    states, flipped, ranking.summary.has_improved = domains.states, work.flipped, False
     for flip in range(flips + 1):
-        work.meter[WORK] += 12 * len(graph.child)
-        best = upward(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
-        if rules is None or obeys(rules, domains):
+        work.budget.spent += 12 * len(graph.child)
+        best = fill_values(graph, 0, len(graph.nodes) - 1, AT_STATES, states, work.values)
+        if rules is None or satisfies(rules, domains):
             offer(ranking, best, states)
         else:
             best = ZERO
-        if flip == flips or must_stop(work.meter):
+        if flip == flips or must_stop(work.budget):
             return
-        flip_values(graph, work.values, work.upper, domains.slot_start, flipped)
+        flip_values(graph, work.values, work.slopes, domains.slot_start, flipped)
         best_slot = -1
         for variable in scope:
             first, current = domains.slot_start[variable], states[variable]
@@ -82,15 +80,15 @@ def climb(
                 if slot - first == current or not (gains or less(threshold(ranking), flipped[slot])):
                     continue
                 if rules is not None:
-                    work.meter[WORK] += len(rules.terms) + len(rules.arcs)
+                    work.budget.spent += len(rules.terms) + len(rules.arcs)
                 states[variable] = slot - first
-                if rules is None or obeys(rules, domains):
-                    if len(ranking.values) > 1:
+                if rules is None or satisfies(rules, domains):
+                    if len(ranking.heap) > 1:
                         offer(ranking, flipped[slot], states)
                     if gains:
                         best, best_slot = flipped[slot], slot
             states[variable] = current
-            if must_stop(work.meter):
+            if must_stop(work.budget):
                 break
         if best_slot < 0:
             return

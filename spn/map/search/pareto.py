@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from padd.plumbing.jit import inlined, inner
-from spn.base.arrays import Floats, Longs
+from padd.plumbing.records import Record
+from spn.base.arrays import Longs
 from spn.map.graph.wide import Wide, Wides, less, times
-from spn.map.search.workspace import WORK, must_stop
+from spn.map.search.budget import must_stop
 
 
 class Thinning(NamedTuple):
@@ -17,9 +18,9 @@ class Thinning(NamedTuple):
 
 
 @inner
-def thin(points: Wides, thinning: Thinning, kept: Longs, meter: Floats) -> int:
-    """List the rows that stay in `kept`, whose second half is scratch. Return how many, or 0 if out of time."""
-    count, beaten = 0, kept[len(points) :]
+def thin(points: Wides, thinning: Thinning, kept: Longs, beaten: Longs, budget: Record) -> int:
+    """List the rows that stay in `kept`. Return how many, or 0 if out of time. `beaten` is scratch, by row."""
+    count = 0
     for point in range(len(points)):
         beaten[point] = at = steps = 0
         while at < count and beaten[point] < thinning.rivals:
@@ -40,8 +41,8 @@ def thin(points: Wides, thinning: Thinning, kept: Longs, meter: Floats) -> int:
         if beaten[point] < thinning.rivals:
             kept[count] = point
             count += 1
-        meter[WORK] += steps
-        if meter[WORK] > thinning.work_limit or must_stop(meter):
+        budget.spent += steps
+        if budget.spent > thinning.work_limit or must_stop(budget):
             return 0
     return count
 

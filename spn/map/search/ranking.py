@@ -1,63 +1,54 @@
-"""The K best distinct assignments found so far, and a bound on all that the search has given up."""
+"""The K best distinct assignments found so far, and bounds on all the others."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from padd.plumbing.jit import allocating, inlined, inner
+from padd.plumbing.jit import inlined, inner
+from padd.plumbing.records import Record, Records, new_record, record_type
+from padd.plumbing.references import by_reference
 from spn.base.arrays import Ints, Longs
-from spn.map.graph.wide import ZERO, Wide, Wides, larger, less, scaled
+from spn.map.graph.wide import HUGE, ZERO, Wide, larger, less, scaled
 
-TOLERANCE = 2e-10  # A part is given up if it cannot beat the answers in hand by more than this, relatively.
+TOLERANCE = 2e-10  # A part is fathomed if it cannot beat the answers in hand by more than this, relatively.
 
-_CEILING, _BEST = 0, 1
-_ROW, _HEAD, _NEXT, _BUCKET = range(4)
+_SUMMARY = record_type(
+    best="c16",  # The best value found.
+    fathomed="c16",  # The highest bound of a part that was found unable to rank.
+    unsearched="c16",  # A bound on what is neither ranked nor fathomed. ZERO means that the ranking is proven.
+    scope_size="i8",
+    has_improved="i8",  # A candidate has ranked since the last local search.
+)
+_ANSWER = record_type(value="c16", row="i8")
+_LINK = record_type(first="i8", next="i8", bucket="i8")  # `first` is by bucket, and the others by row.
 
 
+@by_reference
 class Ranking(NamedTuple):
-    values: Wides  # A heap with the least on top, and ZERO for each answer still missing.
-    marks: Wides  # The highest bound that was given up, and the best value.
+    summary: Record
+    heap: Records  # The least answer is on top. One that is still missing has the value ZERO.
     states: Ints  # [row, variable]
-    links: Longs  # The row of each value; then a chained hash table of the rows, which finds repeats.
-    scope: Longs  # The variables that an assignment covers.
+    links: Records  # A chained hash table of the rows, which finds repeats.
+    scope: Longs  # Its first `scope_size` are the variables that an assignment covers.
 
 
-def of_size(size: int, variables: int) -> Ranking:
-    values, marks = np.empty(size, np.complex128), np.empty(2, np.complex128)
-    states, links = np.empty((size, variables), np.int32), np.empty((4, size), np.int64)
-    return Ranking(values, marks, states, links, np.arange(variables))
-
-
-@allocating
-def single(variables: int, scope: Longs) -> Ranking:
-    """Return an empty ranking of one answer, from within a kernel."""
-    values, marks = np.empty(1, np.complex128), np.empty(2, np.complex128)
-    ranking = Ranking(values, marks, np.empty((1, variables), np.int32), np.empty((4, 1), np.int64), scope)
-    clear(ranking)
-    return ranking
+def ranking_for(size: int, variables: int) -> Ranking:
+    summary, states = new_record(_SUMMARY, scope_size=variables), np.empty((size, variables), np.int32)
+    return Ranking(summary, np.empty(size, _ANSWER), states, np.empty(size, _LINK), np.arange(variables))
 
 
 @inner
 def clear(ranking: Ranking) -> None:
-    ranking.marks[_CEILING] = ranking.marks[_BEST] = ZERO
-    for at in range(len(ranking.values)):
-        ranking.values[at], ranking.links[_ROW, at], ranking.links[_HEAD, at] = ZERO, at, -1
+    summary = ranking.summary
+    summary.best, summary.fathomed, summary.unsearched, summary.has_improved = ZERO, ZERO, HUGE, False
+    for at in range(len(ranking.heap)):
+        ranking.heap[at].value, ranking.heap[at].row, ranking.links[at].first = ZERO, at, -1
 
 
 @inlined
 def threshold(ranking: Ranking) -> Wide:
     """Return the value that an assignment must beat."""
-    return complex(ranking.values[0])
-
-
-@inlined
-def best_value(ranking: Ranking) -> Wide:
-    return complex(ranking.marks[_BEST])
-
-
-@inlined
-def ceiling(ranking: Ranking) -> Wide:
-    return complex(ranking.marks[_CEILING])
+    return complex(ranking.heap[0].value)
 
 
 @inlined
@@ -66,11 +57,11 @@ def beats(bound: Wide, value: Wide) -> bool:
 
 
 @inner
-def give_up(ranking: Ranking, bound: Wide) -> bool:
-    """Tell whether a part with this bound can be left unsearched, and if so raise the ceiling to it."""
+def fathom(ranking: Ranking, bound: Wide) -> bool:
+    """Tell whether a part with this bound can be left unsearched, and if so record the bound."""
     if beats(bound, threshold(ranking)):
         return False
-    ranking.marks[_CEILING] = larger(ceiling(ranking), bound)
+    ranking.summary.fathomed = larger(ranking.summary.fathomed, bound)
     return True
 
 
@@ -79,59 +70,57 @@ def offer(ranking: Ranking, value: Wide, states: Longs) -> bool:
     """Keep these states if they are new and among the best, and tell whether they were."""
     if not less(threshold(ranking), value):
         return False
-    links, bucket = ranking.links, 0
-    for variable in ranking.scope:
-        bucket = (bucket * 1_000_003 + states[variable] + 1) % 2_147_483_647
-    bucket %= len(ranking.values)
-    other = links[_HEAD, bucket]
+    links, scope, size, bucket = ranking.links, ranking.scope, ranking.summary.scope_size, 0
+    for at in range(size):
+        bucket = (bucket * 1_000_003 + states[scope[at]] + 1) % 2_147_483_647
+    bucket %= len(links)
+    other = links[bucket].first
     while other >= 0:
-        if _is_same(ranking.states[other], states, ranking.scope):
+        at = 0
+        while at < size and ranking.states[other, scope[at]] == states[scope[at]]:
+            at += 1
+        if at == size:
             return False
-        other = links[_NEXT, other]
-    row = links[_ROW, 0]
-    if threshold(ranking).real > 0:  # The row's old answer leaves its chain.
-        line, at = _HEAD, links[_BUCKET, row]
-        while links[line, at] != row:
-            line, at = _NEXT, links[line, at]
-        links[line, at] = links[_NEXT, row]
-    links[_NEXT, row], links[_BUCKET, row], links[_HEAD, bucket] = links[_HEAD, bucket], bucket, row
-    for variable in ranking.scope:
-        ranking.states[row, variable] = states[variable]
-    ranking.marks[_BEST] = larger(best_value(ranking), value)
-    _sink(ranking, value, row, len(ranking.values))
+        other = links[other].next
+    row = ranking.heap[0].row
+    if threshold(ranking).real > 0:
+        _unlink(links, row)
+    links[row].next, links[row].bucket, links[bucket].first = links[bucket].first, bucket, row
+    for at in range(size):
+        ranking.states[row, scope[at]] = states[scope[at]]
+    ranking.summary.best = larger(ranking.summary.best, value)
+    _replace_top(ranking.heap, value, row, len(links))
     return True
 
 
-@inner
-def sort(ranking: Ranking) -> None:
-    """Put the values in falling order, which ends the heap. Rank `r` then has the states of `row_of(ranking, r)`."""
-    for last in range(len(ranking.values) - 1, 0, -1):
-        value, row = ranking.values[last], row_of(ranking, last)
-        ranking.values[last], ranking.links[_ROW, last] = ranking.values[0], row_of(ranking, 0)
-        _sink(ranking, value, row, last)
-
-
 @inlined
-def row_of(ranking: Ranking, at: int) -> int:
-    return int(ranking.links[_ROW, at])
+def _unlink(links: Records, row: int) -> None:
+    bucket = links[links[row].bucket]
+    if bucket.first == row:
+        bucket.first = links[row].next
+        return
+    before = bucket.first
+    while links[before].next != row:
+        before = links[before].next
+    links[before].next = links[row].next
 
 
 @inner
-def _sink(ranking: Ranking, value: Wide, row: int, size: int) -> None:
-    """Replace the top of the heap."""
-    values, at = ranking.values, 0
-    while 2 * at + 1 < size:
-        below = 2 * at + 1 + (2 * at + 2 < size and less(values[2 * at + 2], values[2 * at + 1]))
-        if not less(values[below], value):
-            break
-        values[at], ranking.links[_ROW, at] = values[below], row_of(ranking, below)
-        at = below
-    values[at], ranking.links[_ROW, at] = value, row
+def sort_answers(heap: Records) -> None:
+    """Put the answers in falling order, after which they are no longer a heap."""
+    for last in range(len(heap) - 1, 0, -1):
+        value, row = heap[last].value, heap[last].row
+        heap[last].value, heap[last].row = heap[0].value, heap[0].row
+        _replace_top(heap, value, row, last)
 
 
-@inlined
-def _is_same(row: Ints, states: Longs, scope: Longs) -> bool:
+@inner
+def _replace_top(heap: Records, value: Wide, row: int, size: int) -> None:
     at = 0
-    while at < len(scope) and row[scope[at]] == states[scope[at]]:
-        at += 1
-    return at == len(scope)
+    while 2 * at + 1 < size:
+        below = 2 * at + 1 + (2 * at + 2 < size and less(heap[2 * at + 2].value, heap[2 * at + 1].value))
+        if not less(heap[below].value, value):
+            break
+        heap[at].value, heap[at].row = heap[below].value, heap[below].row
+        at = below
+    heap[at].value, heap[at].row = value, row

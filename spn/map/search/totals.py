@@ -11,85 +11,95 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.plumbing.jit import allocating, inlined, inner
+from padd.plumbing.records import Record
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import MAX, Graph
-from spn.map.graph.wide import ZERO, Wide, Wides, divided, exp, log, ratio, smaller, times
+from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, ratio, smaller, times
 from spn.map.search.bounds import FLOOR, Shares
-from spn.map.search.multipliers import adjust_prices, charge
+from spn.map.search.multipliers import fill_penalties, step_multipliers
 from spn.map.search.rules import Rules, row_range, term_range
-from spn.map.search.workspace import WORK, Workspace
+from spn.map.search.workspace import Workspace
+from spn.map.tuning import COARSE_TOTALS, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
 from spn.model.circuit import LEAF, PRODUCT
 
-_MAX_CELLS = 1 << 24  # Past this, totals are told apart more coarsely.
 _MAX_LOG = 1e5  # Larger logs keep too few decimals.
-_TOTALS = 32  # About how many totals a row with large coefficients is told apart into.
 
 
-class _Tables(NamedTuple):
+class _Totals(NamedTuple):
     step: Longs  # By slot, what it adds to the total,
-    charges: Floats  # and what the other rows' prices take from its log value.
+    penalties: Floats  # and what the other rows' multipliers take from its log value.
     start: Longs  # By node, where its totals start in `inside` and `outside`.
     inside: Floats  # The node's bound when its variables add that total.
     outside: Floats  # A bound on what the rest of the graph multiplies that by.
     prefixes: Floats  # Scratch: the convolutions of a product's first children, and then of what follows them.
     target: Longs  # By node, the total that the candidate gives it, or -1.
-    gain: Floats  # By slot, its bound over the root's; then by variable, that with each leaf at its best.
+    gain: Floats  # By slot, its bound over the root's.
+    best_gain: Floats  # By variable, the same with each leaf at its best state.
 
 
 @allocating
 def bound_by_totals(
-    graph: Graph, scope: Longs, rules: Rules, row: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
+    graph: Graph, scope: Longs, rules: Rules, number: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
 ) -> Wide:
-    """Tighten the `known` bound and its shares under the row. Leave a candidate in the domains, and adjust the prices.
+    """Tighten the `known` bound and its shares under a row. Leave a candidate in the domains.
 
-    The prices try to bring the bound down to `aim`.
+    The multipliers then take a step, which tries to bring the bound down to `aim`.
     """
-    size, slots = len(graph.nodes), len(domains.owner)
-    step, charges, start = np.empty(slots, np.int64), np.empty(slots), np.empty(size + 1, np.int64)
-    if abs(log(work.upper[size - 1])) > _MAX_LOG:
+    size, slots, row = len(graph.nodes), len(domains.owner), rules.rows[number]
+    step, penalties, start = np.empty(slots, np.int64), np.empty(slots, np.float64), np.empty(size + 1, np.int64)
+    if abs(log_of(work.upper[size - 1])) > _MAX_LOG:
         return known
-    for totals in max(_TOTALS, rules.rows[row, 1] - rules.rows[row, 0]), _TOTALS, 1:
+    for totals in max(COARSE_TOTALS, row.end - row.first), COARSE_TOTALS, 1:
         lowest, highest, unit = _find_steps(scope, rules, row, totals, domains, step)
-        scratch, cost = _measure(graph, domains, step, highest, start)
-        if max(start[size], scratch) <= _MAX_CELLS and cost <= 8 * _MAX_CELLS:
+        scratch, cost = _lay_out_totals(graph, domains, step, highest, start)
+        if max(start[size], scratch) <= MAX_TOTAL_CELLS and cost <= MAX_WORK_PER_CELL * MAX_TOTAL_CELLS:
             break
-    work.meter[WORK] += 3 * cost + 50 * len(graph.child)
-    exempt = row if unit == 1 else -1  # A rounded row's own price makes up for some of the rounding.
-    credit = charge(rules, exempt, scope, domains, charges)
-    inside, outside = np.empty(start[size]), np.empty(start[size])
-    gain = np.empty(slots + len(domains.cells))
-    tables = _Tables(step, charges, start, inside, outside, np.empty(scratch), np.empty(size, np.int64), gain)
+    work.budget.spent += 3 * cost + 50 * len(graph.child)
+    exempt = number if unit == 1 else -1  # A rounded row's own multiplier makes up for some of the rounding.
+    credit = fill_penalties(rules, exempt, scope, domains, penalties)
+    tables = _Totals(
+        step,
+        penalties,
+        start,
+        inside=np.empty(start[size], np.float64),
+        outside=np.empty(start[size], np.float64),
+        prefixes=np.empty(scratch, np.float64),
+        target=np.empty(size, np.int64),
+        gain=np.empty(slots, np.float64),
+        best_gain=np.empty(len(domains.states), np.float64),
+    )
     _fill_inside(graph, domains, work.upper, tables)
-    best = _aim(tables, size - 1, lowest)
+    best = _aim_root(tables, size - 1, lowest)
     if best == -math.inf:
         return ZERO
     _fill_outside(graph, scope, domains, best, tables)
-    own = times(graph.scale, exp(best + credit))
+    own = times(graph.scale, from_log(best + credit))
     bound = smaller(known, own)
-    _lower_shares(scope, domains, ratio(known, bound), log(divided(own, bound)), tables, work.shares)
-    adjust_prices(rules, exempt, domains.states, log(own) - log(aim))
+    _lower_shares(scope, domains, ratio(known, bound), log_of(divided(own, bound)), tables, work.shares)
+    step_multipliers(rules, exempt, domains.states, log_of(own) - log_of(aim))
     return bound
 
 
 @inner
 def _find_steps(
-    scope: Longs, rules: Rules, row: int, totals: int, domains: Domains, step: Longs
+    scope: Longs, rules: Rules, row: Record, totals: int, domains: Domains, step: Longs
 ) -> tuple[int, int, int]:
     """Count from the end of the row's range that needs fewer totals. Return those that may pass, and their unit."""
     least, most = row_range(rules, row, domains)
-    lower, upper = max(rules.rows[row, 2], least), min(rules.rows[row, 3], most)
+    lower, upper = max(row.lower, least), min(row.upper, most)
     is_rising = upper - least <= most - lower
     lower, upper = (lower - least, upper - least) if is_rising else (most - upper, most - lower)
     unit = max(1, upper // totals)
     for variable in scope:
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             step[slot] = 0
-    for term in range(rules.rows[row, 0], rules.rows[row, 1]):
+    for at in range(row.first, row.end):
+        term = rules.terms[at]
         low, high = term_range(rules, term, domains)
-        first, lost = domains.slot_start[rules.terms[term, 0]], 0
-        for slot in range(first, domains.slot_start[rules.terms[term, 0] + 1]):
-            coefficient = rules.coefficients[rules.terms[term, 1] + slot - first]
+        first, lost = domains.slot_start[term.variable], 0
+        for slot in range(first, domains.slot_start[term.variable + 1]):
+            coefficient = rules.coefficients[term.first + slot - first]
             amount = (coefficient - low if is_rising else high - coefficient) if domains.allowed[slot] else 0
             step[slot], lost = amount // unit, max(lost, amount % unit)
         lower -= lost
@@ -97,7 +107,7 @@ def _find_steps(
 
 
 @inner
-def _measure(graph: Graph, domains: Domains, step: Longs, highest: int, start: Longs) -> tuple[int, int]:
+def _lay_out_totals(graph: Graph, domains: Domains, step: Longs, highest: int, start: Longs) -> tuple[int, int]:
     """Lay out the totals. Return the scratch that the widest product needs, and the work of all passes."""
     start[0] = scratch = work = 0
     for n in range(len(graph.nodes)):
@@ -116,7 +126,7 @@ def _measure(graph: Graph, domains: Domains, step: Longs, highest: int, start: L
 
 
 @inlined
-def _span(tables: _Tables, n: int) -> slice:
+def _totals_of(tables: _Totals, n: int) -> slice:
     return slice(tables.start[n], tables.start[n + 1])
 
 
@@ -127,7 +137,7 @@ def _log_add(a: float, b: float) -> float:
 
 
 @inner
-def _convolve_children(graph: Graph, n: int, tables: _Tables) -> None:
+def _convolve_children(graph: Graph, n: int, tables: _Totals) -> None:
     """Fill row `i` of `prefixes` with the max-convolution of a product's first `i` children."""
     node, length = graph.nodes[n], tables.start[n + 1] - tables.start[n]
     after = tables.prefixes[:length]
@@ -136,7 +146,7 @@ def _convolve_children(graph: Graph, n: int, tables: _Tables) -> None:
     for edge in range(node.first, node.end):
         at = (edge - node.first + 1) * length
         before, after = after, tables.prefixes[at : at + length]
-        part = tables.inside[_span(tables, graph.child[edge])]
+        part = tables.inside[_totals_of(tables, graph.child[edge])]
         for total in range(length):
             after[total] = before[total] + part[0]
         for added in range(1, len(part)):
@@ -146,9 +156,9 @@ def _convolve_children(graph: Graph, n: int, tables: _Tables) -> None:
 
 
 @inner
-def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Tables) -> None:
+def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Totals) -> None:
     for n in range(len(graph.nodes)):
-        node, own = graph.nodes[n], tables.inside[_span(tables, n)]
+        node, own = graph.nodes[n], tables.inside[_totals_of(tables, n)]
         tables.target[n] = -1
         for total in range(len(own)):
             own[total] = tables.outside[tables.start[n] + total] = -math.inf
@@ -157,24 +167,24 @@ def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Tables) 
                 slot = domains.slot_start[node.variable] + at - node.first
                 total = tables.step[slot]
                 if total < len(own):
-                    own[total] = max(own[total], log(graph.table[at]) - tables.charges[slot])
+                    own[total] = max(own[total], log_of(graph.table[at]) - tables.penalties[slot])
         elif node.kind == PRODUCT:
             _convolve_children(graph, n, tables)
             for total in range(len(own)):
                 own[total] = tables.prefixes[(node.end - node.first) * len(own) + total]
         else:
             for edge in range(node.first, node.end):
-                weight, part = log(graph.weight[edge]), tables.inside[_span(tables, graph.child[edge])]
+                weight, part = log_of(graph.weight[edge]), tables.inside[_totals_of(tables, graph.child[edge])]
                 for total in range(len(part)):
                     term = weight + part[total]
                     own[total] = max(own[total], term) if node.kind == MAX else _log_add(own[total], term)
-            limit = log(upper[n])
+            limit = log_of(upper[n])
             for total in range(len(own)):
                 own[total] = min(own[total], limit)
 
 
 @inner
-def _aim(tables: _Tables, root: int, lowest: int) -> float:
+def _aim_root(tables: _Totals, root: int, lowest: int) -> float:
     """Open the root's passing totals, aim the candidate at the best, and return its bound."""
     best = -math.inf
     for at in range(tables.start[root] + lowest, tables.start[root + 1]):
@@ -185,14 +195,13 @@ def _aim(tables: _Tables, root: int, lowest: int) -> float:
 
 
 @inner
-def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tables: _Tables) -> None:
-    slots = len(domains.owner)
+def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tables: _Totals) -> None:
     for variable in scope:
-        tables.gain[slots + variable] = 0.0
+        tables.best_gain[variable] = 0.0
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
             tables.gain[slot] = 0.0
     for n in range(len(graph.nodes) - 1, -1, -1):
-        node, own, target = graph.nodes[n], tables.outside[_span(tables, n)], tables.target[n]
+        node, own, target = graph.nodes[n], tables.outside[_totals_of(tables, n)], tables.target[n]
         if node.kind == PRODUCT:
             _pass_down_product(graph, n, tables)
             continue
@@ -200,14 +209,14 @@ def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tab
         for at in range(node.first, node.end):
             if node.kind >= LEAF:
                 slot = domains.slot_start[node.variable] + at - node.first
-                value = log(graph.table[at]) - tables.charges[slot]
+                value = log_of(graph.table[at]) - tables.penalties[slot]
                 if tables.step[slot] < len(own) and own[tables.step[slot]] + value > -math.inf:
                     gain = max(math.exp(min(own[tables.step[slot]] + value - best, 200.0)), FLOOR)
                     tables.gain[slot] += gain
                     largest = max(largest, gain)
                 value = value if tables.step[slot] == target else -math.inf
             else:
-                weight, part = log(graph.weight[at]), tables.outside[_span(tables, graph.child[at])]
+                weight, part = log_of(graph.weight[at]), tables.outside[_totals_of(tables, graph.child[at])]
                 for total in range(len(part)):
                     part[total] = _log_add(part[total], own[total] + weight)
                 fits = 0 <= target < len(part)
@@ -215,14 +224,14 @@ def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tab
             if value > chosen_value:
                 chosen, chosen_value = at, value
         if node.kind >= LEAF:
-            tables.gain[slots + node.variable] += largest
+            tables.best_gain[node.variable] += largest
             domains.states[node.variable] = chosen - node.first if chosen >= 0 else domains.states[node.variable]
         elif chosen >= 0:
             tables.target[graph.child[chosen]] = target
 
 
 @inner
-def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
+def _pass_down_product(graph: Graph, n: int, tables: _Totals) -> None:
     """Take the children from the last. `rest` bounds all that follows, by the total of the children so far."""
     node, length, target = graph.nodes[n], tables.start[n + 1] - tables.start[n], tables.target[n]
     _convolve_children(graph, n, tables)
@@ -232,7 +241,7 @@ def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
         rest[total] = tables.outside[tables.start[n] + total]
     for edge in range(node.end - 1, node.first - 1, -1):
         below, before = graph.child[edge], tables.prefixes[(edge - node.first) * length :]
-        inside, outside = tables.inside[_span(tables, below)], tables.outside[_span(tables, below)]
+        inside, outside = tables.inside[_totals_of(tables, below)], tables.outside[_totals_of(tables, below)]
         chosen, chosen_value = -1, -math.inf
         for total in range(length):
             spare[total] = -math.inf
@@ -251,7 +260,7 @@ def _pass_down_product(graph: Graph, n: int, tables: _Tables) -> None:
 
 @inner
 def _lower_shares(
-    scope: Longs, domains: Domains, rise: float, log_share: float, tables: _Tables, shares: Shares
+    scope: Longs, domains: Domains, rise: float, log_share: float, tables: _Totals, shares: Shares
 ) -> None:
     """Restate the old shares, by `rise`, as shares of the new bound, and lower them by the gains."""
     for variable in scope:
@@ -260,4 +269,4 @@ def _lower_shares(
             position, gain = shares.position[variable] + slot - first, tables.gain[slot]
             share = max(math.exp(log_share + min(math.log(gain), 0.0)), FLOOR) if gain > 0 else 0.0
             shares.share[position] = min(shares.share[position] * rise, share, 1.0)
-            shares.promise[position] = gain / tables.gain[len(domains.owner) + variable]
+            shares.score[position] = gain / tables.best_gain[variable]

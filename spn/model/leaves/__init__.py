@@ -68,32 +68,3 @@ def densities(network: Network) -> list[Density]:
         for leaf, node in enumerate(family.nodes.tolist())
     }
     return [by_node[node] for node in sorted(by_node)]
-
-
-# For map/graph/condition.py and semirings/networks.py, until they use the two functions above.
-import math  # noqa: E402
-
-from padd.plumbing.jit import inner  # noqa: E402
-
-GAUSSIAN, HISTOGRAM = Gaussian.kind, Histogram.kind
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-
-
-@inner
-def log_density(kind: int, table: Floats, first: int, end: int, x: float) -> float:
-    """Return the log of a continuous leaf's density at `x`, or of its mass if `x` is NaN."""
-    if kind == GAUSSIAN:
-        if math.isnan(x):
-            return 0.0
-        distance = (x - table[first]) / table[first + 1]
-        return float(-0.5 * distance * distance - math.log(table[first + 1]) - _LOG_ROOT_TWO_PI)
-    bins = (end - first) // 2
-    value = 0.0
-    for left in range(first, first + bins):
-        if math.isnan(x):
-            value += table[left + bins + 1] * (table[left + 1] - table[left])
-        elif table[left] <= x < table[left + 1]:
-            value = table[left + bins + 1]
-    if kind == HISTOGRAM + 1:
-        return 0.0 if math.isnan(x) else math.log(max(value, 2.0**-52))
-    return math.log(value) if value > 0 else -math.inf

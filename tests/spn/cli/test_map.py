@@ -11,7 +11,18 @@ import pytest
 import spn
 from spn.graphs import independent_set_network
 
-FIELDS = ["task", "rank", "status", "assignment", "log_value", "log_bound", "log_conditional", "method", "seconds"]
+FIELDS = [
+    "task",
+    "rank",
+    "status",
+    "assignment",
+    "log_value",
+    "log_bound",
+    "log_conditional",
+    "method",
+    "seconds",
+    "formulation",
+]
 
 
 def lines(result):

@@ -1,12 +1,12 @@
 import pytest
 
-from spn.map.search import workspace
+from spn.map import tuning
 
 
 @pytest.fixture(params=["plain", "resisting", "few blocks", "resisting without blocks"])
 def strategy(request, monkeypatch):
     """Small tasks take the paths of hard and of huge ones if the budgets are small enough."""
     if "resisting" in request.param:
-        monkeypatch.setattr(workspace, "FIRST_ROUND_WORK", 1e-3)
+        monkeypatch.setattr(tuning, "FIRST_ROUND_WORK", 1e-3)
     if "blocks" in request.param:
-        monkeypatch.setattr(workspace, "MAX_BLOCK_CELLS", 30 * ("few" in request.param))
+        monkeypatch.setattr(tuning, "MAX_BLOCK_CELLS", 30 * ("few" in request.param))

@@ -1,0 +1,61 @@
+"""Every number that tunes the search, with its reason. None of them can change which value is proven best.
+
+Work is counted in edges and cells visited, each about a nanosecond's worth. It is never timed, so that a
+task takes the same path on every machine.
+"""
+
+# When each method gets its turn (search/schedule.py).
+FIRST_ROUND_WORK = 150.0  # For each edge. Most tasks close within these few passes, and never leave the batch kernel.
+TURN_OVERHEAD_EDGES = 1000  # Added to a graph's edges, for the fixed cost of a turn.
+FIRST_FRONTIER_ROUNDS = 4  # Where frontiers work at all they work at once, so they get an early turn of this length.
+SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a branching one, so the search goes on.
+ROUND_GROWTH = 6  # Each round starts again from the root. At this growth, the earlier ones add only a fifth.
+RUNNERS_UP_TURNS = 4  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
+WIDEST_MARGIN = 2.0  # Under constraints, frontiers keep all within this factor of the optimum. More would be too many.
+
+# One step of the search (search/depth_first.py).
+LINEAR_WHILE_SETTLED = 1 / 4  # The linear bound is kept while it rules out this many states for each variable.
+BRANCH_BELOW_SETTLED = 1 / 8  # When the block bound rules out fewer, bounding again gains less than branching.
+ROOT_MULTIPLIER_STEPS = 8  # Good Lagrange multipliers at the root serve the whole tree; below it, one step does.
+FEW_FLIPS = 8  # Each flip of a local search costs a pass, which within the search is soon better spent.
+MAX_HELD_EDGES = 1 << 22  # In the graphs kept for backtracking, about 200 MB. Past it, a branch reuses an ancestor's.
+NO_LOSS = 1.001  # A branching score multiplies two losses. Just above 1, so that a zero hides nothing.
+CONSTRAINT_PRIORITY = 1000  # Far above any loss: settling a broken constraint comes before tightening the bound.
+
+# The bound (search/bounds.py).
+MAX_BLOCK_CELLS = 1 << 24  # 200 MB. Past it, the widest nodes do without; a long chain would need its length squared.
+MAX_WORK_PER_CELL = 8  # Likewise for time, which wide sums make larger than the memory.
+NEGLIGIBLE_PART = 1e-8  # Losses in a part this small are left out of the downward pass, which only loosens the bound.
+
+# Exclusive sums (graph/exclusive.py). Past these, some exclusions go unseen, which only loosens the bound.
+MAX_SUPPORT_WORDS = 1 << 24  # 130 MB of bit sets in all.
+MAX_WORDS_PER_NODE = 64  # 4,096 states. Every edge costs this many operations at each step.
+MAX_COMPARED_WORDS = 1 << 24  # In comparing the pairs of each sum's children, a few hundredths of a second.
+MAX_COMPARED_CHILDREN = 4096  # One sum this wide takes all of that.
+
+# Frontiers (search/frontiers.py).
+MAX_FRONTIER_CELLS = 1 << 22  # In one cluster's columns, 70 MB. Frontiers that reach this keep growing.
+CACHED_FRONTIER_CELLS = 1 << 15  # More take fresh pages, and so do all the columns made from them.
+
+# Linear constraints (search/totals.py, multipliers.py, mending.py, rules.py).
+COARSE_TOTALS = 32  # Large coefficients are rounded to give about this many totals. Time goes with its square.
+MAX_TOTAL_CELLS = 1 << 24  # 270 MB. Past it, totals are told apart more coarsely.
+LEAST_REACH = 2.0  # The best answer so far may be poor, so a subgradient step aims only this many nats down at first.
+MAX_MENDING_CHANGES = 100  # A candidate that needs more is too far off to be good, and each change scans a row.
+UNINTERRUPTED_SWEEPS = 8  # Propagation nearly always ends within these, so that even a time limit of 0 gets an answer.
+
+# Screening many rows at once (screen.py).
+LEAST_SCREENED_ROWS = 32  # Below this, NumPy's overhead costs more than the search.
+LEAST_SCREENED_EDGES = 16  # For each variable. With fewer, the search is faster than marginals for every state.
+SMALL_BATCH_CELLS = 50_000  # A smaller job is screened anyway, which often spares it compiling the search.
+FIRST_SCREENED_ROWS = 64  # A small trial shows whether the screen pays on this batch.
+LEAST_SCREENED_SHARE = 0.25  # Once fewer of a block's rows are proven, the screen costs more than it saves.
+SCREENED_CELLS = 1 << 19  # The marginals of one block, which then fit in the processor's cache.
+MAX_SCREEN_BRANCHES = 64  # For a row. By then the search would have been as quick.
+LEAST_COMPLETION_SHARE = 0.01  # A completion with less of its branch's probability rules out too little.
+
+# Running (search/runner.py, parallel.py, programs/prepare.py).
+QUICK_WORK = 3e7  # A lone task gets this much before it pays for a thread. Nobody misses Ctrl-C for so long.
+MAX_DENSITIES = 1 << 22  # Of continuous leaves, held at once for a slice of rows: 34 MB.
+PARTS_PER_WORKER = 8  # Rows differ in difficulty, so each worker takes several small parts.
+GUESS_WORK = 2e8  # For the local search that gives a MILP solver its start: little beside the solver's own time.
