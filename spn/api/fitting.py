@@ -22,7 +22,7 @@ from spn.tables.encoding import encode, warn_of_rows
 from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Types, classify, modelled
 
 
-def learn(table: TableLike, *, types: Types = None, report: Report = silent, **settings: Any) -> Network:
+def learn(table: TableLike, *, types: Types = None, report: Report | None = None, **settings: Any) -> Network:
     """Learn a network of mass 1 from a DataFrame or an array, whose cells may be missing.
 
     The same table and settings give the same network. A `TableWarning` names each column that is left out,
@@ -56,7 +56,7 @@ def learn(table: TableLike, *, types: Types = None, report: Report = silent, **s
             warnings.warn(str(kind), TableWarning, stacklevel=2)
     cells, faults = encode(variables, table, modelled(kinds))
     warn_of_rows(table, faults, "taken as missing")
-    return train(variables, cells, chosen, report)
+    return train(variables, cells, chosen, report or silent)
 
 
 def column_types(table: TableLike) -> Mapping[str, str]:

@@ -192,6 +192,8 @@ def _changed(series: Any, change: Change) -> Any:
     cells, native = np.fromiter(series.to_list(), dtype=object, count=len(series)), series.to_native()
     library, is_arrow = nw.get_native_namespace(series), series.implementation.is_pyarrow()
     with suppress(TypeError, ValueError, ArithmeticError):
+        if series.dtype == nw.Unknown:  # It has only nulls, and so no type to keep.
+            raise TypeError
         cells[change.rows] = values = _of_type(change.values, series.dtype)
         if series.dtype == nw.Enum:
             dtype = nw.Enum(dict.fromkeys([*series.dtype.categories, *values]))
@@ -220,7 +222,9 @@ def _changed_in_pandas(series: Any, change: Change) -> Any:
         if dtype.name not in ("object", "category", "str", "string"):
             cells[rows] = _of_type(values, _narwhals_series(series).dtype)
         return pd.Series(cells, index=series.index, dtype=dtype)
-    return pd.Series(cells, index=series.index, dtype=object if _has_words(values) else "Float64")
+    return pd.Series(
+        cells, index=series.index, dtype="Float64" if dtype.kind in "biu" and not _has_words(values) else None
+    )
 
 
 def _of_type(values: NDArray[Any], dtype: Any) -> list[Any]:
@@ -236,7 +240,7 @@ def _of_type(values: NDArray[Any], dtype: Any) -> list[Any]:
         return list(map(str, items))
     if dtype == nw.Categorical:
         return items
-    if dtype == nw.Unknown or _has_words(values):
+    if _has_words(values):
         raise TypeError
     if dtype == nw.Decimal:
         return [round(Decimal(str(item)), dtype.scale) for item in items]

@@ -5,6 +5,7 @@ import gzip
 import importlib.util
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ TEXT, EXCEL, PARQUET = "text", "excel", "parquet"
 
 _ENDINGS = {".xlsx": EXCEL, ".parquet": PARQUET, ".pq": PARQUET}
 _LIBRARIES = {EXCEL: "openpyxl", PARQUET: "pyarrow"}  # Each comes with the extra of its format's name.
+_GZIP_LEVEL = 6  # That of the gzip command. Python's own default is the slowest.
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
 
 
@@ -123,7 +125,7 @@ def write_columns(output: Path | None, columns: Columns, has_header: bool) -> No
 def write_text(output: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
     try:
         if output and str(output) != "-":
-            opened = gzip.open if is_packed(output) else open
+            opened: Any = partial(gzip.open, compresslevel=_GZIP_LEVEL) if is_packed(output) else open
             with replacing(output) as scratch, opened(scratch, "wt", encoding=encoding, newline="") as file:
                 file.writelines(pieces)
         elif sys.stdout.isatty():

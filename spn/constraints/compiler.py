@@ -1,11 +1,7 @@
 """From the user's constraints to rows and automata."""
 
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 
-import padd
 from spn.base.errors import InputError
 from spn.base.text import FileError
 from spn.constraints.conditions import FALSE, Between, Condition, Gate, Test, Total
@@ -51,10 +47,6 @@ class Compiler:
             return Constraints((_CONTRADICTION,), (), tuple(sorted(self._reader.mentioned)))
         return Constraints(rows, tuple(self._automata), tuple(sorted(self._reader.mentioned)))
 
-    @cached_property
-    def _manager(self) -> Any:
-        return padd.bdd_manager()
-
     def _add_condition(self, condition: Condition) -> None:
         if isinstance(condition, Gate) and condition.operator == "|":
             condition = _as_count(condition)
@@ -65,7 +57,7 @@ class Compiler:
             self._add_row(condition.terms, condition.lower, condition.upper)
         else:
             is_constant = isinstance(condition, Gate) and not condition.parts
-            found = condition != FALSE if is_constant else to_automaton(condition, self._slot_start, self._manager)
+            found = condition != FALSE if is_constant else to_automaton(condition, self._slot_start)
             if isinstance(found, Automaton):
                 self._automata.append(found)
             elif not found:

@@ -76,6 +76,8 @@ def classify(table: Table, types: Types = None) -> list[Kind]:
     """
     if isinstance(types, list) and (kinds := [kind for kind in types if isinstance(kind, Kind)]):
         return kinds
+    if isinstance(types, list | tuple) and types and all(kind in TYPES for kind in types):
+        raise InputError("a list is the states of every column; for their types, map the columns' names to them")
     if not isinstance(types, Mapping):
         return [kind_of(column, types) for column in table.columns]  # type: ignore[arg-type]
     names = list(dict.fromkeys(column.name for column in table.columns))

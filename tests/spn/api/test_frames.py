@@ -100,6 +100,15 @@ def test_columns_keep_their_types(way, cells, kind):
     assert fill == cells[0] or float(fill) == pytest.approx(float(cells[0]), abs=0.1)
 
 
+@pytest.mark.parametrize(
+    "cells", [pd.PeriodIndex(["2020", None, "2021"], freq="Y"), pd.arrays.SparseArray([0, np.nan, 1])]
+)
+def test_the_rarer_types_of_pandas_stay(cells):
+    table = pd.concat([pd.DataFrame({"value": cells, "key": [0, 0, 1]})] * 20)
+    filled = spn.impute(spn.learn(table), table)["value"]
+    assert filled.dtype == cells.dtype and filled.iloc[1] == cells[0]
+
+
 def test_columns_widen_for_what_they_cannot_hold():
     schema = {"colour": pl.Enum(["red"]), "size": pl.Null, "x": pl.Int8}
     table = pl.DataFrame({"colour": [None, "red"], "size": [None, None], "x": [4, None]}, schema)
@@ -142,6 +151,7 @@ def test_a_network_without_an_order_takes_only_names(run, tmp_path):
     [
         lambda n, t: spn.learn(t, n_trees=3),
         lambda n, t: spn.learn(t, types=5),
+        lambda n, t: spn.learn(t, types=["discrete", "ignore", "continuous"]),
         lambda n, t: spn.learn(t, types={"x": float}),
         lambda n, t: spn.learn("table.csv"),
         lambda n, t: spn.learn(t.to_dict("records")),
