@@ -20,7 +20,7 @@ _CONNECTIVES = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 Selector = Callable[[Sequence[padd.Diagram]], padd.Diagram]
 
 
-def to_automaton(condition: Condition, slot_start: Longs, _unused: object = None) -> Automaton | bool:
+def to_automaton(condition: Condition, slot_start: Longs) -> Automaton | bool:
     """Return the automaton of a condition, or whether it holds if that depends on nothing.
 
     Raises:

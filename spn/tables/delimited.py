@@ -12,7 +12,7 @@ from pathlib import Path
 from spn.base.errors import InputError
 from spn.base.text import MAX_FILE_BYTES
 from spn.model.network import Model
-from spn.tables.layout import SAMPLE, Record, find_names, is_number, is_row_of
+from spn.tables.outline import SAMPLE, Record, find_names, is_number, is_row_of
 
 _SEPARATORS = "\t;|, "  # Of two that fit equally well, the first: a comma may be a decimal one.
 _LONGEST_LINE = 2**26

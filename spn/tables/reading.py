@@ -14,8 +14,8 @@ from spn.base.errors import InputError
 from spn.model.network import Model
 from spn.tables.columns import MISSING, Column, Table, of_texts
 from spn.tables.delimited import find_separator, read_lines, records_of
-from spn.tables.layout import SAMPLE, Record, lay_out
 from spn.tables.numbers import decimal_mark
+from spn.tables.outline import SAMPLE, Record, find_outline
 
 _ROWS_AT_ONCE = 128  # Enough to spare Python's loop, and too few to wake the garbage collector.
 
@@ -53,7 +53,7 @@ def read_sheet(path: Path, given: Format, network: Model | None = None) -> Sheet
     advice = "" if given.header is None else ", or give --encoding (cp1252, utf-16, ...)"
     mark, lines = read_lines(path, given.encoding, advice)
     separator = given.separator or find_separator(lines, network)
-    header, names, rows = lay_out(path, records_of(path, lines, separator), given.header, network)
+    header, names, rows = find_outline(path, records_of(path, lines, separator), given.header, network)
     entries: list[dict[str, int]] = [defaultdict(count().__next__) for _ in names]
     blocks, spans = [np.empty(0, dtype=np.int32)], list[int]()
     while block := list(islice(rows, _ROWS_AT_ONCE)):

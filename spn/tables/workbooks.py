@@ -13,7 +13,7 @@ from spn.base.errors import InputError
 from spn.model.network import Model
 from spn.tables.columns import Table, TableWarning, of_objects
 from spn.tables.decoding import Change
-from spn.tables.layout import Record, lay_out
+from spn.tables.outline import Record, find_outline
 from spn.tables.reading import Format, find_decimals
 
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_576, 16_384, 32_767  # Excel's own.
@@ -46,7 +46,7 @@ def read_worksheet(path: Path, given: Format, network: Model | None = None) -> W
         for number, row in enumerate(grid)
         if row
     )
-    header, names, found = lay_out(path, records, given.header, network)
+    header, names, found = find_outline(path, records, given.header, network)
     rows = [record.first + 1 for record in found]
     cells = [*zip(*(grid[row - 1] for row in rows), strict=True)] or [()] * len(names)
     texts = [tuple(dict.fromkeys(value for value in own if isinstance(value, str))) for own in cells]
@@ -70,7 +70,7 @@ def _read_values(path: Path, content: bytes, wanted: str | None) -> tuple[str, l
             for sheet in sheets:
                 if wanted is None or sheet.title.casefold() == wanted.casefold():
                     sheet.reset_dimensions()  # Some programs state them wrongly.
-                    if any(grid := list(map(_trimmed, sheet.iter_rows(values_only=True)))):
+                    if any(grid := list(map(_without_empty_end, sheet.iter_rows(values_only=True)))):
                         break
             else:
                 grid = []
@@ -84,7 +84,7 @@ def _read_values(path: Path, content: bytes, wanted: str | None) -> tuple[str, l
     return sheet.title, grid
 
 
-def _trimmed(values: Iterable[object]) -> list[object]:
+def _without_empty_end(values: Iterable[object]) -> list[object]:
     row = list(values)
     while row and row[-1] is None:
         row.pop()

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import spn
-from spn.constraints import holds, parse, var
+from spn.constraints import parse, var
+from spn.constraints.checking import hold
 from tests.spn.formats.samples import product_of
 
 STATES = {"x0": (0, 1), "x1": (0, 1), "x2": (0, 1), "level": (-1, 0.5, 10), "colour": ("red", "green", "sky blue")}
@@ -37,8 +38,8 @@ def wide():
 
 def truth_table(network, where):
     constraints = parse(network, where)
-    worlds = np.ndindex(*network.sizes[network.sizes > 0])
-    return [holds(constraints, network.slot_start, states) for states in worlds]
+    worlds = np.array(list(np.ndindex(*np.maximum(network.sizes, 1))))
+    return hold(constraints, network.slot_start, worlds).tolist()
 
 
 def random_formula(rng, depth):
@@ -154,7 +155,7 @@ def test_coefficients_of_full_precision_keep_exact_ties(wide):
     for sign in ("<", "<=", "==", ">=", ">"):
         for shift in (0, Fraction(1, 10**13), -Fraction(1, 10**13)):
             constraints = parse(wide, RELATIONS[sign](total, exact + shift))
-            assert holds(constraints, wide.slot_start, chosen) == RELATIONS[sign](0, shift), sign
+            assert hold(constraints, wide.slot_start, np.array([chosen]))[0] == RELATIONS[sign](0, shift), sign
 
 
 def test_long_constraints_need_no_recursion(wide):

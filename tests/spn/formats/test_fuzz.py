@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import spn
-from spn.constraints import holds, parse
+from spn.constraints import parse
+from spn.constraints.checking import hold
 from spn.formats.tasks import read_rows, read_usp_tasks
 from tests.spn.formats.samples import FIXTURE, SAMPLES, product_of, saved, write_directory
 
@@ -84,4 +85,4 @@ def test_constraints(network, text):
     parse(network, text)
     for mutated in mutations(text):
         with suppress(spn.InputError):
-            holds(parse(network, mutated), network.slot_start, [0, 1, 0, 1, 0])
+            hold(parse(network, mutated), network.slot_start, np.array([[0, 1, 0, 1, 0]]))

@@ -33,13 +33,13 @@ class Record(NamedTuple):
     end: int
 
 
-class Layout(NamedTuple):
+class Outline(NamedTuple):
     header: Record | None
     names: list[str]
     rows: Iterator[Record]  # Each has a cell for every name.
 
 
-def lay_out(path: Path, records: Iterator[Record], has_header: bool | None, network: Model | None) -> Layout:
+def find_outline(path: Path, records: Iterator[Record], has_header: bool | None, network: Model | None) -> Outline:
     """Find the table among a file's records. A network, if one is at hand, helps to tell a header from a row.
 
     With `has_header` None, as in a file of tasks, only the network's names make a header, empty rows do not
@@ -68,7 +68,7 @@ def lay_out(path: Path, records: Iterator[Record], has_header: bool | None, netw
     if has_header and _starts_with_units(sample, top, variables):
         _warn(path, sample.pop(0), "this line of units is not a row")
     rows = _without_notes(path, _rows(path, chain(sample, records), top, has_header, needed), variables[0])
-    return Layout(top if has_header else None, names, rows)
+    return Outline(top if has_header else None, names, rows)
 
 
 def find_names(top: Sequence[Record], network: Model, is_tasks: bool = False) -> int | None:
