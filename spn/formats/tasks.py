@@ -11,7 +11,7 @@ from spn.formats.blocks import positions
 from spn.formats.records import Records, read_records
 from spn.formats.rows import read_cells
 from spn.model.evidence import MAXIMIZE, SUM_OUT, Tasks, from_cells
-from spn.model.names import numbers_of
+from spn.model.naming import numbers_of
 from spn.model.network import Model
 from spn.model.variables import are_values
 

@@ -12,7 +12,7 @@ from spn.base.errors import InputError
 from spn.model.flat import Interval
 from spn.model.leaves import families
 from spn.model.leaves.categorical import Categorical
-from spn.model.names import Names
+from spn.model.naming import Names
 from spn.model.network import Model, Network
 from spn.model.variables import Variable, are_values
 

@@ -10,7 +10,7 @@ import numpy as np
 from spn.base.arrays import Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.model.circuit import Circuit
-from spn.model.names import Names
+from spn.model.naming import Names
 from spn.model.variables import Variable
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Longs
 from spn.base.errors import InputError
-from spn.model.names import bare, fold
+from spn.model.naming import bare, fold
 
 State = int | float | str
 

@@ -8,7 +8,7 @@ from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.base.errors import InputError
 from spn.model.evidence import Evidence, read_evidence
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat, Interval, Values, objects
-from spn.model.names import Names
+from spn.model.naming import Names
 from spn.semirings.curves import sum_curve
 from spn.semirings.semiring import Semiring, same
 

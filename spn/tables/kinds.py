@@ -9,7 +9,7 @@ import numpy as np
 
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
-from spn.model.names import Names, bare, fold
+from spn.model.naming import Names, bare, fold
 from spn.model.variables import State, Variable, has_plain_case
 from spn.tables.columns import Column, Table
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 from spn.base.errors import InputError
-from spn.model.names import numbers_of
+from spn.model.naming import numbers_of
 from spn.model.network import Model
 from spn.tables.columns import Table, TableWarning
 from spn.tables.kinds import kind_of

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.errors import InputError
-from spn.model.names import numbers_of
+from spn.model.naming import numbers_of
 from spn.model.network import Model
 from spn.model.variables import Variable
 from spn.tables.columns import MISSING, TableWarning

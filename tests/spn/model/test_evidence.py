@@ -3,7 +3,7 @@ import pytest
 
 import spn
 from spn import semirings as sr
-from spn.model.names import Names
+from spn.model.naming import Names
 
 
 @pytest.mark.parametrize(
