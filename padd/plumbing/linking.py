@@ -50,8 +50,5 @@ class _Unlinked(codegen.JITCodeLibrary):  # type: ignore[misc]
     def add_linking_library(self, library: Any) -> None:
         self.needed[library] = None
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = str(self.codegen.target_data)
-
     def finalize(self) -> None:
         self._finalized = True

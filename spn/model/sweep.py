@@ -75,11 +75,12 @@ def _sweep_row(
             for edge in edges:
                 value = _apply(multiply, value, values[np.uint32(child[edge])])
         else:
-            value = zero
+            value, nonzero_terms = zero, 0
             for edge in edges:
                 term = values[np.uint32(child[edge])]
+                nonzero_terms += term != zero
                 value = _apply(add, value, _apply(multiply, term, weight[edge]) if weighted else term)
-            if add == LOG_ADD and math.isfinite(value):
+            if add == LOG_ADD and nonzero_terms > 1 and math.isfinite(value):
                 total = 0.0
                 for first in range(start[node], start[node + 1], len(terms)):
                     count = min(len(terms), start[node + 1] - first)

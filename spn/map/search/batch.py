@@ -39,9 +39,12 @@ def search_rows(
     """Search from `first_row`, one row for each of `log_densities`, with `round_work` for each edge of a row's graph.
 
     Return the first row that is left open, with its graph. It is then for the caller to finish and record.
+    With no work to spend, that is the first row, and its graph is merely conditioned.
     """
     for row in range(first_row, first_row + len(log_densities)):
         graph = _start_row(network, tasks, row, log_densities[row - first_row], results, domains, ranking, work)
+        if round_work == 0:
+            return row, graph
         forget_multipliers(rules)
         if checking != LINEAR and len(graph.nodes):  # MaxSearch's bounds suggest no candidates of their own.
             scope = work.scope[: max_product(graph, domains, work)]

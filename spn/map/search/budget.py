@@ -1,9 +1,7 @@
 """How much work the search has done, and when it must stop."""
 
-import math
-
 from padd.plumbing.jit import inlined
-from padd.plumbing.records import Record, new_record, record_type
+from padd.plumbing.records import Record, record_type
 
 # Kernels have no clock. Another thread keeps it: that one reads `row`, and writes `limit` and `stop_through`.
 BUDGET = record_type(
@@ -13,10 +11,6 @@ BUDGET = record_type(
     row="i8",  # The one being solved.
     stop_through="i8",  # Rows up to this one end with what they have.
 )
-
-
-def new_budget() -> Record:
-    return new_record(BUDGET, limit=math.inf, stop_through=-1)
 
 
 @inlined

@@ -5,24 +5,24 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
+
 from spn.base.arrays import Floats
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
 from spn.map import tuning
-from spn.map.graph.domains import domains_for
-from spn.map.graph.structure import graph_of
+from spn.map.graph.structure import Graph
 from spn.map.job import Job
 from spn.map.results import Results
 from spn.map.search.batch import guess_rows, record_row, search_rows
 from spn.map.search.depth_first import LINEAR
-from spn.map.search.ranking import ranking_for
-from spn.map.search.rules import rules_for
 from spn.map.search.schedule import State, take_turns
-from spn.map.search.workspace import Workspace, workspace_for
+from spn.map.search.setup import for_kernels, is_small, set_up
+from spn.map.search.workspace import Workspace
 from spn.model.leaves import continuous_log_values
 
 # Answers the rows from a given one on, as many as there are rows of log densities.
-_SolveSlice = Callable[[Job, Results, State, int, Floats], None]
+_SolveSlice = Callable[[Graph, Job, Results, State, int, Floats], None]
 
 _POLL_SECONDS = 0.01
 
@@ -35,10 +35,12 @@ def by_heuristic(is_argmax: bool, job: Job, report: Report | None, results: Resu
     _run(functools.partial(_guess_slice, is_argmax), job, report, results)
 
 
-def _search_slice(checking: int, job: Job, results: Results, state: State, first: int, log_densities: Floats) -> None:
+def _search_slice(
+    checking: int, network: Graph, job: Job, results: Results, state: State, first: int, log_densities: Floats
+) -> None:
     domains, rules, ranking, work = state
     round_work = tuning.FIRST_ROUND_WORK if checking == LINEAR else math.inf  # MaxSearch shares no turns.
-    settings, network = (checking, round_work, bool(job.options.local_search)), graph_of(job.network)
+    settings = checking, round_work, bool(job.options.local_search)
     row, end = first, first + len(log_densities)
     while row < end:
         rows = job.tasks, row, log_densities[row - first :]
@@ -54,39 +56,43 @@ def _search_slice(checking: int, job: Job, results: Results, state: State, first
         row += 1
 
 
-def _guess_slice(is_argmax: bool, job: Job, results: Results, state: State, first: int, log_densities: Floats) -> None:
+def _guess_slice(
+    is_argmax: bool, network: Graph, job: Job, results: Results, state: State, first: int, log_densities: Floats
+) -> None:
     domains, _, ranking, work = state
     settings = is_argmax, bool(job.options.local_search)
-    guess_rows(graph_of(job.network), job.tasks, first, log_densities, *settings, results, domains, ranking, work)
+    guess_rows(network, job.tasks, first, log_densities, *settings, results, domains, ranking, work)
 
 
 def _run(solve_slice: _SolveSlice, job: Job, report: Report | None, results: Results) -> None:
     """Fill `results`. On Ctrl-C they hold what was found so far."""
     network, cells = job.network, job.tasks.cells
-    graph, domains = graph_of(network), domains_for(network)
-    rules = rules_for(job.constraints, domains) if job.constraints.restrict else None
-    work = workspace_for(graph, len(domains.states), len(domains.allowed))
-    state = domains, rules, ranking_for(job.options.top, len(domains.states)), work
-    budget, step = work.budget, max(1, tuning.MAX_DENSITIES // max(len(domains.log_densities), 1))
 
     def solve_all() -> None:
+        continuous = len(domains.log_densities)
+        step = max(1, tuning.MAX_DENSITIES // max(continuous, 1))
         for first in range(0, len(cells), step):
-            solve_slice(job, results, state, first, continuous_log_values(network, cells[first : first + step]))
+            rows = cells[first : first + step]
+            log_densities = continuous_log_values(network, rows) if continuous else np.empty((len(rows), 0))
+            solve_slice(graph, job, for_kernels(results), state, first, log_densities)
             if budget.spent > budget.limit:
                 return
 
-    with Stopwatch() as stopwatch:
+    with Stopwatch() as stopwatch, set_up(job) as (graph, state):
+        domains, _, _, work = state
+        budget = work.budget
         try:
-            is_quick = len(cells) == 1 and 60 * len(graph.child) + 20 * len(graph.table) < tuning.QUICK_WORK
+            budget.limit = tuning.QUICK_WORK
+            is_quick = len(cells) == 1 and is_small(graph)
             if is_quick:
-                budget.limit = tuning.QUICK_WORK
                 solve_all()
             if not is_quick or budget.spent > budget.limit:
                 budget.limit = math.inf
                 _watch(solve_all, job, work, stopwatch, report)
         finally:
             # Kernels have no clock, and wrote each row's work. The batch's time is divided in proportion to that.
-            results.seconds[:] *= stopwatch.seconds / max(results.seconds.sum(), 1.0)
+            seconds = results.seconds
+            seconds *= stopwatch.seconds / max(np.add.reduce(seconds), 1.0)
 
 
 def _watch(solve: Callable[[], None], job: Job, work: Workspace, stopwatch: Stopwatch, report: Report | None) -> None:

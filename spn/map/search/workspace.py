@@ -1,5 +1,6 @@
 """The search's scratch memory, allocated once for a batch."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from spn.map.graph.condition import Folding, folding_for
 from spn.map.graph.structure import Graph
 from spn.map.graph.wide import Wides
 from spn.map.search.bounds import Shares, shares_for
-from spn.map.search.budget import new_budget
+from spn.map.search.budget import BUDGET
 
 _GAP = record_type(log_value="f8", log_bound="f8")
 
@@ -46,7 +47,7 @@ def workspace_for(graph: Graph, variables: int, slots: int) -> Workspace:
     # Rewriting exclusive sums can add a node for each edge. Pages that are never touched cost nothing.
     nodes = len(graph.nodes) + len(graph.child)
     return Workspace(
-        budget=new_budget(),
+        budget=new_record(BUDGET, limit=math.inf, stop_through=-1),
         gap=new_record(_GAP),
         folding=folding_for(graph),
         upper=np.empty(nodes, np.complex128),
