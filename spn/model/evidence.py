@@ -43,14 +43,18 @@ def read_evidence(variables: Sequence[Variable | Interval], names: Names, eviden
     """
     if evidence is not None and not hasattr(evidence, "items"):
         raise InputError(f"evidence maps names to states, as in {{'x0': 1}}; this is a {type(evidence).__name__}")
-    found: dict[int, float | list[int]] = {}
+    given = Given({}, {})
     for name, state in () if evidence is None else evidence.items():
         position = names.index(name)
         meaning = _meaning(variables[position], state)
-        if found.setdefault(position, meaning) != meaning:
-            raise InputError(f"{variables[position].name} is given twice, in different ways")
-    values = {position: value for position, value in found.items() if not isinstance(value, list)}
-    return Given(values, {position: states for position, states in found.items() if isinstance(states, list)})
+        if position in given.values or position in given.sets:
+            if given.values.get(position, given.sets.get(position)) != meaning:
+                raise InputError(f"{variables[position].name} is given twice, in different ways")
+        elif isinstance(meaning, list):
+            given.sets[position] = meaning
+        else:
+            given.values[position] = meaning
+    return given
 
 
 def _meaning(variable: Variable | Interval, state: object) -> float | list[int]:
@@ -62,6 +66,8 @@ def _meaning(variable: Variable | Interval, state: object) -> float | list[int]:
         if math.isnan(number := _number(state)):
             raise InputError(f"{variable.name} is continuous and takes a finite number, not {state}")
         return number
+    if type(state) in (int, str) and (position := variable.find(state)) is not None:
+        return position
     if isinstance(state, np.ndarray):
         state = state.tolist()
     if isinstance(state, str) or not isinstance(state, Collection) or variable.find(state) is not None:
@@ -110,15 +116,18 @@ def from_names(
     """
     cells = np.where(network.sizes > 0, MAXIMIZE if maximize is None else SUM_OUT, SUM_OUT)
     values, sets = read_evidence(network.variables, network.by_name, evidence)
-    cells[list(values)] = list(values.values())
-    roles = dict.fromkeys(values, "given")
-    for role, cell, names in (("summed out", SUM_OUT, sum_out), ("maximised", MAXIMIZE, maximize)):
-        for position in map(network.index, _listed(names)):
-            if cell == MAXIMIZE and not network.sizes[position]:
-                raise _continuous(network.names[position])
-            if roles.setdefault(position, role) != role:
-                raise InputError(f"{network.names[position]} cannot be both {role} and {roles[position]}")
-            cells[position] = cell
+    summed = list(map(network.by_name.index, _listed(sum_out)))
+    maximized = list(map(network.by_name.index, _listed(maximize)))
+    for position in (position for position in maximized if not network.variables[position].states):
+        raise _continuous(network.names[position])
+    for roles, clash in (
+        ("summed out and given", values.keys() & summed),
+        ("maximised and given", values.keys() & maximized),
+        ("maximised and summed out", maximized and set(maximized).intersection(summed)),
+    ):
+        if clash:
+            raise InputError(f"{network.names[min(clash)]} cannot be both {roles}")
+    cells[[*values, *summed, *maximized]] = [*values.values(), *[SUM_OUT] * len(summed), *[MAXIMIZE] * len(maximized)]
     allowed = np.ones(network.slot_start[-1], dtype=np.bool_)
     for position, states in sets.items():
         slots = allowed[network.slot_start[position] : network.slot_start[position + 1]]

@@ -60,6 +60,8 @@ class Names:
         Raises:
             InputError: there is no such variable.
         """
+        if type(name) is str and self._positions and (position := self._positions[0].get(name)) is not None:
+            return position  # A task may name thousands, and nearly always exactly.
         position, names = self.find(name), self._names
         if position is None:
             listed = names if len(names) <= 8 else (*names[:5], "...", names[-1])

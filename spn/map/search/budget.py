@@ -13,6 +13,11 @@ BUDGET = record_type(
 )
 
 
+def is_spent(budget: Record) -> bool:
+    """For Python, where a field is quicker to read by its key."""
+    return bool(budget["spent"] > budget["limit"])
+
+
 @inlined
 def must_stop(budget: Record) -> bool:
     return bool(budget.spent > budget.limit or budget.row <= budget.stop_through)

@@ -15,6 +15,7 @@ from spn.map.graph.structure import Graph
 from spn.map.job import Job
 from spn.map.results import Results
 from spn.map.search.batch import guess_rows, record_row, search_rows
+from spn.map.search.budget import is_spent
 from spn.map.search.depth_first import LINEAR
 from spn.map.search.schedule import State, take_turns
 from spn.map.search.setup import for_kernels, is_small, set_up
@@ -51,7 +52,7 @@ def _search_slice(
             take_turns(graph, state)
         finally:
             record_row(row, results, ranking, work)
-        if work.budget.spent > work.budget.limit:
+        if is_spent(work.budget):
             return
         row += 1
 
@@ -75,18 +76,18 @@ def _run(solve_slice: _SolveSlice, job: Job, report: Report | None, results: Res
             rows = cells[first : first + step]
             log_densities = continuous_log_values(network, rows) if continuous else np.empty((len(rows), 0))
             solve_slice(graph, job, for_kernels(results), state, first, log_densities)
-            if budget.spent > budget.limit:
+            if is_spent(budget):
                 return
 
     with Stopwatch() as stopwatch, set_up(job) as (graph, state):
         domains, _, _, work = state
         budget = work.budget
         try:
-            budget.limit = tuning.QUICK_WORK
+            budget["limit"] = tuning.QUICK_WORK
             is_quick = len(cells) == 1 and is_small(graph)
             if is_quick:
                 solve_all()
-            if not is_quick or budget.spent > budget.limit:
+            if not is_quick or is_spent(budget):
                 budget.limit = math.inf
                 _watch(solve_all, job, work, stopwatch, report)
         finally:

@@ -14,6 +14,7 @@ from spn.map.graph.domains import Domains
 from spn.map.graph.passes import list_scope
 from spn.map.graph.structure import Graph
 from spn.map.graph.wide import HUGE, ZERO, Wide, divided, smaller
+from spn.map.search.budget import is_spent
 from spn.map.search.caps import cap_sums
 from spn.map.search.depth_first import LINEAR, explore
 from spn.map.search.frontiers import solve_by_frontiers
@@ -35,8 +36,7 @@ def take_turns(graph: Graph, state: State) -> None:
     budget = work.budget
 
     def is_over() -> bool:
-        has_stopped = budget.spent > budget.limit or budget.row <= budget.stop_through
-        return bool(ranking.summary.unsearched.real == 0 or has_stopped)
+        return bool(ranking.summary.unsearched.real == 0 or is_spent(budget) or budget.row <= budget.stop_through)
 
     allowance, is_early = _first_round(graph), True
     while not is_over():
