@@ -1,8 +1,10 @@
+from .assignments import best, sample
+from .averages import expectation, gradient
 from .boolean import bdd_arrays, bdd_manager, condition, from_bdd, to_bdd
 from .categorical import Categorical
 from .diagram import Diagram
 from .drawing import draw
-from .errors import LimitError, NotMultilinearError
+from .errors import LimitError, NotMultilinearError, PrecisionError
 from .evaluation import evaluate, evaluate_many
 from .expression import Expression, Leaf, terms
 from .layers import Layer, to_layers
@@ -25,12 +27,13 @@ from .operations import (
     sum,
 )
 from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
-from .ranges import bounds
+from .ranges import argmax_leaves, argmin_leaves, bounds, max_leaves, min_leaves
 from .reordering import find_order, rename, transfer
 from .storage import load, save
 from .substitution import substitute
 from .symbols import from_sympy, to_sympy
 from .tables import from_entries, from_table, reduce, to_table
+from .tying import Univariate, tie
 
 __all__ = [
     "Arrays",
@@ -42,11 +45,16 @@ __all__ = [
     "LimitError",
     "Manager",
     "NotMultilinearError",
+    "PrecisionError",
+    "Univariate",
     "apply",
     "argmax",
+    "argmax_leaves",
     "argmin",
+    "argmin_leaves",
     "bdd_arrays",
     "bdd_manager",
+    "best",
     "bounds",
     "compose",
     "condition",
@@ -57,19 +65,23 @@ __all__ = [
     "equal",
     "evaluate",
     "evaluate_many",
+    "expectation",
     "find_order",
     "from_arrays",
     "from_bdd",
     "from_entries",
     "from_sympy",
     "from_table",
+    "gradient",
     "ite",
     "leaves",
     "load",
     "map_leaves",
     "marginalize",
+    "max_leaves",
     "max_out",
     "maximum",
+    "min_leaves",
     "min_out",
     "minimum",
     "parameters",
@@ -79,12 +91,14 @@ __all__ = [
     "rename",
     "restrict",
     "round",
+    "sample",
     "save",
     "size",
     "substitute",
     "sum",
     "support",
     "terms",
+    "tie",
     "to_arrays",
     "to_bdd",
     "to_layers",

@@ -40,7 +40,7 @@ def assemble(
         if plain and not manager.exact:
             made[is_leaf] = store.codec.encode_floats(leaves)
         else:
-            made[is_leaf] = nodes = list(map(manager._node, leaves))
+            made[is_leaf] = nodes = list(map(manager._leaf, leaves))
             lowest = min(int(rows["level"][~is_leaf].max(initial=-1)), LEAF - 1)
             in_order &= min(map(store.table.block.level.__getitem__, nodes)) > lowest
         store.table.build(rows, made)

@@ -43,7 +43,7 @@ class Categorical:
         chosen, manager = self._in_order(branches), self.manager
 
         def work() -> int:
-            nodes = list(map(manager._node, chosen))
+            nodes = list(map(manager._leaf, chosen))
             last = nodes[-1]
             for level in reversed(manager._store.names.bits(self.name)):
                 pairs = zip(nodes[::2], [*nodes[1::2], last], strict=False)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 from padd.core import operators
 from padd.core.connectives import AND, OR, XOR
@@ -11,6 +13,9 @@ from padd.expression import NUMBERS, Expression, Leaf, power
 
 if TYPE_CHECKING:
     from padd.manager import Manager
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Diagram:
@@ -217,6 +222,29 @@ class Diagram:
 
 Operand: TypeAlias = Diagram | Leaf
 OPERANDS = (Diagram, Expression, *NUMBERS)
+BOOL_OPERAND = (
+    "an operand is a bool, as `==` and `!=` give when they compare whole diagrams; "
+    "compare at each assignment with padd.equal(f, g), or write 0 or 1"
+)
+
+
+def in_fixed_order(function: Callable[P, T]) -> Callable[P, T]:
+    """Keep the manager among the arguments from moving any level while `function`, which holds some, runs."""
+
+    @functools.wraps(function)
+    def pinned(*arguments: P.args, **keywords: P.kwargs) -> T:
+        for argument in *arguments, *keywords.values():
+            if store := getattr(argument._manager if type(argument) is Diagram else argument, "_store", None):
+                pin = object()
+                try:
+                    with store.lock:  # Waits for a move that another thread has begun.
+                        store.pins.add(pin)
+                    return function(*arguments, **keywords)
+                finally:
+                    store.pins.discard(pin)
+        return function(*arguments, **keywords)
+
+    return pinned
 
 
 def manager_of(*operands: object) -> Manager:
@@ -224,5 +252,7 @@ def manager_of(*operands: object) -> Manager:
     for operand in operands:
         if isinstance(operand, Diagram):
             return operand._manager
+    if bool in map(type, operands):
+        raise TypeError(BOOL_OPERAND)
     kinds = " and ".join(sorted({type(operand).__name__ for operand in operands})) or "nothing"
     raise TypeError(f"expected a Diagram, not {kinds}")

@@ -3,7 +3,8 @@
 import os
 from typing import Any, NamedTuple
 
-from padd.core.nodes import FRACTION, LEAF, unpacked
+from padd.core.codec import Codec
+from padd.core.nodes import FRACTION, LEAF, LINEAR, unpacked
 from padd.core.states import BIT, State
 from padd.diagram import Diagram
 from padd.errors import LimitError
@@ -36,14 +37,24 @@ def _shown_nodes(f: Diagram) -> dict[int, _Shown]:
             if row in reached and level < LEAF:
                 axis = axis_of(store.names, store.names.variables[level])
                 found[row] = _Shown(axis.name, {}, axis.states is not BIT)
-                for state, child in zip(axis.states.values, axis.children(rows, row)[0].tolist(), strict=True):
+                for state, child in axis.branches(rows, row):
                     found[row].children.setdefault(child, []).append(state)
                     reached.add(child)
             elif level >= LEAF:
-                is_long = level < FRACTION and store.codec.count_terms(node) > MOST_SHOWN_TERMS
-                text = f"(more than {MOST_SHOWN_TERMS} terms)" if is_long else show(store.codec.decode(node))
-                found[row] = _Shown(text, {})
+                found[row] = _Shown(_leaf_text(store.codec, level, node), {})
     return dict(reversed(found.items()))
+
+
+def _leaf_text(codec: Codec, level: int, node: int) -> str:
+    if level < LINEAR:
+        try:
+            leaf = codec.expand(node, MOST_SHOWN_TERMS**2)
+        except LimitError:
+            return f"(a polynomial of {len(codec.table.walk(node, FRACTION)):,} nodes)"
+        is_long = len(leaf.terms) > MOST_SHOWN_TERMS
+    else:
+        is_long = level < FRACTION and codec.count_terms(node) > MOST_SHOWN_TERMS
+    return f"(more than {MOST_SHOWN_TERMS} terms)" if is_long else show(codec.decode(node))
 
 
 def _listing(states: list[State]) -> str:

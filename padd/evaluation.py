@@ -1,29 +1,36 @@
 """The value of a diagram at one point, or at a whole array of them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from padd.core.names import Names
-from padd.core.nodes import FRACTION, LEAF, NUMBER, Ints, Records, unpacked
+from padd.core import tuning
+from padd.core.names import Names, kind_at
+from padd.core.nodes import FRACTION, LEAF
 from padd.core.states import BIT
-from padd.core.tuning import VISITS_PER_SLICE
 from padd.diagram import Diagram, manager_of
-from padd.expression import Number, as_bit, as_number
-from padd.node_arrays import walk
-from padd.plumbing.jit import kernel
+from padd.expression import Number, as_number
+from padd.polynomials import flattened, plain_values
+from padd.precision import HARMLESS_CANCELLATION, checked_values
+
+_RULES = {"binary": "0 or 1", "probability": "a probability, from 0 to 1", "ordinary": "a number"}
 
 
-def _given(values: Mapping[str, Any], name: str) -> Any:
+def value_for(values: Mapping[str, Any], name: str) -> Any:
     if name not in values:
         raise ValueError(f"no value is given for {name!r}; restrict and substitute take some of the names")
     return values[name]
 
 
 def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
-    """Return the number at an assignment of variables and parameters. Those that it skips may be left out."""
+    """Return the number at an assignment of variables and parameters. Those that it skips may be left out.
+
+    Raises:
+        PrecisionError: The terms of the leaf cancel, and rounding has destroyed what is left.
+    """
     store = manager_of(f)._store
     names, codec = store.names, store.codec
     if not values.keys() <= names.levels.keys():
@@ -34,22 +41,19 @@ def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
             name = names.variables[level]
             states = names.categoricals.get(name, BIT)
             shift = names.levels[name] + states.width - 1 - level
-            node = block.high[node] if states.position(name, _given(values, name)) >> shift & 1 else block.low[node]
+            node = block.high[node] if states.position(name, value_for(values, name)) >> shift & 1 else block.low[node]
         if level >= FRACTION:
             return codec.number(node)
-        given: dict[int, Number] = {}
-        results: list[Number] = []
-        for level, part, low, high in unpacked(store.table.walk(node, FRACTION)):
-            if level >= FRACTION:
-                results.append(codec.number(part))
-                continue
-            if level not in given:
-                name = names.by_level[level]
-                value = _given(values, name)
-                given[level] = codec.coerce(as_bit(name, value) if level & 1 else value)
-            factor, slope = given[level], results[high]
-            results.append(results[low] + factor * slope if factor and slope else results[low])
-    return as_number(results[-1])
+        leaf = flattened(codec, store.table.walk(node, FRACTION))
+        point = [codec.value_of(name, value_for(values, name)) for name in map(names.by_level.__getitem__, leaf.levels)]
+    if codec.exact:
+        return codec.coerce(plain_values(leaf.rows, leaf.numbers.tolist(), point)[-1])  # type: ignore[no-any-return]
+    if len(leaf.rows) < tuning.FEW_ROWS:
+        value = plain_values(leaf.rows, leaf.numbers.tolist(), point)[-1]
+        magnitude = plain_values(leaf.rows, np.abs(leaf.numbers).tolist(), list(map(abs, point)))[-1]
+        if magnitude <= HARMLESS_CANCELLATION * abs(value) < math.inf:
+            return value + 0.0  # type: ignore[no-any-return]
+    return float(checked_values(leaf, np.array([len(leaf.rows) - 1]), np.array([point]), np.zeros(1, np.int64))[0])
 
 
 def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
@@ -58,24 +62,17 @@ def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> NDArray[np.flo
     `values` may be a DataFrame. Every variable and parameter that occurs in `f` needs a value.
     """
     store = manager_of(f)._store
-    with store.lock:
-        rows = walk(f, FRACTION)
-        for row in np.flatnonzero(rows["level"] == FRACTION).tolist():
-            rows["level"][row], rows["value"][row] = NUMBER, store.codec.number(int(rows["node"][row]))
-    levels = np.unique(rows["level"][rows["level"] < FRACTION])
-    rows["node"] = np.searchsorted(levels, rows["level"])  # From here on, the row's column of inputs.
     given = {name: _as_array(store.names, name, values[name]) for name in values}
     shape = np.broadcast_shapes(*{array.shape for array in given.values()})
-    columns = [np.broadcast_to(_column(store.names, level, given), shape).reshape(-1) for level in levels.tolist()]
+    with store.lock:
+        flat = flattened(store.codec, store.table.walk(f._node, FRACTION))
+        columns = [np.broadcast_to(_column(store.names, level, given), shape).reshape(-1) for level in flat.levels]
     out = np.empty(int(np.prod(shape)))
-    steps = len(levels) + np.count_nonzero((rows["level"] >= LEAF) & (rows["level"] < FRACTION)) + 1
-    batch = max(1, min(VISITS_PER_SLICE // int(steps), max(1 << 12, (1 << 17) // (len(levels) + 1))))
-    results, stamps, stack = np.empty(len(rows)), np.full(len(rows), -1), np.empty(len(rows), np.int32)
+    batch = max(tuning.LEAST_POINTS, max(tuning.INPUTS_PER_BATCH, 4 * len(flat.rows)) // (len(columns) + 1))
     for start in range(0, len(out), batch):
-        part = out[start : start + batch]
-        inputs = np.array([column[start : start + batch] for column in columns], float).reshape(-1, len(part))
-        _evaluate_points(rows, inputs, start, part, results, stamps, stack)
-    as_number(out.max(initial=0))  # Refuses NaN.
+        count = min(batch, len(out) - start)
+        points = np.array([column[start : start + batch] for column in columns], float).reshape(-1, count).T.copy()
+        out[start : start + batch] = checked_values(flat, np.full(count, len(flat.rows) - 1), points, np.arange(count))
     return out.reshape(shape)
 
 
@@ -90,45 +87,15 @@ def _as_array(names: Names, name: str, values: ArrayLike) -> NDArray[Any]:
 def _column(names: Names, level: int, given: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     """Return the checked values of the bit or parameter at `level`."""
     name = names.by_level[level]
-    array: NDArray[Any] = _given(given, name)
+    array: NDArray[Any] = value_for(given, name)
     if name in names.categoricals:
         return np.asarray(array >> names.bits(name)[-1] - level & 1)
-    binary = level < LEAF or level & 1
     if array.dtype.kind not in "biuf":
         array = np.array([as_number(value) for value in array.ravel().tolist()], float).reshape(array.shape)
-    wrong = (array != 0) & (array != 1) if binary else np.isnan(array)
+    kind = "binary" if level < LEAF else kind_at(level)
+    wrong = (array != 0) & (array != 1) if kind == "binary" else np.isnan(array)
+    if kind == "probability":
+        wrong |= (array < 0) | (array > 1)
     if wrong.any():
-        raise ValueError(f"{name!r} must be {'0 or 1' if binary else 'a number'}, not {array[wrong].flat[0]}")
+        raise ValueError(f"{name!r} must be {_RULES[kind]}, not {array[wrong].flat[0]}")
     return array
-
-
-@kernel
-def _evaluate_points(
-    rows: Records, inputs: Records, first: int, out: Records, results: Records, stamps: Records, stack: Ints
-) -> None:
-    """A row's entry in `results` is good for the point whose number is in `stamps`."""
-    for point in range(len(out)):
-        leaf = len(rows) - 1
-        while rows[leaf].level < LEAF:
-            row = rows[leaf]
-            leaf = row.high if inputs[row.node, point] else row.low
-        if rows[leaf].level == NUMBER:
-            out[point] = rows[leaf].value
-            continue
-        stamp, depth = first + point, 1
-        stack[0] = leaf
-        while depth:
-            index = stack[depth - 1]
-            row = rows[index]
-            if row.level == NUMBER:
-                results[index] = row.value
-            elif stamps[row.low] != stamp or stamps[row.high] != stamp:
-                stack[depth] = row.low if stamps[row.low] != stamp else row.high
-                depth += 1
-                continue
-            else:
-                factor, slope = inputs[row.node, point], results[row.high]
-                results[index] = results[row.low] + (factor * slope if factor != 0 and slope != 0 else 0.0)
-            stamps[index] = stamp
-            depth -= 1
-        out[point] = results[leaf]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -17,12 +19,46 @@ Monomial: TypeAlias = tuple[str, ...]
 Terms: TypeAlias = tuple[tuple[Monomial, Number], ...]
 
 NUMBERS = (float, int, numbers.Real, np.bool_, Decimal)
+_PLAIN_SUM = 4  # This few terms are as the user wrote them, and add up as Python's floats do.
+HEAVY_CANCELLATION = 1e4  # Where terms are this many times their sum, floats are not trusted unchecked.
 _NONE: frozenset[str] = frozenset()
+
+
+def _keeping_exact(operation: Callable[[Any, Any], Any]) -> Any:
+    def operate(self: Unrounded, other: Any) -> Any:
+        if not isinstance(other, int | float | Fraction):
+            return NotImplemented
+        if isinstance(other, float) and not math.isfinite(other):
+            return operation(float(self), other)
+        return Unrounded(operation(Fraction(self), Fraction(other)))
+
+    return operate
+
+
+class Unrounded(Fraction):
+    """A coefficient of a float manager's leaf with probabilities, where terms cancel too much to be rounded.
+
+    It prints as the nearest float, and its arithmetic is exact even with floats.
+    """
+
+    __slots__ = ()
+    __add__ = __radd__ = _keeping_exact(operator.add)
+    __mul__ = __rmul__ = _keeping_exact(operator.mul)
+    __sub__, __rsub__ = _keeping_exact(operator.sub), _keeping_exact(lambda x, y: y - x)
+    __truediv__ = _keeping_exact(operator.truediv)
+
+    def __neg__(self) -> Unrounded:
+        return Unrounded(-self.numerator, self.denominator)
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+    __str__ = __repr__
 
 
 def as_number(value: Any) -> Number:
     """Return any kind of real number as an int, a float or a fraction. NaN is refused."""
-    if type(value) not in (float, int, Fraction):
+    if type(value) not in (float, int, Fraction, Unrounded):
         if not isinstance(value, NUMBERS):
             raise TypeError(f"expected a real number, not {type(value).__name__}")
         if isinstance(value, numbers.Integral | np.bool_):
@@ -109,6 +145,16 @@ class Expression:
 
     def substitute(self, values: Mapping[str, Leaf]) -> Leaf:
         """Replace parameters by numbers or expressions, all at once. Names that do not occur are ignored."""
+        parts = self._substituted_terms(values)
+        total = add_up(parts)
+        if len(parts) <= _PLAIN_SUM or not _cancels(parts, total):
+            return total
+        from padd import Manager, substitute  # Diagrams know how to keep the digits right.
+
+        f = Manager().constant(self)
+        return substitute(f, {name: value for name, value in values.items() if name in f.manager}).value
+
+    def _substituted_terms(self, values: Mapping[str, Leaf]) -> list[Leaf]:
         parts = []
         for monomial, coefficient in self._terms:
             kept = tuple(name for name in monomial if name not in values)
@@ -120,7 +166,7 @@ class Expression:
                         value = as_bit(name, value) if name in self._binary else as_number(value)
                     part = part * value if part != 0 and value != 0 else 0
             parts.append(part)
-        return add_up(parts)
+        return parts
 
     def derivative(self, name: str) -> Leaf:
         """Return the partial derivative by the parameter `name`."""
@@ -268,6 +314,16 @@ def _binary_of(leaves: Iterable[Leaf]) -> frozenset[str]:
         if len(expression.binary) < len(binary) and (mixed := (expression.parameters & binary) - expression.binary):
             raise ValueError(f"the parameter {min(mixed)!r} is binary in one expression and not in another")
     return binary
+
+
+def _cancels(parts: Sequence[Leaf], total: Leaf) -> bool:
+    """Tell whether some coefficient of `total` is much smaller than a float that went into it."""
+    sums: dict[Monomial, Any] = dict(terms(total))
+    return any(
+        type(value) is float and abs(value) > HEAVY_CANCELLATION * abs(sums.get(monomial, 0))
+        for part in parts
+        for monomial, value in terms(part)
+    )
 
 
 def add_up(leaves: Sequence[Leaf]) -> Leaf:

@@ -1,6 +1,6 @@
 """A diagram read one whole variable at a time, whatever its number of states."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from padd.core.names import Names
 from padd.core.nodes import LEAF, Records
-from padd.core.states import States
+from padd.core.states import BIT, State, States
 from padd.diagram import Diagram, manager_of
 from padd.node_arrays import walk
 
@@ -28,6 +28,13 @@ class Axis(NamedTuple):
             halves = [np.where(tests, rows[side][reached], reached) for side in ("low", "high")]
             reached = np.stack(halves, axis=2).reshape(len(reached), -1)
         return reached[:, : self.states.count]
+
+    def branches(self, rows: Records, row: int) -> Iterable[tuple[State, int]]:
+        """Return each state, with the row that it leads to from one row."""
+        if self.states is not BIT:
+            return zip(self.states.values, self.children(rows, row)[0].tolist(), strict=True)
+        tests = rows["level"][row] == self.level
+        return enumerate((rows["low"].item(row), rows["high"].item(row)) if tests else (row, row))
 
 
 class Layer(NamedTuple):

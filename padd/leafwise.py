@@ -12,9 +12,8 @@ from typing import Any
 from padd import operations
 from padd.assembly import assemble
 from padd.core import operators
-from padd.core.nodes import LEAF
-from padd.diagram import Diagram, Operand, manager_of
-from padd.expression import Expression
+from padd.core.nodes import FRACTION, LEAF
+from padd.diagram import Diagram, Operand, in_fixed_order, manager_of
 
 _NATIVE: list[tuple[object, Callable[[Any, Any], Diagram]]] = [
     *[(getattr(operator, name),) * 2 for name in ("add", "sub", "mul", "truediv", "lt", "le", "gt", "ge")],
@@ -24,6 +23,7 @@ _NATIVE: list[tuple[object, Callable[[Any, Any], Diagram]]] = [
 ]
 
 
+@in_fixed_order
 def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Diagram:
     """Return the diagram of `function(leaf of f, leaf of g)` at each assignment.
 
@@ -34,7 +34,7 @@ def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Di
     manager = manager_of(f, g)
     for known, native in _NATIVE:
         if function is known:
-            return native(manager.constant(f), g)
+            return native(manager._diagram(manager._node, f), g)
     store = manager._store
     with store.lock:
         rows = store.table.walk(store.attempt(manager._call, operators.ZIP, f, g), LEAF)
@@ -43,6 +43,7 @@ def apply(function: Callable[[Any, Any], Operand], f: Operand, g: Operand) -> Di
     return assemble(manager, rows, is_leaf, list(map(function, *pairs)))
 
 
+@in_fixed_order
 def map_leaves(function: Callable[[Any], Operand], f: Diagram) -> Diagram:
     """Return `f` with `function(leaf)` for each leaf. `function` is called once for each distinct one."""
     store = manager_of(f)._store
@@ -53,13 +54,15 @@ def map_leaves(function: Callable[[Any], Operand], f: Diagram) -> Diagram:
     return assemble(f._manager, rows, is_leaf, list(map(function, leaves)))
 
 
+@in_fixed_order
 def round(f: Diagram, digits: int = 0) -> Diagram:
-    """Round every number and coefficient to `digits` decimal places, merging leaves that become equal."""
+    """Round every number and coefficient to `digits` decimal places, merging leaves that become equal.
 
-    def rounded(leaf: Any) -> Any:
-        if isinstance(leaf, Expression):
-            terms: Any = [(monomial, builtins.round(value, digits)) for monomial, value in leaf.terms]
-            return Expression(terms, leaf.binary)
-        return builtins.round(leaf, digits)
-
-    return map_leaves(rounded, f)
+    With probabilities, it rounds the values that a leaf has where each of them is 0 or 1.
+    """
+    store = manager_of(f)._store
+    with store.lock:
+        rows = store.table.walk(f._node, FRACTION)
+        is_number = rows["level"] >= FRACTION
+        numbers: list[Any] = store.codec.decode_all(rows["node"][is_number])
+    return assemble(f._manager, rows, is_number, [builtins.round(number, digits) for number in numbers])

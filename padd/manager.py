@@ -1,17 +1,18 @@
 """The manager: it declares names, and owns the nodes that its diagrams share."""
 
+import math
 import operator
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from padd.categorical import Categorical
-from padd.core import operators
+from padd.core import operators, tuning
 from padd.core.names import Names, kind_at
 from padd.core.nodes import NOT_BOOLEAN, ONE, SYMBOLIC, ZERO
 from padd.core.states import BIT, State, States
 from padd.core.store import Store
-from padd.diagram import Diagram, Operand
+from padd.diagram import BOOL_OPERAND, Diagram, Operand
 
 DEFAULT_NODE_LIMIT = 50_000_000
 _LIMITS = range(8, 2**29)
@@ -30,11 +31,13 @@ class Manager:
     Args:
         exact: Keep numbers as fractions, not floats.
         node_limit: An operation that needs more nodes raises `LimitError`.
+        reorder: Look for a better order of the variables whenever the live nodes have doubled. Diagrams keep
+            their meaning and identity, but their root, size and paths change.
     """
 
-    def __init__(self, *, exact: bool = False, node_limit: int = DEFAULT_NODE_LIMIT) -> None:
+    def __init__(self, *, exact: bool = False, node_limit: int = DEFAULT_NODE_LIMIT, reorder: bool = False) -> None:
         self._store = Store(bool(exact), DEFAULT_NODE_LIMIT)
-        self.node_limit = node_limit
+        self.node_limit, self.reorder = node_limit, reorder
 
     @property
     def exact(self) -> bool:
@@ -50,6 +53,16 @@ class Manager:
             raise ValueError(f"node_limit must be from {_LIMITS[0]} to {_LIMITS[-1]:,}, not {limit:,}")
         with self._store.lock:
             self._store.table.set_limit(limit)
+
+    @property
+    def reorder(self) -> bool:
+        return self._store.reorder_at < math.inf
+
+    @reorder.setter
+    def reorder(self, is_on: bool) -> None:
+        with self._store.lock:
+            self._store.reorder_at = tuning.FIRST_REORDERING if is_on else math.inf
+            self._store.collect_at = int(min(self._store.collect_at, self._store.reorder_at))
 
     @property
     def order(self) -> tuple[str, ...]:
@@ -68,6 +81,10 @@ class Manager:
     def is_binary(self, name: str) -> bool:
         """Return whether a parameter was declared binary."""
         return kind_at(self._store.names.parameter(name)) == "binary"
+
+    def is_probability(self, name: str) -> bool:
+        """Return whether a parameter was declared as a probability."""
+        return kind_at(self._store.names.parameter(name)) == "probability"
 
     def declare(self, *names: str) -> None:
         """Put those of the variables that are new at the bottom of the order."""
@@ -102,9 +119,22 @@ class Manager:
     def parameters(self, *names: str, binary: bool = False) -> tuple[Diagram, ...]:
         return tuple(self.parameter(name, binary) for name in names)
 
+    def probability(self, name: str) -> Diagram:
+        """Return a parameter that lies from 0 to 1, declaring it if it is new.
+
+        Leaves hold it as `(1 - p) * low + p * high`, so the probability of an event is no larger than the event's
+        own diagram, and evaluating it subtracts nothing. Long sums of parameters are better off with `parameter`.
+        """
+        with self._store.lock:
+            self._store.names.declare_parameter(name, "probability")
+        return self._diagram(self._symbol, name)
+
+    def probabilities(self, *names: str) -> tuple[Diagram, ...]:
+        return tuple(map(self.probability, names))
+
     def constant(self, value: Operand) -> Diagram:
         """Return a number or an expression as a diagram, declaring any new parameters."""
-        return self._diagram(self._node, value)
+        return self._diagram(self._leaf, value)
 
     def __contains__(self, name: object) -> bool:
         return name in self._store.names.levels
@@ -125,14 +155,14 @@ class Manager:
     def __deepcopy__(self, memo: object) -> "Manager":
         return self  # Copies of its diagrams are those diagrams, so they stay with it.
 
-    def __getstate__(self) -> tuple[bool, int, Names]:
-        return self.exact, self.node_limit, self._store.names
+    def __getstate__(self) -> tuple[bool, int, bool, Names]:
+        return self.exact, self.node_limit, self.reorder, self._store.names
 
-    def __setstate__(self, state: tuple[bool, int, Names]) -> None:
-        exact, limit, names = state
+    def __setstate__(self, state: tuple[bool, int, bool, Names]) -> None:
+        exact, limit, reorder, names = state
         self._store = Store(exact, limit)
-        for name in [*names.places, *names.levels]:
-            self._store.names.declare_like(name, names, name)
+        self._store.names.declare_all(names)
+        self.reorder = reorder
 
     def _diagram(self, work: Callable[..., int], *arguments: Any) -> Diagram:
         """Return the diagram of the node that `work` makes. Only `work` may turn operands into nodes."""
@@ -156,10 +186,16 @@ class Manager:
 
     def _node(self, operand: Operand) -> int:
         if type(operand) is not Diagram:
+            if type(operand) is bool:
+                raise TypeError(BOOL_OPERAND)
             return self._store.codec.encode(operand)
         if operand._manager is not self:
             raise ValueError("the diagrams belong to two different managers; move one with padd.transfer")
         return operand._node
+
+    def _leaf(self, value: Operand) -> int:
+        """As `_node`, for a value in a table or from a function, which may be a bool."""
+        return self._node(int(value) if type(value) is bool else value)
 
     def _call(self, op: int, a: Operand, b: Operand, c: Operand = 0, d: Operand = 0) -> int:
         node = self._node

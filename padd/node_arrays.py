@@ -8,9 +8,9 @@ import numpy as np
 from padd.assembly import rearrange
 from padd.core.names import Kind, kind_at
 from padd.core.nodes import FRACTION, LEAF, NODE, NUMBER, ONE, ZERO, Ints, Records
-from padd.core.operators import COMPOSE, ITE
+from padd.core.operators import COMPOSE, ITE, NO_COMPLEMENT
 from padd.core.states import States
-from padd.diagram import Diagram, manager_of
+from padd.diagram import Diagram, in_fixed_order, manager_of
 from padd.expression import Leaf
 from padd.manager import Manager
 from padd.operations import without_spare_codes
@@ -33,10 +33,10 @@ class Arrays(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """A diagram whose leaves are only numbers: a parameter's node means `low + parameter * high`."""
+    """A diagram whose leaves are only numbers: parameters have nodes, as they do in a table."""
 
     arrays: Arrays
-    parameters: dict[str, Kind]  # In the order of declaration.
+    parameters: dict[str, Kind]  # From the root down.
     variables: dict[str, States]
 
 
@@ -86,15 +86,17 @@ def saturated(f: Diagram, names: Iterable[str]) -> Diagram:
             if (states := store.names.categoricals[name]).has_spare_codes:
                 in_use = without_spare_codes(store, ONE, [name])
                 for level, bit in zip(store.names.bits(name), states.code(states.count - 1), strict=True):
-                    entries.append((level, store.engine.run(ITE, in_use, store.table.make(level, ZERO, ONE), bit)))
+                    node = store.engine.run(ITE, in_use, store.table.make(level, ZERO, ONE), bit)
+                    entries.append((level, node, NO_COMPLEMENT))
         return store.engine.run(COMPOSE, f._node, entries=tuple(sorted(entries))) if entries else f._node
 
     return f._manager._diagram(work)
 
 
+@in_fixed_order
 def pack(f: Diagram) -> Packed:
     arrays, names = _arrays(f, FRACTION), f._manager._store.names
-    parameters = {name: kind_at(names.levels[name]) for name in arrays.names[::-1] if name not in names.places}
+    parameters = {name: kind_at(names.levels[name]) for name in arrays.names if name not in names.places}
     return Packed(arrays, parameters, {name: names.states(name) for name in arrays.names if name in names.places})
 
 
@@ -102,8 +104,7 @@ def unpack(manager: Manager, packed: Packed) -> Diagram:
     """Return a packed diagram in `manager`, declaring the names that are new to it."""
     names = manager._store.names
     with manager._store.lock:
-        for name, kind in packed.parameters.items():
-            names.declare_parameter(name, kind)
+        names.declare_parameters(packed.parameters)
         for name, states in packed.variables.items():
             names.declare_variable(name, states)
     return at_names(manager, packed.arrays, packed.arrays.names)
@@ -130,6 +131,7 @@ def check_arrays(arrays: Arrays) -> None:
             raise ValueError(f"node {wrong[0]} has {field} {column[wrong[0]]}, which {cause}")
 
 
+@in_fixed_order
 def at_names(manager: Manager, arrays: Arrays, names: Sequence[str]) -> Diagram:
     """Return the diagram of arrays with `names` in place of their own."""
     check_arrays(arrays)

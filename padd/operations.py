@@ -6,12 +6,14 @@ from typing import Any
 
 from padd.categorical import Categorical
 from padd.core import operators
+from padd.core.engine import Entry
 from padd.core.names import listed
-from padd.core.nodes import LEAF, ONE, ZERO
+from padd.core.nodes import LEAF, LINEAR, ONE, ZERO
 from padd.core.states import State
 from padd.core.store import Store
-from padd.diagram import Diagram, Operand, manager_of
+from padd.diagram import BOOL_OPERAND, Diagram, Operand, manager_of
 from padd.expression import NUMBERS, as_bit
+from padd.manager import Manager
 from padd.plumbing.folding import balanced_fold
 
 
@@ -55,7 +57,9 @@ def product(operands: Iterable[Operand]) -> Diagram:
 def _combine_all(combine: Callable[[Diagram, Diagram], Diagram], operands: Iterable[Operand]) -> Diagram:
     operands = list(operands)
     manager = manager_of(*operands)
-    layer = [operand if isinstance(operand, Diagram) else manager.constant(operand) for operand in operands]
+    layer = [
+        operand if isinstance(operand, Diagram) else manager._diagram(manager._node, operand) for operand in operands
+    ]
     return balanced_fold(combine, layer, layer[0])
 
 
@@ -81,7 +85,7 @@ def _eliminate(op: int, f: Operand, g: Operand, names: str | Iterable[str]) -> D
         if store.names.categoricals:
             levels = store.names.whole(levels)
             second = without_spare_codes(store, second, eliminated) if op == operators.SUM_OUT else second
-        return store.engine.run(op, first, second, ZERO, ZERO, tuple([(level, ZERO) for level in levels]))
+        return store.engine.run(op, first, second, ZERO, ZERO, tuple([(level, ZERO, ZERO) for level in levels]))
 
     return manager._diagram(work)
 
@@ -111,22 +115,31 @@ def replace(f: Diagram, level_of: Callable[[str], int], replacements: Mapping[st
     manager = f._manager
 
     def work() -> int:
-        entries: list[tuple[int, int]] = []
+        entries: list[Entry] = []
         for name, value in replacements.items():
             level = level_of(name)
-            if name in manager._store.names.categoricals:
-                entries += enumerate(_code_nodes(manager[name], value), level)
-                continue
-            if (level < LEAF or level & 1) and isinstance(value, NUMBERS):
-                node = as_bit(name, value)
+            if level >= LINEAR:
+                number_or_more = manager._store.codec.value_of(name, value) if isinstance(value, NUMBERS) else value
+                entries.append((level, manager._node(number_or_more), ONE))
+            elif level >= LEAF:
+                entries.append(chance_entry(manager, name, value))
+            elif name in manager._store.names.categoricals:
+                bits = enumerate(_code_nodes(manager[name], value), level)
+                entries += [(bit, node, operators.NO_COMPLEMENT) for bit, node in bits]
             else:
-                node = manager._node(value)
-                if level < LEAF:
-                    manager._need_boolean(node)
-            entries.append((level, node))
+                node = as_bit(name, value) if isinstance(value, NUMBERS) else manager._node(value)
+                manager._need_boolean(node)
+                entries.append((level, node, operators.NO_COMPLEMENT))
         return manager._store.engine.run(operators.COMPOSE, f._node, ZERO, ZERO, ZERO, tuple(sorted(entries)))
 
     return manager._diagram(work)
+
+
+def chance_entry(manager: Manager, name: str, chance: Operand) -> Entry:
+    """Return the row of a mapping that weighs the high child of the nodes of `name` by `chance`."""
+    store = manager._store
+    node = manager._node(store.codec.value_of(name, chance) if isinstance(chance, NUMBERS) else chance)
+    return store.names.level(name), node, store.engine.run(operators.DOT, ONE, ONE, node, store.codec.encode(-1))
 
 
 def _code_nodes(variable: Categorical, value: Any) -> list[int]:
@@ -141,16 +154,23 @@ def _code_nodes(variable: Categorical, value: Any) -> list[int]:
 
 def restrict(f: Diagram, assignment: Mapping[str, State]) -> Diagram:
     """Fix variables at 0 or 1, and categorical ones at a state."""
-    return compose(f, assignment)
+    return replace(f, manager_of(f)._store.names.variable, assignment)
 
 
 def compose(f: Diagram, conditions: Mapping[str, Operand | Categorical | State]) -> Diagram:
     """Replace variables by 0/1 diagrams, and categorical ones by others with the same states, all at once."""
-    return replace(f, manager_of(f)._store.names.variable, conditions)
+    names = manager_of(f)._store.names
+    if any(type(value) is bool and name not in names.categoricals for name, value in conditions.items()):
+        raise TypeError(BOOL_OPERAND)
+    return replace(f, names.variable, conditions)
 
 
 def derivative(f: Diagram, name: str) -> Diagram:
     """Return the partial derivative of every leaf by the parameter `name`."""
     store = manager_of(f)._store
-    entries = ((store.names.parameter(name), ZERO),)
-    return f._manager._diagram(lambda: store.engine.run(operators.DERIVE, f._node, entries=entries))
+
+    def work() -> int:
+        entries = ((store.names.parameter(name), store.codec.encode(-1), ZERO),)
+        return store.engine.run(operators.DERIVE, f._node, entries=entries)
+
+    return f._manager._diagram(work)

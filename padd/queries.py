@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from padd.core.names import listed
-from padd.core.nodes import FRACTION, LEAF, ZERO
+from padd.core.nodes import FRACTION, LEAF, ZERO, last_parents
 from padd.core.states import BIT, State
-from padd.diagram import Diagram, manager_of
+from padd.diagram import Diagram, in_fixed_order, manager_of
 from padd.expression import Leaf, Number
 from padd.layers import walk_with_axes
 from padd.node_arrays import walk
@@ -38,6 +38,7 @@ def support(f: Diagram) -> tuple[str, ...]:
     return tuple(dict.fromkeys([variables[level] for level in sorted(set(levels[levels < LEAF].tolist()))]))
 
 
+@in_fixed_order
 def parameters(f: Diagram) -> frozenset[str]:
     """Return the parameters that occur in the leaves."""
     levels = walk(f, FRACTION)["level"]
@@ -61,8 +62,7 @@ def paths(f: Diagram) -> Iterator[tuple[dict[str, State], Leaf]]:
         elif (axis := axis_at[level[row]]).states is BIT:
             untried += (len(tests), axis.name, 1, high[row]), (len(tests), axis.name, 0, low[row])
         else:
-            branches = zip(axis.states.values, axis.children(rows, row)[0].tolist(), strict=True)
-            untried += reversed([(len(tests), axis.name, state, child) for state, child in branches])
+            untried += reversed([(len(tests), axis.name, state, child) for state, child in axis.branches(rows, row)])
         if not untried:
             return
         depth, name, state, row = untried.pop()
@@ -71,12 +71,18 @@ def paths(f: Diagram) -> Iterator[tuple[dict[str, State], Leaf]]:
         tests[name] = state
 
 
+def covering(tested: Iterable[str], names: str | Iterable[str]) -> list[str]:
+    """Return `names` without repeats, having checked that all the variables `tested` are among them."""
+    given = dict.fromkeys(listed(names))
+    if missing := [name for name in tested if name not in given]:
+        raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
+    return list(given)
+
+
 def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
     """Return exactly how many assignments to `names`, by default all the variables, make `f` other than 0."""
     store, tested = manager_of(f)._store, support(f)
-    counted = set(f._manager.order if names is None else listed(names))
-    if missing := [name for name in tested if name not in counted]:
-        raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
+    counted = set(covering(tested, f._manager.order if names is None else names))
     sizes = Counter(store.names.states(name).count for name in counted.difference(tested))
     total = sum(store.names.states(name).width for name in tested)
     rows = walk(f._manager._diagram(lambda: without_spare_codes(store, f._node, tested)))
@@ -84,10 +90,8 @@ def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
     levels = np.unique(rows["level"][rows["level"] < LEAF])
     rank = np.searchsorted(levels, rows["level"]).tolist()
     # A count has a bit for each variable below it, so keeping them all would take quadratic memory.
-    inner, last_use = np.flatnonzero(rows["level"] < LEAF), np.zeros(len(rows), np.int64)
-    for field in "low", "high":
-        np.maximum.at(last_use, rows[field][inner], inner)
-    counts, last = (rows["node"] != ZERO).astype(int).tolist(), last_use.data
+    inner, last = np.flatnonzero(rows["level"] < LEAF), last_parents(rows, LEAF).data
+    counts = (rows["node"] != ZERO).astype(int).tolist()
     for row, low, high in zip(inner.data, rows["low"][inner].data, rows["high"][inner].data, strict=True):
         below = rank[row] + 1
         counts[row] = (counts[low] << rank[low] - below) + (counts[high] << rank[high] - below)

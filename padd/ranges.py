@@ -1,123 +1,265 @@
-"""The range of a diagram over a box of parameters.
-
-A multilinear expression is extreme at corners of the box. Branch and bound finds them, with interval
-arithmetic for the bound, and fixes at once every parameter whose derivative keeps one sign.
-"""
+"""The extremes of a diagram's leaves, over a box of parameters in which some groups may have to add up to 1."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from padd.core.nodes import FRACTION, LEAF, Records
+from padd.assembly import assemble
+from padd.core import operators, tuning
+from padd.core.names import kind_at, listed
+from padd.core.nodes import FRACTION, LEAF, LINEAR, ONE, WANTED, ZERO, Records
 from padd.core.store import Store
-from padd.diagram import Diagram, manager_of
+from padd.diagram import Diagram, in_fixed_order, manager_of
 from padd.errors import LimitError
-from padd.expression import NUMBERS, Number, as_bit, as_number
+from padd.expression import HEAVY_CANCELLATION, NUMBERS, Number
 from padd.node_arrays import walk
-from padd.plumbing.jit import kernel
+from padd.polynomials import Polynomials, flattened
+from padd.precision import as_floats, checked_values, rough_values
+from padd.vertices import Array, Groups, Interval, Longs, Search
 
-MOST_BOXES = 1_000_000
+Box = Mapping[str, Any]
+GROUP_TOLERANCE = 1e-9  # How far a group's intervals may miss a sum of 1, and a leaf may miss being linear in it.
 
 
-def bounds(f: Diagram, box: Mapping[str, Any] | None = None) -> tuple[Number, Number]:
+class _Domain(NamedTuple):
+    """Parameters by their levels."""
+
+    intervals: dict[int, list[Any]]
+    groups: list[list[int]]
+
+
+class _Extremes(NamedTuple):
+    """For some of a diagram's leaves, by their places among them all."""
+
+    leaves: Longs
+    values: Array
+    levels: list[int]
+    points: Array  # A column for each of `levels`.
+    point_of: Longs
+
+
+@in_fixed_order
+def bounds(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> tuple[Number, Number]:
     """Return the least and the greatest value of `f`, over all assignments and all parameters in `box`.
 
-    `box` gives each parameter `(lowest, highest)` or one number. Binary ones may be left out.
+    `box` gives each parameter `(lowest, highest)` or one number. Probabilities and binary parameters that it leaves
+    out range from 0 to 1. The parameters of each of `groups` add up to 1, and no term may have two of them.
     Both values are attained. The problem is NP-hard, so time can be exponential in a leaf's parameters.
     """
     store = manager_of(f)._store
-    intervals = {store.names.parameter(name): _interval(store, name, ends) for name, ends in (box or {}).items()}
-    with store.lock:
-        rows = walk(f)
-        leaves = rows["node"][rows["level"] >= LEAF]
-        numeric = rows["level"][rows["level"] >= LEAF] >= FRACTION
-        numbers: list[Any] = store.codec.decode_all(leaves[numeric])
-        least, greatest = min(numbers, default=math.inf), max(numbers, default=-math.inf)
-        for leaf in leaves[~numeric].tolist():
-            part, values, whole = _polynomial(store, leaf, intervals)
-            greatest = _greatest(part, values, whole, greatest)
-            least = 0 - _greatest(part, -values, whole, -least)
-    return store.codec.coerce(least), store.codec.coerce(greatest)
+    domain = _domain(store, box, groups)
+    least, greatest = (
+        store.codec.coerce(sign * max((sign * part.values).max() for part in _extremes(f, domain, sign, as_one=True)))
+        for sign in (-1, 1)
+    )
+    return least + 0, greatest + 0
+
+
+def min_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> Diagram:
+    """Return the numeric diagram of each leaf's least value. `box` and `groups` are as in `bounds`."""
+    return _extreme_leaves(f, box, groups, -1)
+
+
+def max_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> Diagram:
+    """Return the numeric diagram of each leaf's greatest value. `box` and `groups` are as in `bounds`."""
+    return _extreme_leaves(f, box, groups, 1)
+
+
+def argmin_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> dict[str, Diagram]:
+    """Return for each parameter the numeric diagram of its value where each leaf is least, as `substitute` takes it."""
+    return _extreme_points(f, box, groups, -1)
+
+
+def argmax_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> dict[str, Diagram]:
+    """As `argmin_leaves`, for where each leaf is greatest."""
+    return _extreme_points(f, box, groups, 1)
+
+
+@in_fixed_order
+def _extreme_leaves(f: Diagram, box: Box | None, groups: Iterable[Iterable[str]], sign: int) -> Diagram:
+    rows, domain = walk(f), _domain(f._manager._store, box, groups)
+    values = np.empty(np.count_nonzero(rows["level"] >= LEAF), object if f._manager.exact else float)
+    for part in _extremes(f, domain, sign):
+        values[part.leaves] = part.values
+    return assemble(f._manager, rows, rows["level"] >= LEAF, values)
+
+
+@in_fixed_order
+def _extreme_points(f: Diagram, box: Box | None, groups: Iterable[Iterable[str]], sign: int) -> dict[str, Diagram]:
+    rows, domain, names = walk(f), _domain(f._manager._store, box, groups), f._manager._store.names
+    is_leaf, parts = rows["level"] >= LEAF, list(_extremes(f, domain, sign))
+    columns = {
+        level: np.full(np.count_nonzero(is_leaf), value, object if f._manager.exact else float)
+        for part in parts
+        for level, value in zip(part.levels, part.points[0], strict=True)  # For the leaves that lack the parameter.
+    }
+    for part in parts:
+        for level, values in zip(part.levels, part.points[part.point_of].T, strict=True):
+            columns[level][part.leaves] = values
+    return {names.by_level[level]: assemble(f._manager, rows, is_leaf, values) for level, values in columns.items()}
+
+
+def _domain(store: Store, box: Box | None, groups: Iterable[Iterable[str]]) -> _Domain:
+    domain = _Domain(
+        {store.names.parameter(name): _interval(store, name, ends) for name, ends in (box or {}).items()}, []
+    )
+    grouped: set[str] = set()
+    for group in groups:
+        if isinstance(group, str):
+            raise TypeError(f"groups must be a list of lists of names, but it holds the name {group!r}")
+        levels = list(map(store.names.parameter, names := listed(group)))
+        for name, level in zip(names, levels, strict=True):
+            if name in grouped:
+                raise ValueError(f"the parameter {name!r} stands twice among the groups")
+            grouped.add(name)
+            domain.intervals.setdefault(level, _interval(store, name, (0, 1)))
+        if len({kind_at(level) == "binary" for level in levels}) > 1:
+            raise ValueError(f"the group {names} has both binary parameters and others")
+        least, most = (sum(domain.intervals[level][end] for level in levels) for end in (0, 1))
+        if least > 1 + GROUP_TOLERANCE or most < 1 - GROUP_TOLERANCE:
+            raise ValueError(f"the group {names} cannot add up to 1: its sum is from {float(least)} to {float(most)}")
+        domain.groups.append(levels)
+    return domain
 
 
 def _interval(store: Store, name: str, ends: Any) -> list[Number]:
-    ends = [ends] * 2 if isinstance(ends, NUMBERS) else list(ends)
-    ends = [store.codec.coerce(as_bit(name, end) if store.names.parameter(name) & 1 else end) for end in ends]
+    ends = [store.codec.value_of(name, end) for end in ([ends] * 2 if isinstance(ends, NUMBERS) else ends)]
     if len(ends) != 2 or not -math.inf < ends[0] <= ends[1] < math.inf:
         raise ValueError(f"{name!r} needs a finite interval (lowest, highest), not {tuple(ends)}")
     return ends  # type: ignore[no-any-return]
 
 
-def _polynomial(store: Store, leaf: int, intervals: dict[int, list[Number]]) -> tuple[Records, Records, Records]:
-    """Return a leaf's rows, whose `node` is a place in the box; the rows' numbers; and the box."""
-    rows, kind = store.table.walk(leaf, FRACTION), object if store.codec.exact else float
-    numeric = rows["level"] >= FRACTION
-    values = np.zeros(len(rows), kind)
-    values[numeric] = store.codec.decode_all(rows["node"][numeric])
-    levels = np.unique(rows["level"][~numeric])
-    rows["node"] = np.searchsorted(levels, rows["level"])
-    for level in levels.tolist():
-        if level not in intervals and not level & 1:
+def _extremes(f: Diagram, domain: _Domain, sign: int, as_one: bool = False) -> Iterator[_Extremes]:
+    """Yield the greatest values of the leaves or, with a `sign` of -1, the least. With `as_one`, of the best only."""
+    store = f._manager._store
+    with store.lock:
+        rows = walk(f)
+        nodes, is_number = rows["node"][rows["level"] >= LEAF], rows["level"][rows["level"] >= LEAF] >= FRACTION
+        numbers = np.array(store.codec.decode_all(nodes[is_number]), object if store.codec.exact else float)
+        parts = [] if is_number.all() else list(_symbolic_parts(store, f._node, nodes, np.flatnonzero(~is_number)))
+    if len(numbers):
+        yield _Extremes(np.flatnonzero(is_number), numbers, [], np.empty((1, 0)), np.zeros(len(numbers), np.int64))
+    for leaves, flat, roots in parts:
+        levels, box, groups = _columns(store, flat.levels, domain)
+        if not flat.is_exact and not np.isfinite(flat.numbers).all():
+            raise ValueError("a leaf with parameters has an infinite coefficient, so it has no range")
+        for group in groups:
+            if not _is_linear(flat, roots, len(levels), group):
+                names = [store.names.by_level[levels[column]] for column in group.tolist()]
+                raise ValueError(f"a leaf multiplies parameters of the group {names}, so no vertex need be extreme")
+        values, points, point_of = _greatest(flat._replace(numbers=sign * flat.numbers), roots, box, groups, as_one)
+        yield _Extremes(leaves, sign * values, levels, points, point_of)
+
+
+def _symbolic_parts(
+    store: Store, root: int, nodes: Records, leaves: Longs
+) -> Iterator[tuple[Longs, Polynomials, Longs]]:
+    """Yield the leaves all together or, if they have too many parameters for that, one by one. With each, its rows."""
+    rows = store.table.walk(root, FRACTION)
+    is_leaf = np.flatnonzero(np.isin(rows["node"], nodes[leaves], kind="table"))
+    by_node = is_leaf[np.argsort(rows["node"][is_leaf])]
+    roots = by_node[np.searchsorted(rows["node"][by_node], nodes[leaves])]
+    flat = flattened(store.codec, rows, LEAF)
+    if len(flat.levels) * len(leaves) <= tuning.INPUTS_PER_ROW * len(rows):
+        yield leaves, flat, roots
+        return
+    for leaf in leaves.tolist():
+        flat = flattened(store.codec, store.table.walk(nodes[leaf].item(), FRACTION))
+        yield np.array([leaf]), flat, np.array([len(flat.rows) - 1])
+
+
+def _columns(store: Store, own: list[int], domain: _Domain) -> tuple[list[int], Interval, Groups]:
+    """Return the levels `own` and then the other members of their groups, with their box and groups."""
+    column = {level: place for place, level in enumerate(own)}
+    touched = [group for group in domain.groups if not column.keys().isdisjoint(group)]
+    groups = [np.array([column.setdefault(level, len(column)) for level in group]) for group in touched]
+    for level in column:
+        if level not in domain.intervals and kind_at(level) == "ordinary":
             raise ValueError(f"the box has no interval for the parameter {store.names.by_level[level]!r}")
-    return rows, values, np.array([intervals.get(level, (0, 1)) for level in levels.tolist()], kind)
+    ends = np.array([domain.intervals.get(level, (0, 1)) for level in column], object if store.codec.exact else float)
+    return list(column), Interval(*ends.T.copy()), groups
 
 
-def _greatest(rows: Records, values: Records, whole: Records, best: Any) -> Any:
-    """Return the greatest value over the box `whole`, or `best` if that is greater."""
-    enclose: Callable[..., None] = _compiled_enclose if values.dtype == float else _enclose
-    spans, boxes = np.empty((len(rows), 2), values.dtype), [whole.copy()]
-    for _ in range(MOST_BOXES):
-        if not boxes:
-            return best
-        box = boxes.pop()
-        slopes = np.zeros_like(box)
-        enclose(rows, values, box, spans, np.zeros_like(spans), slopes)
-        if spans[-1, 1] <= best:
-            continue
-        free = box[:, 0] < box[:, 1]
-        rising, falling = free & (slopes[:, 0] >= 0), free & (slopes[:, 1] <= 0)
-        if not free.any():
-            best = as_number(spans[-1, 1])
-        elif rising.any() or falling.any():
-            box[rising, 0] = box[rising, 1]
-            box[falling, 1] = box[falling, 0]
-            boxes.append(box)
-        else:
-            places = np.flatnonzero(free)
-            place = places[(np.diff(slopes[places]) * np.diff(box[places])).argmax()]
-            for end in box[place, :: 1 if slopes[place].sum() > 0 else -1]:  # The likelier end comes out first.
-                boxes.append(box.copy())
-                boxes[-1][place] = end
-    raise LimitError(f"the range of a leaf is still open after {MOST_BOXES:,} boxes; narrow or fix parameters")
+def _is_linear(flat: Polynomials, roots: Longs, columns: int, group: Longs) -> bool:
+    """Test at random points whether the leaves are linear in a group. Rounding hides any exact sign of it."""
+    points = np.tile(np.random.default_rng(0).uniform(0.25, 0.75, columns), (3, 1))
+    points[:, group] *= np.array([[0], [0.5], [1]])
+    values, magnitudes = rough_values(flat, np.tile(roots, 3), points, np.repeat(np.arange(3), len(roots)))
+    start, middle, end = values.reshape(3, -1)
+    return bool((abs(start - 2 * middle + end) <= GROUP_TOLERANCE * magnitudes.reshape(3, -1).max(axis=0)).all())
 
 
-@register_jitable  # type: ignore[untyped-decorator]
-def _add_product(total: Records, at: int, x: Records, i: int, y: Records, j: int) -> None:
-    a, b, c, d = x[i, 0] * y[j, 0], x[i, 0] * y[j, 1], x[i, 1] * y[j, 0], x[i, 1] * y[j, 1]
-    total[at, 0] += min(min(a, b), min(c, d))
-    total[at, 1] += max(max(a, b), max(c, d))
+def _greatest(
+    flat: Polynomials, roots: Longs, box: Interval, groups: Groups, as_one: bool
+) -> tuple[Array, Array, Longs]:
+    """Return each root's greatest value, some points, and which of them gives it."""
+    search = _searched(flat, roots, box, groups, as_one)
+    points, point_of = search.points()
+    if flat.is_exact:
+        return search.values, points, point_of
+    # Where floats cancel, they may have picked the wrong vertex.
+    corner = np.where(abs(box.least) > abs(box.most), box.least, box.most)[np.newaxis]
+    magnitudes = rough_values(flat, roots.copy(), corner, np.zeros_like(roots))[1]
+    rival = search.values.max() if as_one else search.values
+    unsure = np.flatnonzero(~(magnitudes / HEAVY_CANCELLATION <= np.maximum(abs(rival), rival - search.values)))
+    if len(unsure) and _may_cancel(flat, box, magnitudes.max()):
+        exact = np.vectorize(Fraction, [object])
+        again = _searched(
+            flat._replace(numbers=exact(flat.numbers)), roots[unsure], Interval(*map(exact, box)), groups, as_one
+        )
+        more, more_of = again.points()
+        points, point_of[unsure] = np.vstack([points, as_floats(more)]), len(points) + more_of
+    order, values = np.argsort(point_of, kind="stable"), np.empty(len(roots))
+    values[order] = checked_values(flat, roots[order], points, point_of[order])
+    return values, points, point_of
 
 
-def _enclose(rows: Records, values: Records, box: Records, spans: Records, weights: Records, slopes: Records) -> None:
-    """Enclose each row's value in `spans`, and each derivative of the last row in `slopes`."""
-    for index in range(len(rows)):
-        row = rows[index]
-        if row["level"] >= FRACTION:
-            spans[index, 0] = spans[index, 1] = values[index]
-        else:
-            spans[index, 0], spans[index, 1] = spans[row["low"], 0], spans[row["low"], 1]
-            _add_product(spans, index, box, row["node"], spans, row["high"])
-    weights[-1, 0] = weights[-1, 1] = 1
-    for index in range(len(rows) - 1, -1, -1):
-        row = rows[index]
-        if row["level"] < FRACTION:
-            weights[row["low"], 0] += weights[index, 0]
-            weights[row["low"], 1] += weights[index, 1]
-            _add_product(weights, row["high"], weights, index, box, row["node"])
-            _add_product(slopes, row["node"], weights, index, spans, row["high"])
+def _may_cancel(flat: Polynomials, box: Interval, magnitude: float) -> bool:
+    """Tell whether rounding can mislead the search: not if slopes are plain coefficients, or nothing is rounded."""
+    level, numbers = flat.rows["level"], flat.numbers
+    slopes = flat.rows["high"][(level >= LINEAR) & (level < FRACTION)]
+    is_linear = not len(slopes) or (flat.levels[0] >= LINEAR and (level[slopes] >= FRACTION).all())
+    has_one_sign = numbers.min() * numbers.max() >= 0 and box.least.min() >= 0
+    is_whole = magnitude < 2**operators.EXACT_BITS and all((array % 1 == 0).all() for array in (numbers, *box))
+    return not (is_linear or has_one_sign or is_whole)
 
 
-_compiled_enclose = kernel(_enclose)  # Fractions go through the same function uncompiled.
+def _searched(flat: Polynomials, roots: Longs, box: Interval, groups: Groups, as_one: bool) -> Search:
+    search = Search(flat, roots, box, groups, as_one)
+    is_within_unit = (box.least >= 0).all() and (box.most <= 1).all()
+    if (
+        len(search.unsettled)
+        and flat.levels[-1] >= LINEAR
+        and is_within_unit
+        and (stable := _as_probabilities(flat, roots))
+    ):
+        search = Search(*stable, box, groups, as_one)
+    search.finish()
+    return search
+
+
+def _as_probabilities(flat: Polynomials, roots: Longs) -> tuple[Polynomials, Longs] | None:
+    """Return the same leaves with every parameter a probability, whose intervals are far tighter, unless they grow."""
+    rows, is_number = flat.rows.copy(), flat.rows["level"] >= FRACTION
+    store = Store(flat.is_exact, tuning.CONVERSION_GROWTH * (len(rows) + len(flat.levels)))
+    is_linear = np.array(flat.levels) >= LINEAR
+    levels = np.where(is_linear, LINEAR, LEAF) + 2 * np.arange(len(flat.levels))
+    made, is_term = np.where(rows["level"] < LEAF, ZERO, WANTED).astype(np.int32), ~is_number & (rows["level"] >= LEAF)
+    rows["level"][is_term] = levels[rows["node"][is_term]]
+    made[is_number] = list(map(store.codec.encode_number, flat.numbers[is_number].tolist()))
+    store.table.build(rows, made)
+    entries = tuple(
+        [(level, store.table.make(level - LINEAR + LEAF, ZERO, ONE), ONE) for level in levels[is_linear].tolist()]
+    )
+    try:
+        nodes = [store.engine.run(operators.COMPOSE, node, entries=entries) for node in made[roots].tolist()]
+    except LimitError:
+        return None
+    store.table.block, moved = store.table.compacted(nodes)
+    rows = store.table.rows()
+    converted = flattened(store.codec, rows)
+    rows["node"] = (rows["level"] - LEAF) // 2
+    return converted._replace(levels=(LEAF + 2 * np.arange(len(flat.levels))).tolist()), moved[nodes].astype(np.int64)

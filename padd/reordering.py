@@ -62,4 +62,4 @@ def find_order(*diagrams: Diagram) -> tuple[str, ...]:
         levels = store.names.whole(np.unique(rows["level"][rows["level"] < LEAF]).tolist())
     for side in "low", "high":
         rows[side] = np.searchsorted(held, rows[side])
-    return tuple(sifted(rows, roots, levels, names).order)
+    return tuple(sifted(rows, roots, levels, names, tuning.SIFTING_ROUNDS).order)

@@ -35,8 +35,9 @@ def save(f: Diagram, path: str | os.PathLike[str]) -> None:
         "exact": f.manager.exact,
         "variables": order,
         "states": {name: list(known.categoricals[name].values) for name in order if name in known.categoricals},
-        "parameters": list(reversed(parameters)),
+        "parameters": list(parameters),
         "binary": [name for name, kind in parameters.items() if kind == "binary"],
+        "probabilities": [name for name, kind in parameters.items() if kind == "probability"],
         "numbers": list(map(_json_number, arrays.leaves)),
         "name": places[arrays.variable[first:]].tolist(),
         "low": arrays.low[first:].tolist(),
@@ -107,13 +108,16 @@ def _from_document(document: Any, manager: Manager | None) -> Diagram:
     if document.get("version") not in range(1, VERSION + 1):
         raise ValueError(f"this padd reads format versions 1 to {VERSION}, not {document.get('version')!r:.40}")
     if document["version"] == 1:
-        document["states"] = {}
+        document |= {"states": {}, "probabilities": []}
     if not isinstance(document.get("exact"), bool):
         raise ValueError("'exact' must be true or false")
     variables, parameters = (_list_of(document, key, "names", str) for key in ("variables", "parameters"))
     names, binary = variables + parameters, set(_list_of(document, "binary", "names", str))
     if len(set(names)) < len(names) or not binary <= set(parameters):
         raise ValueError("names must be distinct, and the binary ones must be parameters")
+    probabilities = _list_of(document, "probabilities", "names", str)
+    if probabilities != parameters[: len(probabilities)] or not binary.isdisjoint(probabilities):
+        raise ValueError("the probabilities must be the first of the parameters, and not binary")
     states = _states_of(document, variables)
     names = [name for name in variables for _ in range(states[name].width)] + parameters
     numbers = list(map(_parsed_number, _list_of(document, "numbers", "numbers", int, float, str)))
@@ -127,5 +131,6 @@ def _from_document(document: Any, manager: Manager | None) -> Diagram:
     if len(wrong := inner[depth[inner] >= np.minimum(depth[low[inner]], depth[high[inner]])]):
         raise ValueError(f"node {wrong[0]} is not above its children in the order of names")
     manager = Manager(exact=document["exact"]) if manager is None else manager
-    kinds: dict[str, Kind] = {name: "binary" if name in binary else "ordinary" for name in reversed(parameters)}
+    kinds: dict[str, Kind] = {name: "binary" if name in binary else "ordinary" for name in parameters}
+    kinds |= dict.fromkeys(probabilities, "probability")
     return saturated(unpack(manager, Packed(arrays, kinds, states)), variables)

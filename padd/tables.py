@@ -12,12 +12,12 @@ from padd.assembly import assemble
 from padd.core.names import listed
 from padd.core.nodes import NODE, NUMBER, Records
 from padd.core.states import BIT
-from padd.diagram import Diagram, manager_of
+from padd.diagram import Diagram, in_fixed_order, manager_of
 from padd.errors import LimitError
 from padd.expression import Expression
 from padd.layers import Axis, axis_of, to_layers
 from padd.manager import Manager
-from padd.queries import support
+from padd.queries import covering, support
 
 MOST_AXES = 28
 
@@ -30,6 +30,7 @@ def _places(manager: Manager, names: list[str]) -> list[int]:
     return sorted(range(len(names)), key=levels.__getitem__)
 
 
+@in_fixed_order
 def from_table(manager: Manager, names: str | Iterable[str], table: Any) -> Diagram:
     """Return the diagram whose value is `table[i][j]...` where the variables `names` are in their states `i, j, ...`.
 
@@ -53,6 +54,7 @@ def from_table(manager: Manager, names: str | Iterable[str], table: Any) -> Diag
     return assemble(manager, rows, level == NUMBER, cells.transpose(places).ravel())
 
 
+@in_fixed_order
 def from_entries(manager: Manager, names: str | Iterable[str], positions: ArrayLike, leaves: Any) -> Diagram:
     """Return the diagram of a sparse table: 0, except that it is `leaves[i]` at the states `positions[i]`.
 
@@ -104,6 +106,7 @@ def _trie(axes: list[Axis], entries: NDArray[np.int64], nodes: NDArray[np.int64]
     return rows
 
 
+@in_fixed_order
 def to_table(f: Diagram, names: str | Iterable[str] | None = None) -> NDArray[Any]:
     """Return `f` as an array with an axis for each of `names`, by default its support in order.
 
@@ -113,8 +116,7 @@ def to_table(f: Diagram, names: str | Iterable[str] | None = None) -> NDArray[An
     names = list(tested if names is None else listed(names))
     if (cells := math.prod(len(manager.states(name)) for name in names)) > 2**MOST_AXES:
         raise LimitError(f"a table may have as many cells as {MOST_AXES} variables of two states, not {cells:,}")
-    if missing := [name for name in tested if name not in names]:
-        raise ValueError(f"the diagram depends on {missing[0]!r}, which is not among the names")
+    covering(tested, names)
     nodes, axes = np.zeros((), np.int32), []
     for name, children in to_layers(f):
         nodes = children.astype(np.int32)[nodes]
@@ -127,6 +129,7 @@ def to_table(f: Diagram, names: str | Iterable[str] | None = None) -> NDArray[An
     return values[nodes.ravel()].reshape(nodes.shape)
 
 
+@in_fixed_order
 def reduce(manager: Manager, nested: Any) -> Diagram:
     """Return the canonical diagram of nested `(variable, low, high)` tuples, or `(categorical, *branches)`.
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from padd.core.expansion import MOST_EXPANDED, expanded, factored
 from padd.core.names import Names
-from padd.core.nodes import FRACTION, NODE, NUMBER, WANTED, ZERO, Ints, unpacked
+from padd.core.nodes import FRACTION, LEAF, LINEAR, NODE, NUMBER, WANTED, ZERO, Ints, unpacked
 from padd.core.operators import EXACT_BITS
 from padd.core.table import Table
 from padd.core.tuning import FEW_LEAVES, MOST_CACHED_TERMS
 from padd.errors import LimitError
-from padd.expression import Expression, Leaf, Number, as_number, from_canonical
+from padd.expression import Expression, Leaf, Number, Terms, Unrounded, as_bit, as_number, from_canonical, terms
 
 MOST_TERMS = 5_000_000
 
@@ -48,6 +49,14 @@ class Codec:
             cause = "an exact manager has no infinity" if self.exact else "the number is too large for a float"
             raise ValueError(cause) from None
 
+    def value_of(self, name: str, value: object) -> Any:
+        """Return a number that the parameter `name` can be. A variable's is its probability of being 1."""
+        level = self.names.level(name)
+        number = self.coerce(as_bit(name, value) if level >= LINEAR and level & 1 else value)
+        if level < LINEAR and not 0 <= number <= 1:
+            raise ValueError(f"{name!r} must be a probability, from 0 to 1, not {value!r}")
+        return number
+
     def encode_number(self, value: object) -> int:
         if not self.exact:
             return self.table.number(self.coerce(value))
@@ -68,24 +77,32 @@ class Codec:
         except TypeError:  # Unhashable, so no number: `encode_number` says so.
             node = None
         if node is None:
-            node = self._encode_terms(leaf) if isinstance(leaf, Expression) else self.encode_number(leaf)
+            node = self._encode_expression(leaf) if isinstance(leaf, Expression) else self.encode_number(leaf)
             if _is_short(leaf):
                 self.encoded[leaf] = node
         return node
 
-    def _encode_terms(self, expression: Expression) -> int:
-        declare, binary, make = self.names.declare_parameter, expression.binary, self.table.make
-        terms = [
+    def _encode_expression(self, expression: Expression) -> int:
+        """An expression does not say which of its parameters are probabilities. Those declared so are."""
+        levels, binary = self.names.levels, expression.binary
+        free = expression.parameters - binary if self.names.has_probabilities else ()
+        if found := {name: levels[name] for name in free if LEAF <= levels.get(name, 0) < LINEAR}:
+            return factored(expression.terms, found, lambda rest: self._encode_terms(rest, binary), self.table.make)
+        return self._encode_terms(expression.terms, binary)
+
+    def _encode_terms(self, pairs: Terms, binary: frozenset[str]) -> int:
+        declare, make = self.names.declare_parameter, self.table.make
+        paths = [
             (
                 [*sorted([declare(name, "binary" if name in binary else "ordinary") for name in monomial]), NUMBER],
                 coefficient,
             )
-            for monomial, coefficient in expression.terms
+            for monomial, coefficient in pairs
         ]
         # Bottom up through the trie of monomials. `sums[i]` is the coefficient so far of `path[:i]`.
         path: list[int] = []
         sums = [ZERO]
-        for levels, coefficient in sorted(terms, reverse=True):
+        for levels, coefficient in sorted(paths, reverse=True):
             shared = 0
             while shared < len(path) and path[shared] == levels[shared]:
                 shared += 1
@@ -117,7 +134,7 @@ class Codec:
             return self.number(node)
         leaf = self.decoded.get(node)
         if leaf is None:
-            leaf = self._decode_terms(node)
+            leaf = self._decode_terms(node) if self.table.block.level[node] >= LINEAR else self.expand(node)
             if _is_short(leaf):
                 self.decoded[node] = leaf
         return leaf
@@ -129,9 +146,16 @@ class Codec:
                 return list(table["value"][nodes].tolist())
         return list(map(self.decode, nodes.tolist()))
 
+    def expand(self, root: int, most: int = MOST_EXPANDED) -> Expression:
+        """Return a leaf that has probabilities, unless its nodes together have more than `most` terms."""
+        found = expanded(self.table.walk(root, LINEAR), self.names.by_level, lambda end: terms(self.decode(end)), most)
+        binary = {name for monomial, _ in found for name in monomial if self.names.levels[name] & 1}
+        kind = Fraction if self.exact else Unrounded
+        return from_canonical(tuple(sorted([(monomial, kind(value)) for monomial, value in found])), frozenset(binary))
+
     def _decode_terms(self, root: int) -> Leaf:
         block, by_level = self.table.block, self.names.by_level
-        terms, binary = [], set()
+        found, binary = [], set()
         path: list[str] = []
         stack = [(root, 0)]
         while stack:
@@ -144,13 +168,13 @@ class Codec:
                 if level & 1:
                     binary.add(path[-1])
                 node = block.high[node]
-            terms.append((tuple(sorted(path)), self.number(node)))
-            if len(terms) == 10_000 and self.count_terms(root) > MOST_TERMS:
+            found.append((tuple(sorted(path)), self.number(node)))
+            if len(found) == 10_000 and self.count_terms(root) > MOST_TERMS:
                 raise LimitError(
                     f"a leaf has more than the {MOST_TERMS:,} terms that an Expression may have; "
                     "evaluate, substitute and derivative work on the diagram without expanding it"
                 )
-        return from_canonical(tuple(sorted(terms)), frozenset(binary))
+        return from_canonical(tuple(sorted(found)), frozenset(binary))
 
     def count_terms(self, leaf: int) -> int:
         counts: list[int] = []

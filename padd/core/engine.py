@@ -8,12 +8,13 @@ import numpy as np
 
 from padd.core import operators, phases, tuning
 from padd.core.codec import Codec
-from padd.core.nodes import NUMBER, ONE, ZERO, Records
+from padd.core.nodes import LINEAR, NUMBER, ONE, ZERO, Records
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
 from padd.core.table import Table, enlarged
 from padd.errors import NotMultilinearError
 
-Entries = tuple[tuple[int, int], ...]
+Entry = tuple[int, int, int]  # The `level`, `node` and `complement` of a row of a mapping.
+Entries = tuple[Entry, ...]
 
 
 def _divide(x: Any, y: Any) -> Any:
@@ -31,8 +32,8 @@ _ON_NUMBERS: dict[int, Callable[[Any, Any], Any]] = {
 }
 
 
-def _mapping(entries: Iterable[tuple[int, int]]) -> Records:
-    return np.array([*entries, (NUMBER, ZERO)], operators.ENTRY)
+def _mapping(entries: Iterable[Entry]) -> Records:
+    return np.array([*entries, (NUMBER, ZERO, ZERO)], operators.ENTRY)
 
 
 class Cache:
@@ -79,7 +80,7 @@ class Engine:
         self._no_mapping = _mapping([])
 
     def run(self, op: int, a: int, b: int = ZERO, c: int = ZERO, d: int = ZERO, entries: Entries = ()) -> int:
-        """Return the node of a call. `entries` are the `(level, node)` rows of its mapping, in order."""
+        """Return the node of a call. `entries` are the rows of its mapping, in order."""
         table, cache = self.table, self.cache
         if cache.state[DEPTH] or cache.state[COUNT] > cache.allowance:  # Cut short by an error, or stale.
             cache.clear()
@@ -120,7 +121,7 @@ class Engine:
         while (task := state[WAITING]) != NOBODY:
             state[WAITING] = high[task]
             if op[task] == operators.SQUARE:
-                raise NotMultilinearError(self.codec.names.by_level[level[task]])
+                raise NotMultilinearError(self.codec.names.by_level[level[task]], level[task] < LINEAR)
             if op[task] == operators.DOT:
                 value = number(a[task]) * number(b[task]) + number(c[task]) * number(d[task])
             else:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from padd.core.nodes import LEAF, PAIR
+from padd.core.nodes import LEAF, LINEAR, PAIR
 from padd.core.states import BIT, States
 from padd.expression import check_name
 
-Kind = Literal["ordinary", "binary"]
+Kind = Literal["ordinary", "binary", "probability"]
 
 
 def listed(names: str | Iterable[str]) -> list[str]:
@@ -18,14 +18,14 @@ def listed(names: str | Iterable[str]) -> list[str]:
 
 def kind_at(level: int) -> Kind:
     """Return the kind of the parameter at a level."""
-    return "binary" if level & 1 else "ordinary"
+    return "probability" if level < LINEAR else "binary" if level & 1 else "ordinary"
 
 
 class Names:
-    """Each new variable goes beneath the others, and each new parameter above the other parameters.
+    """Each new variable goes beneath the other variables, and each new probability beneath the other probabilities.
 
-    A sum that gains a new parameter then shares all the nodes of its old terms. A categorical variable has
-    a level for each of its bits, one after another; `levels` holds the first.
+    Any other parameter goes above the others, so that a sum which gains one shares all the nodes of its old terms.
+    A categorical variable has a level for each of its bits, one after another; `levels` holds the first.
     """
 
     def __init__(self) -> None:
@@ -34,6 +34,7 @@ class Names:
         self.variables: list[str] = []  # By level.
         self.places: dict[str, int] = {}  # Of the variables, in order.
         self.categoricals: dict[str, States] = {}
+        self.has_probabilities = False
 
     def declare_variable(self, name: str, states: States | None = None) -> None:
         """Without `states`, a new variable is 0 or 1, and a known one stays what it is."""
@@ -53,10 +54,37 @@ class Names:
         level = self.levels.get(name)
         if level is None:
             level = PAIR - 3 - 2 * (len(self.levels) - len(self.places)) + (kind == "binary")
+            if kind == "probability":
+                level, self.has_probabilities = LEAF + 2 * len(self.levels), True
             self.by_level[level], self.levels[name] = name, level
         elif (known := kind_at(self.parameter(name))) != kind:
+            if "probability" in (known, kind):
+                raise ValueError(
+                    f"the parameter {name!r} was {'' if known == 'probability' else 'not '}declared as a probability"
+                )
             raise ValueError(f"the parameter {name!r} was declared with binary={known == 'binary'}")
         return level
+
+    def declare_parameters(self, kinds: dict[str, Kind]) -> None:
+        """Declare parameters so that the new ones lie in the given order, from the root down."""
+        for name in [*[name for name, kind in kinds.items() if kind == "probability"], *reversed(kinds)]:
+            self.declare_parameter(name, kinds[name])
+
+    def declare_all(self, other: "Names") -> None:
+        """Declare all of the `other` names, in their order."""
+        for name in other.places:
+            self.declare_variable(name, other.states(name))
+        levels = sorted(level for level in other.levels.values() if level >= LEAF)
+        self.declare_parameters({other.by_level[level]: kind_at(level) for level in levels})
+
+    def rearranged(self, order: Iterable[str], probabilities: dict[str, int]) -> "Names":
+        """Return the same names with the variables in another order, and some probabilities at other levels."""
+        moved = Names()
+        for name in order:
+            moved.declare_variable(name, self.states(name))
+        moved.levels = self.levels | moved.levels | probabilities
+        moved.by_level |= {level: name for name, level in moved.levels.items()}
+        return moved
 
     def declare_like(self, name: str, other: "Names", model: str) -> None:
         """Declare `name` as the kind of thing that `model` is among the `other` names."""

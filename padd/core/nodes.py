@@ -5,7 +5,8 @@ One table holds decisions and leaves alike. A node's level says which it is, fro
 | Level | The node means |
 | --- | --- |
 | below `LEAF` | `high if variable else low`, where `low != high` |
-| from `LEAF`, below `PAIR` | `low + parameter * high`, where `high != 0`. Binary parameters have odd levels |
+| from `LEAF`, below `LINEAR` | `(1 - probability) * low + probability * high`, where `low != high` |
+| from `LINEAR`, below `PAIR` | `low + parameter * high`, where `high != 0`. Binary parameters have odd levels |
 | `PAIR` | the leaves `low` and `high`, on their way to a Python function |
 | `FRACTION` | the Python fraction whose serial number is `low + 2**31 * high` |
 | `NUMBER` | the float `value`, which lies in the bytes of `low` and `high` |
@@ -28,8 +29,12 @@ Records = NDArray[Any]
 Ints = NDArray[np.int32]
 # Arguments are widened so that each function compiles for one signature. Uncompiled, nothing may overflow.
 as_int64: Any = int if numba.config.DISABLE_JIT else np.int64
+# A hash must be unsigned: the compiler assumes that signed products do not overflow, and may then change them.
+_as_uint64: Any = int if numba.config.DISABLE_JIT else np.uint64
+_MIX_X, _MIX_Y, _MIX_Z = map(_as_uint64, (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x369DEA0F31A53F85))
 
 LEAF = 2**30
+LINEAR = LEAF + 2**28
 NUMBER = 2**31 - 1
 FRACTION = NUMBER - 1
 PAIR = NUMBER - 2
@@ -62,12 +67,19 @@ def unpacked(rows: Records) -> Iterator[tuple[int, int, int, int]]:
     return zip(rows["level"].data, rows["node"].data, rows["low"].data, rows["high"].data, strict=True)
 
 
+def last_parents(rows: Records, floor: int) -> NDArray[np.int64]:
+    """Return the last row that has each row as a child, after which a pass can drop what it knows of that."""
+    parents, last = np.flatnonzero(rows["level"] < floor), np.zeros(len(rows), np.int64)
+    for side in "low", "high":
+        np.maximum.at(last, rows[side][parents], parents)
+    return last
+
+
 @inlined
 def hash_triple(x: int, y: int, z: int) -> int:
     """Hash to 31 bits. The low ones choose a slot; the rest are kept in it, to spare most comparisons."""
-    x, y, z = as_int64(x), as_int64(y), as_int64(z)
-    code = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x369DEA0F31A53F85
-    return int(((code ^ (code >> 32)) * 0x2545F4914F6CDD1D >> 33) & 0x7FFFFFFF)
+    code = _as_uint64(x) * _MIX_X + _as_uint64(y) * _MIX_Y + _as_uint64(z) * _MIX_Z
+    return unsigned((code ^ code >> _as_uint64(32)) * _MIX_X >> _as_uint64(33))
 
 
 @inlined
@@ -92,7 +104,7 @@ def prefetch_slot(slots: Ints, level: int, low: int, high: int) -> None:
 @inlined
 def make(nodes: Records, slots: Ints, fill: Ints, level: int, low: int, high: int) -> int:
     """Return the one node with this meaning, adding it if it is new. The caller has checked for room."""
-    if level < PAIR and high == (low if level < LEAF else ZERO):
+    if level < PAIR and high == (low if level < LINEAR else ZERO):
         return low
     code = hash_triple(level, low, high)
     mask = unsigned(len(slots) - 1)

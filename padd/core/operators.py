@@ -1,13 +1,14 @@
 """The mathematics of each operation: when it is settled, how it splits, and how the halves join.
 
 A call is a tuple `(op, a, b, c, d)`. Operands are nodes, and unused ones are `ZERO`. Operations from
-`SUM_OUT` on also read a mapping, whose rows are `(level, node)` in order and end with the level `NUMBER`.
+`SUM_OUT` on also read a mapping, whose rows are in order and end with the level `NUMBER`.
 For them `c` is the mapping's serial number, and `d` the first of its rows that is still ahead.
+In a row that replaces a probability, or averages over a variable, `complement` is 1 minus `node`.
 """
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LEAF, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make
+from padd.core.nodes import FRACTION, LEAF, LINEAR, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make
 from padd.plumbing.jit import inlined
 from padd.plumbing.records import record_type
 
@@ -24,9 +25,10 @@ SUM_OUT = 12  # The sum of a * b over the mapping's variables.
 MIN_OUT, MAX_OUT = 13, 14
 COMPOSE = 15  # a with the mapping's nodes in place of its variables and parameters.
 REORDER = 16  # a, whose nodes may be in any order, as a diagram.
-DERIVE = 17  # The derivative of a by the mapping's one parameter.
+DERIVE = 17  # The derivative of a by the mapping's one parameter, whose `node` is -1.
 
-ENTRY = record_type(level="i4", node="i4")
+ENTRY = record_type(level="i4", node="i4", complement="i4")
+NO_COMPLEMENT = -1
 EXACT_BITS = 52  # Floats add and multiply integers of this many bits without rounding.
 
 
@@ -77,14 +79,15 @@ def simplify(nodes: Records, mapping: Records, call: Call) -> tuple[Call, int]:
         while level < FRACTION and op != REORDER:
             d = seek(mapping, d, as_int64(level))
             chosen = mapping[d].node
-            if op != COMPOSE or mapping[d].level != level or chosen > (ONE if level < LEAF else ZERO):
+            if op != COMPOSE or mapping[d].level != level or chosen > (ONE if level < LINEAR else ZERO):
                 break
             a = nodes[a].high if chosen else nodes[a].low
             level = nodes[a].level
         if level >= FRACTION or (op != REORDER and mapping[d].level == NUMBER):
             op, a = KNOWN, ZERO if op == DERIVE else a
         elif op == DERIVE and mapping[d].level == level:
-            op, a = KNOWN, nodes[a].high
+            low, a = nodes[a].low if level < LINEAR else ZERO, nodes[a].high
+            op, b, c, d = DOT, ONE, low, mapping[d].node
     elif op == ITE:
         if a <= ONE or b == c:
             op, a = KNOWN, b if a else c
@@ -158,7 +161,7 @@ def split(nodes: Records, mapping: Records, call: Call, level: int) -> tuple[Cal
         return (op, a0, b0, c, d), (op, a1, b1, c, d)
     c0, c1 = cofactors(nodes, c, level)
     d0, d1 = cofactors(nodes, d, level)
-    if level >= LEAF:  # A product without the parameter adds nothing to its coefficient.
+    if level >= LINEAR:  # A product without the parameter adds nothing to its coefficient.
         if a0 == a and b0 == b:
             a1 = ZERO
         if c0 == c and d0 == d:
@@ -187,6 +190,11 @@ def join(
         return DOT, low, weight, high, weight
     # The level's variable or parameter is replaced, or now belongs further down.
     selector = as_int64(mapping[d].node) if mapped else make(nodes, slots, fill, level, ZERO, ONE)
-    if level < LEAF:
+    complement = as_int64(mapping[d].complement) if mapped else NO_COMPLEMENT
+    if level >= LINEAR:
+        complement = ONE
+    elif level >= LEAF and not mapped:
+        complement = make(nodes, slots, fill, level, ONE, ZERO)
+    if complement == NO_COMPLEMENT:
         return ITE, selector, high, low, ZERO
-    return DOT, low, ONE, high, selector
+    return DOT, low, complement, high, selector

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.core import tuning
-from padd.core.nodes import LEAF, Ints, Records, as_int64, hash_triple
+from padd.core.nodes import FRACTION, LEAF, NODE, Ints, Records, as_int64, hash_triple
 from padd.core.tuning import SIFTING_GROWTH
 from padd.plumbing.jit import inner, kernel
 from padd.plumbing.records import record_type
@@ -146,17 +146,33 @@ class Sifted(NamedTuple):
     nodes: Records  # `variable` is an index into the levels that were sifted.
 
 
-def sifted(rows: Records, roots: Records, levels: list[int], variables: list[str]) -> Sifted:
+def sifted(rows: Records, roots: Records, levels: list[int], variables: list[str], rounds: int) -> Sifted:
     """Sift the variables at `levels`, which include all that `rows` test. `variables` has each level's name."""
     owners = [variables[level] for level in levels]
     first_bit = np.array(
         [bit for bit, name in enumerate(owners) if not bit or owners[bit - 1] != name] + [len(levels)], np.int32
     )
     room = tuning.SIFTING_ROOM * len(rows) + 8
-    while (order := _sift_all(nodes := _linked(rows, roots, levels, room), len(rows), first_bit)) is None:
+    while (order := _sift_all(nodes := _linked(rows, roots, levels, room), len(rows), first_bit, rounds)) is None:
         room *= 2
     moved, tested = (owners[bit] for bit in first_bit[order].tolist()), set(owners)
     return Sifted([next(moved) if name in tested else name for name in dict.fromkeys(variables)], nodes)
+
+
+def rows_of(nodes: Records, old: Records, levels: list[int]) -> tuple[Records, Records]:
+    """Return sifted `nodes` as rows, children first, and the row of each. `levels` has each variable's new level."""
+    ends = np.flatnonzero(old["level"] >= LEAF)
+    decides = np.flatnonzero((nodes["parents"] > 0) & (nodes["variable"] < len(levels)))
+    level = np.array(levels, np.int32)[nodes["variable"][decides]]
+    decides, level = decides[order := np.argsort(-level, kind="stable")], level[order]
+    place, rows = np.zeros(len(nodes), np.int64), np.empty(len(ends) + len(decides), NODE)
+    place[np.concatenate([ends, decides])] = np.arange(len(rows))
+    rows[: len(ends)], rows["level"][len(ends) :] = old[ends], level
+    has_children = np.flatnonzero(rows["level"] < FRACTION)
+    for side in "low", "high":
+        rows[side][len(ends) :] = nodes[side][decides]
+        rows[side][has_children] = place[rows[side][has_children]]
+    return rows, place
 
 
 def _linked(rows: Records, roots: Records, levels: list[int], room: int) -> Records:
@@ -169,7 +185,7 @@ def _linked(rows: Records, roots: Records, levels: list[int], room: int) -> Reco
     return nodes
 
 
-def _sift_all(nodes: Records, count: int, first_bit: Ints) -> Ints | None:
+def _sift_all(nodes: Records, count: int, first_bit: Ints, rounds: int) -> Ints | None:
     """Return the blocks in their new order, or `None` if room ran out."""
     variable, blocks = nodes["variable"][:count], len(first_bit) - 1
     members = np.argsort(variable, kind="stable")
@@ -180,7 +196,7 @@ def _sift_all(nodes: Records, count: int, first_bit: Ints) -> Ints | None:
     slots, state = np.empty(2 * len(nodes), np.int32), np.array([count, count], np.int32)
     order = np.arange(blocks, dtype=np.int32)
     patience = max(tuning.LEAST_PATIENCE, tuning.SWAPS_PER_ROUND // (4 * blocks + 1))
-    for _ in range(tuning.SIFTING_ROUNDS):
+    for _ in range(rounds):
         before = int(state[SIZE])
         for block in np.argsort(-np.diff(starts[first_bit]), kind="stable").tolist():  # The widest first.
             if not _sift(nodes, heads, slots, state, order, first_bit, int((order == block).argmax()), patience):

@@ -81,12 +81,18 @@ class Table:
                 return rows[:count]
             size = min(32 * size, len(self) + 1)
 
+    def rows(self) -> Records:
+        """Return a copy of every node."""
+        rows = self.block.nodes[: len(self)].copy()
+        rows["node"] = np.arange(len(rows))
+        return rows
+
     def grow(self, expected: int = 0) -> None:
         """Move to a larger block, in which every node keeps its index."""
         if self.block.capacity >= self.limit:
             raise self.overflow()
         least = max(enlarged(self.block.capacity), len(self) + expected // 2)
-        self.block = self._copied(np.full(len(self), WANTED, np.int32), min(least, self.limit))
+        self.block = self._built(self.block.nodes, np.full(len(self), WANTED, np.int32), min(least, self.limit))
 
     def compacted(self, roots: list[int]) -> tuple[Block, Ints]:
         """Return a block of only what `roots` reach, and the new index of each such node."""
@@ -95,9 +101,13 @@ class Table:
         kernels.mark_children(self.block.nodes, made)
         live = int(np.count_nonzero(made == WANTED))
         least = max(live + min(3 * live, tuning.MODEST_CAPACITY), len(self) // 2)
-        return self._copied(made, max(live, min(least, self.limit))), made
+        return self._built(self.block.nodes, made, max(live, min(least, self.limit))), made
 
-    def _copied(self, made: Ints, least: int) -> Block:
+    def rebuilt(self, rows: Records) -> Block:
+        """Return a block in which each of `rows`, which are all different, has its own index."""
+        return self._built(rows, np.full(len(rows), WANTED, np.int32), max(len(rows), self.block.capacity))
+
+    def _built(self, rows: Records, made: Ints, least: int) -> Block:
         old, new = self.block, self._spare
         self._spare = None
         if new is not None and new is not old and least <= new.capacity <= 8 * least:
@@ -105,7 +115,7 @@ class Table:
             new.fill[USED], new.fill[ROOM] = 0, new.capacity
         else:
             new = Block(least)
-        new.build(old.nodes, made)
+        new.build(rows, made)
         new.fill[ROOM] = min(new.capacity, self.limit)
         if old.capacity <= 2 * tuning.MODEST_CAPACITY:
             self._spare = old

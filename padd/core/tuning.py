@@ -38,6 +38,16 @@ FEW_LEAVES = 24
 # Longer expressions are not cached, as they can take far more memory than their shared nodes.
 MOST_CACHED_TERMS = 256
 
+# A leaf with fewer nodes is evaluated sooner in Python than by setting up a kernel.
+FEW_ROWS = 40
+# `evaluate_many` copies about this many inputs at a time, which stay in the cache, but always this many points.
+INPUTS_PER_BATCH, LEAST_POINTS = 1 << 17, 1 << 12
+
+# The extremes of all leaves are sought together while leaves times parameters is at most this many times their nodes.
+INPUTS_PER_ROW = 64
+# That search rewrites parameters as probabilities only within this many times the nodes, as a long sum would explode.
+CONVERSION_GROWTH = 64
+
 # Below this many terms, or parameters that move, the engine at its worst beats listing a sum's terms.
 LONG_SUM = 512
 # Listing terms cannot blow up while degrees, terms a node, and the nodes of each new value are at most this.
@@ -50,6 +60,8 @@ MOST_BAND_EXITS = 32
 
 # In sifting, a variable turns back once the size has grown by this factor. It is Rudell's, and CUDD's default.
 SIFTING_GROWTH = 1.2
+# A manager that reorders sifts first at this many live nodes, as CUDD does, and then whenever they have doubled.
+FIRST_REORDERING, REORDERING_GROWTH = 4000, 2
 # Sifting starts with room for this many times its nodes, as one swap can treble a level. It starts again if need be.
 SIFTING_ROOM = 4
 # Sifting repeats while a round saves this share of the nodes. Rounds after the first few save little.

@@ -86,11 +86,11 @@ def random_condition(rng):
     return random_table(rng, pool=[number(0), number(1)])
 
 
-def manager(exact=False, order=NAMES, parameters=PARAMETERS):
-    m = padd.Manager(exact=exact)
+def manager(exact=False, order=NAMES, parameters=PARAMETERS, probabilities="", **options):
+    m = padd.Manager(exact=exact, **options)
     m.declare(*order)
     for name in parameters:
-        m.parameter(name, binary=name in BINARY)
+        m.probability(name) if name in probabilities else m.parameter(name, binary=name in BINARY)
     return m
 
 

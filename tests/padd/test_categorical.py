@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -139,3 +140,37 @@ def test_people_see_states():
 def test_a_wrong_state_is_named(action, words):
     with pytest.raises(ValueError, match=words):
         action(manager())
+
+
+def test_the_best_assignments(cases):
+    for _, _, f, table in cases:
+        ranked = padd.best(f, 1000, names=NAMES)
+        assert [value for _, value in ranked] == sorted(table.ravel(), reverse=True)
+        assert all(table.flat[WORLDS.index(world)] == value for world, value in ranked)
+        assert len({tuple(world.values()) for world, _ in ranked}) == len(WORLDS)
+        assert [(tuple(world), value) for world, value in padd.best(f, 1)] == [(padd.support(f), table.max())]
+
+
+def test_samples_are_in_proportion(cases):
+    for _, _, f, table in itertools.islice(cases, 4):
+        drawn = Counter(tuple(map(world.get, NAMES)) for world in padd.sample(f, 10_000, seed=0))
+        counts, expected = (
+            np.array([drawn[tuple(world.values())] for world in WORLDS]),
+            10_000 * table.ravel() / table.sum(),
+        )
+        assert counts.sum() == 10_000
+        assert (abs(counts - expected) <= 5 * np.sqrt(expected)).all()
+        assert padd.sample(f, 5, seed=1) == padd.sample(f, 5, seed=1)
+
+
+def test_sampling_survives_tiny_chances_and_refuses_bad_weights():
+    m = padd.Manager()
+    chain = padd.product(m.variables(*map(str, range(2000))))
+    assert padd.sample(chain * 1e-300, 2) == [dict.fromkeys(m.order, 1)] * 2
+    for weights, words in (
+        (chain * 0, "0 everywhere"),
+        (chain - 1, "not negative"),
+        (chain * m.parameter("a"), "numeric"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            padd.sample(weights, 1)
