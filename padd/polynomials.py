@@ -13,6 +13,8 @@ from padd.core.codec import Codec
 from padd.core.nodes import FRACTION, LEAF, LINEAR, Ints, Records, unpacked
 from padd.plumbing.jit import kernel
 
+Vector = NDArray[Any] | list[Any]
+
 
 class Polynomials(NamedTuple):
     """Rows, children first, whose `node` is a column: the place of their level in `levels`."""
@@ -98,7 +100,7 @@ def list_rows(rows: Records, root: int, stamp: int, listing: Listing) -> int:
 
 
 def add_plain_slopes(
-    rows: Records, order: Ints, point: Records, values: Records, remainders: Records, weights: Records, slopes: Records
+    rows: Records, order: Any, point: Vector, values: Vector, remainders: Vector, weights: Vector, slopes: Vector
 ) -> None:
     """Add the derivative of the last row in `order` by each column to `slopes`, from its values going up.
 

@@ -4,6 +4,7 @@ The words `build`, `importance`, `polynomial` and `reorder` choose tables. Peers
 """
 
 import functools
+import importlib.util
 import itertools
 import math
 import operator
@@ -12,11 +13,14 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import padd
+from padd.core.nodes import FRACTION
+from padd.node_arrays import walk
 from tests.benchmarks.diagrams import installed
 from tests.benchmarks.measure import print_table, timed
 from tests.shared_data import DATA
 
 TREES = sorted(path.stem for path in (DATA / "diagrams").glob("*.xml"))
+LARGE_TREES = ["edf9202", "edf9204", "edfpa14o", "elf9601", "cea9601"]
 
 
 class FaultTree(NamedTuple):
@@ -170,8 +174,99 @@ def builds():
     print_table(["Build", "Nodes", "padd, ms", *(f"{n}, ms" for n in peers), *(f"Over {n}" for n in peers)], rows())
 
 
+def padd_importances(tree):
+    m = padd.Manager()
+    f, built = timed(top_event, tree, m.variables(*tree.chances))
+    return *timed(padd.gradient, f, tree.chances), built
+
+
+def relibmss_importances(tree):
+    import relibmss
+
+    bdd = relibmss.BDD()
+    f, built = timed(top_event, tree, [Negatable(bdd, bdd.defvar(name)) for name in tree.chances])
+    return *timed(lambda: (f.node.prob(tree.chances), f.node.bmeas(tree.chances))), built
+
+
+class Negatable(NamedTuple):
+    """A BDD of relibmss, whose own have no `~`."""
+
+    bdd: object
+    node: object
+
+    def __and__(self, other):
+        return Negatable(self.bdd, self.node & other.node)
+
+    def __or__(self, other):
+        return Negatable(self.bdd, self.node | other.node)
+
+    def __invert__(self):
+        return Negatable(self.bdd, self.bdd.Not(self.node))
+
+
+def importances():
+    """The probability of the top event and every Birnbaum importance, apart from the build and with it."""
+    padd_importances(read_tree(TREES[0]))  # Loads the kernels.
+    has_peer = importlib.util.find_spec("relibmss") is not None
+
+    def rows():
+        for name in TREES:
+            tree = read_tree(name)
+            (chance, slopes), ours, our_build = min((padd_importances(tree) for _ in range(2)), key=lambda run: run[1])
+            cells = [name, f"{chance:.6e}", f"{1e3 * ours:,.2f}"]
+            if has_peer:
+                (their_chance, their_slopes), theirs, their_build = relibmss_importances(tree)
+                assert math.isclose(chance, their_chance, rel_tol=1e-9), name
+                assert all(
+                    math.isclose(slopes[event], slope, abs_tol=1e-12) for event, slope in their_slopes.items()
+                ), name
+                cells += [
+                    f"{1e3 * theirs:,.2f}",
+                    f"{theirs / ours:.1f}",
+                    f"{(theirs + their_build) / (ours + our_build):.1f}",
+                ]
+            yield cells
+
+    print_table(["Tree", "Probability", "padd, ms", *["relibmss, ms", "Speed-up", "With the build"] * has_peer], rows())
+
+
+def polynomials():
+    def row(name):
+        tree, m = read_tree(name), padd.Manager()
+        f = top_event(tree, m.variables(*tree.chances))
+        chances = {event: m.probability(f"p_{event}") for event in sorted(tree.chances)}
+        polynomial, seconds = timed(padd.expectation, f, chances)
+        point = {f"p_{event}": chance for event, chance in tree.chances.items()}
+        assert math.isclose(padd.evaluate(polynomial, point), padd.gradient(f, tree.chances)[0]), name
+        return name, f"{padd.size(f):,}", f"{len(walk(polynomial, FRACTION)):,}", f"{1e3 * seconds:,.1f}"
+
+    row(TREES[0])  # Loads the kernels.
+    print_table(["Tree", "Nodes of the BDD", "Nodes of the polynomial", "ms"], map(row, TREES))
+
+
+def build_alone(name, reorder):
+    tree = read_tree(name)
+    top_event(small := read_tree(TREES[0]), Padd(len(small.chances), reorder=reorder).variables)  # Loads the kernels.
+    f, seconds = timed(top_event, tree, Padd(len(tree.chances), reorder=reorder).variables)
+    return f"{padd.size(f):,}", f"{seconds:.2f}", f"{peak_bytes() / 1e6:.0f}"
+
+
+def reordering():
+    def row(name):
+        with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:  # One peak a process.
+            return name, *pool.apply(build_alone, (name, False)), *pool.apply(build_alone, (name, True))
+
+    columns = "Nodes", "s", "Peak MB"
+    print_table(["Tree", *columns, *(f"{column}, reordering" for column in columns)], map(row, LARGE_TREES))
+
+
 def main(words):
-    for word, table in [("build", builds)]:
+    for word, table in [
+        ("build", builds),
+        ("importance", importances),
+        ("polynomial", polynomials),
+        ("reorder", reordering),
+    ]:
         if not words or word in words:
             table()
 

@@ -38,6 +38,13 @@ class Padd(Library):
     def sum_out(self, f, indices):
         return padd.marginalize(f, [self.names[i] for i in indices])
 
+    def maximum(self, f, g):
+        return padd.maximum(f, g)
+
+    def swap_pairs(self, f):
+        """Replace each even variable by the next one."""
+        return padd.rename(f, dict(zip(self.names[::2], self.names[1::2], strict=True)))
+
     def number(self, f, parameter):
         return padd.evaluate(f, dict.fromkeys(padd.parameters(f), parameter))
 
@@ -62,6 +69,7 @@ def _cudd(package, pattern):
         ("addConst", pointer, [pointer, double]),
         ("addApply", pointer, [pointer] * 4),
         ("addExistAbstract", pointer, [pointer] * 3),
+        ("addPermute", pointer, [pointer] * 3),
         ("Ref", None, [pointer]),
         ("RecursiveDeref", None, [pointer] * 2),
         ("DisableGarbageCollection", None, [pointer]),
@@ -85,6 +93,11 @@ class Cudd(Library):
         c.Cudd_SetEpsilon(self.manager, 0)
         self.variables = [self._keep(c.Cudd_addIthVar(self.manager, i)) for i in range(count)]
         self.add, self.multiply = self._operation(c.Cudd_addPlus), self._operation(c.Cudd_addTimes)
+        self.maximum = self._operation(c.Cudd_addMaximum)
+
+    def swap_pairs(self, f):
+        places = [i ^ 1 for i in range(len(self.variables))]
+        return self._keep(self.c.Cudd_addPermute(self.manager, f, (ctypes.c_int * len(places))(*places)))
 
     def close(self):
         self.c.Cudd_Quit(self.manager)

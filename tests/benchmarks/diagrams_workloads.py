@@ -6,7 +6,7 @@ Each is a generator: it prepares, yields, does the timed work, and yields its re
 import random
 
 
-def _choose(library, i, low, high):
+def choose(library, i, low, high):
     x = library.variables[i]
     other = library.add(library.constant(1), library.multiply(library.constant(-1), x))
     return library.add(library.multiply(other, low), library.multiply(x, high))
@@ -15,7 +15,7 @@ def _choose(library, i, low, high):
 def _random_table(library, indices, rng):
     if not indices:
         return library.constant(rng.uniform(0.25, 0.75))
-    return _choose(library, indices[0], *(_random_table(library, indices[1:], rng) for _ in range(2)))
+    return choose(library, indices[0], *(_random_table(library, indices[1:], rng) for _ in range(2)))
 
 
 def _grid_sum(library, width, indices, rng):
@@ -57,7 +57,7 @@ def eliminate(library, width):
 def shared(library, width):
     """200 additions whose operands differ only above one large subgraph."""
     below = _grid_sum(library, width, range(width, len(library.variables)), random.Random(0))
-    operands = [_choose(library, i % width, library.constant(i), below) for i in range(400)]
+    operands = [choose(library, i % width, library.constant(i), below) for i in range(400)]
     yield
     results = [library.add(f, g) for f, g in zip(operands[:200], operands[200:], strict=True)]
     yield results[-1]
@@ -81,10 +81,10 @@ def long_leaves(library, _):
     value, one, half = _random_table(library, later, random.Random(0)), *map(library.constant, (1, 0.5))
     transitions = []
     for i in now:
-        own = _choose(library, i, library.parameter(f"repair{i}"), library.parameter(f"last{i}"))
-        works = library.multiply(own, _choose(library, now[i // 2 - 1], half, one))
+        own = choose(library, i, library.parameter(f"repair{i}"), library.parameter(f"last{i}"))
+        works = library.multiply(own, choose(library, now[i // 2 - 1], half, one))
         fails = library.add(one, library.multiply(library.constant(-1), works))
-        transitions.append(_choose(library, i + 1, fails, works))
+        transitions.append(choose(library, i + 1, fails, works))
     yield
     for i, transition in zip(later, transitions, strict=True):
         value = library.contract(value, transition, [i])
