@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import itertools
 import math
+import multiprocessing
 import operator
 import sys
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 import padd
 from padd.core.nodes import FRACTION
 from padd.node_arrays import walk
-from tests.benchmarks.diagrams import installed
+from tests.benchmarks.diagrams import installed, peak_bytes
 from tests.benchmarks.measure import print_table, timed
 from tests.shared_data import DATA
 
