@@ -17,7 +17,7 @@ from spn.api.probabilities import sample
 from spn.base.arrays import Bools, Floats
 from spn.constraints import parse
 from spn.inference.evaluator import Evaluator
-from spn.learning.settings import LEARNSPN
+from spn.learning.settings import AUTO
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import Change, changes
 from spn.tables.encoding import encode, holds_entry, warn_of_rows
@@ -33,7 +33,7 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        structure: str = LEARNSPN,
+        structure: str = AUTO,
         *,
         types: Types = None,
         smoothing: float | None = None,
@@ -131,7 +131,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
 
     def __init__(
         self,
-        structure: str = LEARNSPN,
+        structure: str = AUTO,
         *,
         rule: str = "joint",
         where: tuple[str, ...] | str = (),

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ from spn.api.known import read_table
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.learning.em import Schedule, distinct_rows, improve
+from spn.learning.natures import find_domains
 from spn.learning.settings import Settings
 from spn.learning.training import hold_out, silent, train
 from spn.model.leaves.prior import make_prior
 from spn.model.network import Network, as_network
-from spn.tables.columns import TableLike, TableWarning
+from spn.model.variables import Variable
+from spn.tables.columns import Table, TableLike, TableWarning
 from spn.tables.encoding import encode, warn_of_rows
 from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Types, classify, modelled
+from spn.tables.matching import Sources
 
 
 def learn(table: TableLike, *, types: Types = None, report: Report | None = None, **settings: Any) -> Network:
@@ -32,16 +35,32 @@ def learn(table: TableLike, *, types: Types = None, report: Report | None = None
         types: `discrete`, `continuous`, `ignore` or a list of states, by column name or for all columns.
             `column_types` shows the guesses that this overrides.
         report: is told the share of the work that is done, and a remark.
-        settings: `structure` (`learnspn`, `hclt` or `chow-liu`), `seed`, `smoothing`, `min_rows`, `trees`,
+        settings: `structure` (`auto`, `learnspn`, `hclt` or `chow-liu`), `seed`, `smoothing`, `min_rows`, `trees`,
             `hidden_states` and `em_steps`.
 
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
+    return learn_columns(as_table(table), types, settings, report or silent)[0]
+
+
+def learn_columns(
+    table: Table, types: Types, settings: Mapping[str, Any], report: Report = silent, warns_of_rows: bool = True
+) -> tuple[Network, Sources]:
+    """As `learn`. Also return the column of each variable."""
     known = [field.name for field in fields(Settings)]
     for name in settings.keys() - set(known):
         raise InputError(f"there is no setting {name}; the settings are types, {', '.join(known)}")
-    chosen, table = Settings(**settings), as_table(table)
+    chosen = Settings(**settings)
+    variables, sources = choose_variables(table, types)
+    cells, faults = encode(variables, table, sources)
+    if warns_of_rows:
+        warn_of_rows(table, faults, "taken as missing")
+    return train(variables, cells, chosen, report), sources
+
+
+def choose_variables(table: Table, types: Types) -> tuple[list[Variable], Sources]:
+    """Return the variables to model and their columns, and warn of the columns that are left out."""
     kinds = classify(table, types)
     variables = [kind.variable for kind in kinds if kind.variable]
     if not table.rows:
@@ -53,10 +72,8 @@ def learn(table: TableLike, *, types: Types = None, report: Report | None = None
         raise InputError(f"{table.source} has {count} columns named {name}")
     for kind in kinds:
         if kind.merged or (kind.variable is None and kind.remark != ASKED):
-            warnings.warn(str(kind), TableWarning, stacklevel=2)
-    cells, faults = encode(variables, table, modelled(kinds))
-    warn_of_rows(table, faults, "taken as missing")
-    return train(variables, cells, chosen, report or silent)
+            warnings.warn(str(kind), TableWarning, stacklevel=4)
+    return variables, modelled(kinds)
 
 
 def column_types(table: TableLike) -> Mapping[str, str]:
@@ -73,6 +90,7 @@ def refit(network: Network, table: TableLike, *, em_steps: int = 50, smoothing: 
     Shared nodes stay shared, and a weight or probability of 0 stays 0. Rows of probability 0 are left out.
     A cell that is no state of its variable is taken as missing, with a `TableWarning`.
     From 100 rows up, and with smoothing, a tenth of the rows is held out to decide when to stop.
+    The result has no blend, which would still describe the old table.
     """
     Settings(seed=seed, smoothing=smoothing, em_steps=em_steps)
     network = as_network(network)
@@ -81,4 +99,5 @@ def refit(network: Network, table: TableLike, *, em_steps: int = 50, smoothing: 
         raise InputError("the table has no rows to learn from")
     prior = make_prior(network.variables, cells, smoothing)
     training, held_out = hold_out(cells, prior, np.random.default_rng(seed))
+    network = replace(network, domains=find_domains(network.sizes, cells) if network.domains else {})
     return improve(network, distinct_rows(training), held_out, prior, Schedule(em_steps, 1e-5, 3), silent)

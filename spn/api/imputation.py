@@ -1,6 +1,6 @@
 """Filling in the missing cells of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -8,20 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spn.api.fitting import learn_columns
 from spn.api.frames import as_table, with_changes, with_columns
 from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints import Where, parse
 from spn.constraints.forms import Constraints
+from spn.inference.blending import blended, tilted_cells
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import leading_states, means, state_probabilities
+from spn.inference.tilting import tilted
 from spn.map.solve import Interrupted, Options, solve
+from spn.model.domain import within_domains
 from spn.model.evidence import MAXIMIZE, from_cells
-from spn.model.network import Network, as_network
+from spn.model.naming import Names
+from spn.model.network import Model, Network, as_network
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import changes
 from spn.tables.encoding import encode, warn_of_rows
+from spn.tables.kinds import Types
 from spn.tables.matching import Sources, match
 
 RULES = ("joint", "each", "max-product")
@@ -37,6 +43,7 @@ class Method(NamedTuple):
     constraints: Constraints = Constraints()
     time_limit: float | None = TIME_LIMIT
     jobs: int = 1
+    kept: Sequence[int] = ()  # The variables whose gaps stay.
 
 
 class Fills(NamedTuple):
@@ -58,42 +65,65 @@ class Unfinished(KeyboardInterrupt):
 
 
 def impute(
-    network: Network,
-    table: TableLike,
+    network: Network | TableLike,
+    table: TableLike = None,
     *,
     rule: str = "joint",
     where: Where = (),
+    keep: str | Iterable[str] = (),
     details: bool = False,
     time_limit: float | None = TIME_LIMIT,
     jobs: int = 1,
+    types: Types = None,
+    seed: int = 0,
 ) -> Any:
     """Return a copy of a DataFrame or an array with its missing cells filled in.
 
-    Continuous cells take their conditional mean. A row with nothing known is left empty. A row with an
-    unseen state, or of probability 0, is left as it is, and a `TableWarning` names it.
+    Call it as `impute(network, table)`, or as `impute(table)` to learn from the table itself. A continuous cell takes
+    its conditional mean, or the nearest value that its column can hold. A row with nothing known is left empty. A row
+    with an unseen state, or of probability 0, is left as it is, and a `TableWarning` names it.
 
     Args:
         rule: for a row's discrete cells, `joint` takes their most probable combination, with a proof;
             `each` takes each cell's own most probable state; `max-product` is the usual heuristic.
         where: constraints that every filled row must meet, under the rule `joint`.
+        keep: the names of columns that inform the others, but keep their gaps.
         details: return a DataFrame with two more columns, each row's `probability` and `status`.
         time_limit: seconds for each row, after which it takes the best answer so far.
         jobs: the number of cores, or -1 for all.
+        types, seed: as in `learn`, where no network is given.
 
     Raises:
         InputError: the columns do not match the variables, or the rule or a constraint is wrong.
         KeyboardInterrupt: on Ctrl-C. Once filling has begun, its `table` holds the result so far.
     """
-    network = as_network(network)
-    columns = as_table(table, network)
-    sources = match(network, columns)
-    fills = fill_table(network, columns, sources, Method(rule, parse(network, where), time_limit, jobs))
+    if table is None and not isinstance(network, Model):
+        table, columns = network, as_table(network)
+        network, sources = learn_columns(columns, types, {"seed": seed}, warns_of_rows=False)
+    else:
+        network = as_network(network)
+        if table is None or types is not None:
+            raise InputError("a network needs a table to fill, and is used as it is, without `types`")
+        columns = as_table(table, network)
+        sources = match(network, columns)
+    method = Method(rule, parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep))
+    fills = fill_table(network, columns, sources, method)
     result = with_changes(table, changes(columns, network, sources, fills.cells))
     if details:
         result = with_columns(result, (column.name for column in columns.columns), detail_columns(columns, fills))
     if fills.were_stopped:
         raise Unfinished(result)
     return result
+
+
+def kept_variables(table: Table, sources: Sources, keep: str | Iterable[str]) -> list[int]:
+    """Return the variables of the named columns. A column that is not modelled keeps its gaps anyway."""
+    names, chosen = Names([column.name for column in table.columns]), set()
+    for name in [keep] if isinstance(keep, str) else keep:
+        if (position := names.find(name)) is None:
+            raise InputError(f"{table.source} has no column {name} to keep")
+        chosen.add(position)
+    return [variable for variable, source in enumerate(sources) if source in chosen]
 
 
 def detail_columns(table: Table, fills: Fills) -> dict[str, NDArray[Any]]:
@@ -116,7 +146,10 @@ def fill_table(network: Network, table: Table, sources: Sources, method: Method,
 
     fills = Fills(np.full(cells.shape, np.nan), status, np.full(table.rows, np.nan))
     wanted = np.array([source is not None for source in sources])
-    part = fill(network, cells[chosen], wanted, method, report)
+    absent = np.flatnonzero(~wanted).tolist()
+    wanted[list(set(method.kept) - set(method.constraints.variables))] = False  # A constraint needs some state.
+    part = fill(network, cells[chosen], wanted, method, report, absent)
+    part.cells[:, list(method.kept)] = np.nan
     fills.cells[chosen], fills.status[chosen], fills.probability[chosen] = part
     causes = dict(_CAUSES)
     if method.constraints.variables:
@@ -132,9 +165,17 @@ def fill_table(network: Network, table: Table, sources: Sources, method: Method,
     return fills
 
 
-def fill(network: Network, cells: Floats, wanted: Bools, method: Method, report: Report | None = None) -> Fills:
+def fill(
+    network: Network,
+    cells: Floats,
+    wanted: Bools,
+    method: Method,
+    report: Report | None = None,
+    absent: Sequence[int] = (),
+) -> Fills:
     """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out.
 
+    The `absent` variables have no column in the table, so that it means nothing that their cells are missing.
     Ctrl-C ends the work, and does not raise: the rows that were not finished get no cells, and the status `STOPPED`.
     """
     _check(method)
@@ -144,33 +185,50 @@ def fill(network: Network, cells: Floats, wanted: Bools, method: Method, report:
     is_asked = np.asarray(lacks_states | method.constraints.restrict)
     fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
     evaluator, others = Evaluator(network), np.flatnonzero(~is_asked)
+    numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
     with suppress(KeyboardInterrupt):
         fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
-        if method.rule == "each":
+        if network.blend and network.sizes.any():
+            for_rows = tilted(network)
             for rows in _blocks(network, is_asked, report):
-                _take_modes(evaluator, cells[rows], state_gaps[rows], rows, fills)
-        elif is_asked.any():
-            _take_best(network, cells[is_asked], state_gaps[is_asked], np.flatnonzero(is_asked), method, report, fills)
+                asked = (state_gaps if method.constraints.restrict else gaps)[rows]
+                chances, numbers[rows] = blended(network, cells[rows], asked, absent)
+                extended = tilted_cells(network, cells[rows], chances)
+                _take_states(for_rows, extended, state_gaps[rows], rows, method, None, fills)
+        else:
+            _take_states(
+                network, cells[is_asked], state_gaps[is_asked], np.flatnonzero(is_asked), method, report, fills
+            )
     is_answered = ~np.isin(fills.status, (STOPPED, *_CAUSES))
     fills.status[is_answered & ~lacks_states] = np.where(lacks_numbers, "filled", "complete")[
         is_answered & ~lacks_states
     ]
 
     is_waiting = is_answered & lacks_numbers  # These get their means even after Ctrl-C, unless there is another.
+    number_gaps = gaps & ~state_gaps
+    is_waiting &= (number_gaps & np.isnan(numbers)).any(axis=1)
     with suppress(KeyboardInterrupt):
         for rows in _blocks(network, is_waiting, report):
             # Constraints may force unlikely states, and then the numbers must go with those.
             given = np.fmax(cells[rows], fills.cells[rows]) if method.constraints.restrict else cells[rows]
-            expected = means(evaluator, given, np.zeros(network.slot_start[-1]))
-            fills.cells[rows] = np.where(gaps[rows] & ~state_gaps[rows], expected, fills.cells[rows])
-            is_waiting[rows] = False
+            numbers[rows], is_waiting[rows] = _expected(network, given, number_gaps[rows], absent), False
+    np.copyto(fills.cells, within_domains(network.domains, numbers, number_gaps), where=number_gaps)
     fills.status[is_waiting], is_answered[is_waiting] = STOPPED, False
     fills.cells[~is_answered], fills.probability[~(is_answered & lacks_states)] = np.nan, np.nan
     return fills
 
 
+def _expected(network: Network, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
+    """Return the means of the gaps: the blend's where there are any, and else the network's own."""
+    numbers = blended(network, cells, gaps, absent)[1] if network.blend else np.full(cells.shape, np.nan)
+    is_lacking = gaps & ~np.isfinite(numbers)
+    rows = is_lacking.any(axis=1)
+    numbers[is_lacking] = means(Evaluator(network), cells[rows], np.zeros(network.slot_start[-1]))[is_lacking[rows]]
+    return numbers
+
+
 def _check(method: Method) -> None:
-    rule, constraints, time_limit, jobs = method
+    rule, constraints, time_limit, jobs, _ = method
     if rule not in RULES:
         raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
     if constraints.restrict and rule != "joint":
@@ -188,13 +246,25 @@ def _blocks(network: Network, is_chosen: Bools, report: Report | None) -> Iterat
             report(min(first + step, len(rows)) / len(rows), "")
 
 
+def _take_states(
+    network: Network, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+) -> None:
+    """Write the states of these gaps into these `rows` of `fills`. A tilted network has more cells than those."""
+    gaps = np.pad(gaps, ((0, 0), (0, cells.shape[1] - gaps.shape[1])))
+    if method.rule == "each":
+        for some in _blocks(network, np.ones(len(rows), dtype=np.bool_), report):
+            _take_modes(Evaluator(network), cells[some], gaps[some], rows[some], fills)
+    elif len(rows):
+        _take_best(network, cells, gaps, rows, method, report, fills)
+
+
 def _take_modes(evaluator: Evaluator, cells: Floats, gaps: Bools, rows: Longs, fills: Fills) -> None:
     probabilities, evidence = state_probabilities(evaluator, cells)
     is_possible = np.isfinite(evidence)
     modes, _, _ = leading_states(evaluator.network, probabilities)
     states = np.where(gaps & is_possible[:, np.newaxis], modes, np.nan)
     ratio = evaluator.log_values(np.fmax(cells, states)) - np.where(is_possible, evidence, np.nan)
-    fills.cells[rows], fills.probability[rows] = states, np.exp(np.minimum(ratio, 0.0))
+    fills.cells[rows], fills.probability[rows] = states[:, : fills.cells.shape[1]], np.exp(np.minimum(ratio, 0.0))
     fills.status[rows] = np.where(is_possible, "filled", "infeasible")
 
 
@@ -203,14 +273,17 @@ def _take_best(
 ) -> None:
     options = Options("auto" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
     tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
-    is_cut = np.zeros(len(rows), dtype=np.bool_)
+    is_cut, was_interrupted = np.zeros(len(rows), dtype=np.bool_), False
     try:
         answers = solve(network, tasks, method.constraints, options, report)
     except Interrupted as interruption:
-        answers = interruption.answers
+        answers, was_interrupted = interruption.answers, True
         is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
         # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
         unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
         is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
-    fills.cells[rows], fills.probability[rows] = np.where(gaps, answers.states, np.nan), np.exp(answers.log_conditional)
+    fills.cells[rows] = np.where(gaps, answers.states, np.nan)[:, : fills.cells.shape[1]]
+    fills.probability[rows] = np.exp(answers.log_conditional)
     fills.status[rows] = np.where(is_cut, STOPPED, answers.status)
+    if was_interrupted:
+        raise KeyboardInterrupt

@@ -22,7 +22,7 @@ from spn.inference.sampling import draw
 from spn.model.evidence import Evidence
 from spn.model.network import Network, as_network
 from spn.tables.columns import TableLike
-from spn.tables.decoding import labels
+from spn.tables.decoding import all_labels
 
 MAX_SAMPLED_CELLS = 10**9
 
@@ -141,7 +141,7 @@ def sample(
     except (TypeError, ValueError):
         raise InputError(f"the seed is a whole number from 0 up, or a NumPy generator, not {seed!r}") from None
     samples = draw(Evaluator(known.network), known.cells, count, random)
-    columns = list(map(labels, known.network.variables, samples.T))
+    columns = all_labels(known.network, samples)
     for position, rows, entries, _ in known.unseen():
         columns[position] = columns[position].astype(np.result_type(columns[position], entries))
         columns[position].reshape(len(known.cells), count)[rows] = entries[:, np.newaxis]

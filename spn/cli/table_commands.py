@@ -97,7 +97,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
     from spn.formats import load
     from spn.inference.evaluator import Evaluator
     from spn.inference.sampling import draw
-    from spn.tables.decoding import labels
+    from spn.tables.decoding import all_labels
     from spn.tables.writing import new_rows
 
     check_output(output, model)
@@ -119,7 +119,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
         elif count * evidence.size > MAX_SAMPLED_CELLS // 10:  # These libraries hold it all in memory, more than once.
             raise InputError(f"{output}: past {MAX_SAMPLED_CELLS // 10:,} cells, write the rows as text")
         else:
-            columns = map(labels, network.variables, np.concatenate([evidence[:0], *blocks()]).T)
+            columns = all_labels(network, np.concatenate([evidence[:0], *blocks()]))
             write_columns(output, list(zip(network.names, columns, strict=True)), not no_header)
 
 
@@ -135,6 +135,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
 )
 @click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every filled row must meet.")
 @WHERE_FILE
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Use this column, but leave its gaps.")
 @click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
 @click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
 @click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
@@ -149,6 +150,7 @@ def impute(
     rule: str,
     where: tuple[str, ...],
     where_file: tuple[Path, ...],
+    keep: tuple[str, ...],
     details: bool,
     time_limit: float,
     jobs: int,
@@ -161,7 +163,7 @@ def impute(
     """
     import numpy as np
 
-    from spn.api.imputation import Method, detail_columns, fill_table
+    from spn.api.imputation import Method, detail_columns, fill_table, kept_variables
     from spn.cli.table_files import EXCEL, format_of, write_filled
     from spn.constraints import parse
     from spn.formats import load
@@ -178,7 +180,9 @@ def impute(
         network = load(model)
         source = read(network)
         sources = match_table(network, source.table, by_position)
-    method = Method(rule, parse(network, where, where_file), time_limit, jobs)
+    method = Method(
+        rule, parse(network, where, where_file), time_limit, jobs, kept_variables(source.table, sources, keep)
+    )
     with progress_bar("Filling") as report:
         fills = fill_table(network, source.table, sources, method, report)
     filled = ~np.isnan(fills.cells)

@@ -36,7 +36,9 @@ _TABLE_OPTIONS = (
     click.option("--sheet", metavar="NAME", help="Of an Excel workbook. The default is the first that is not empty."),
 )
 _LEARNING_OPTIONS = (
-    click.option("--structure", type=click.Choice(STRUCTURES), help="hclt is a hidden Chow-Liu tree."),
+    click.option(
+        "--structure", type=click.Choice(STRUCTURES), help="The default, auto, tries several on held-out rows."
+    ),
     click.option("--seed", type=int, help="The default is 0."),
     click.option("--type", "types", multiple=True, metavar="COLUMN=TYPE", help="discrete, continuous or ignore."),
     click.option("--smoothing", type=float, help="The imaginary rows that each leaf sees."),
@@ -104,7 +106,28 @@ def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple
         kinds = [kind._replace(remark=ASKED, merged="") for kind in kinds]  # `learn` need not say it all again.
     settings = {name: value for name, value in options.items() if value is not None}
     with progress_bar("Learning") as report:
-        return learn(table, types=kinds, report=report, **settings), sources
+        network = learn(table, types=kinds, report=report, **settings)
+    tell_of_scores(network)
+    return network, sources
+
+
+def tell_of_scores(network: "Network") -> None:
+    """Say how well the blend filled cells that it had not seen, beside each column's mean or mode."""
+    scores = network.blend.scores if network.blend else {}
+    if not scores:
+        return
+    hidden = counted(sum(score.cells for score in scores.values()), "held-out cell")
+    notice(f"Errors in filling {hidden} (for numbers, the root mean square):")
+    for column, (_, error, baseline) in list(scores.items())[:_COLUMNS_LISTED]:
+        words = f"{error:.1%} wrong; the mode gets {baseline:.1%} wrong"
+        numbers = f"off by {_rounded(error)}; the mean is off by {_rounded(baseline)}"
+        notice(f"  {network.names[column]}: {words if network.sizes[column] else numbers}")
+    if len(scores) > _COLUMNS_LISTED:
+        notice(f"  and {counted(len(scores) - _COLUMNS_LISTED, 'more column')}, which `network.blend.scores` lists")
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if 100 <= number < 1e12 else f"{number:.3g}"
 
 
 def match_table(network: "Network", table: "Table", by_position: bool) -> "Sources":

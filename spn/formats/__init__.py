@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from spn.base.errors import InputError
 from spn.base.text import AnyPath, FileError, line_at, quoted, reading
 from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
 from spn.formats.fields import parse_json
-from spn.model.builder import assemble
 from spn.model.network import Network
 from spn.model.variables import numbered_variables
 
@@ -88,9 +86,7 @@ def _starts(pattern: str) -> Callable[[Source], bool]:
 def _read_json(source: Source) -> Network:
     document = parse_json(source.text)
     if document.get("format") == native.FORMAT:
-        arrays, is_ordered = native.unpack(document), document.get("ordered") is not False
-        del document  # Its lists take several times the memory of the arrays.
-        return replace(assemble(*arrays), is_ordered=is_ordered)
+        return native.read(document)
     if "nodes" in document:
         return deeprob.read(document)
     if len(document) == 1:

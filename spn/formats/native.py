@@ -2,7 +2,8 @@
 
 import json
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from spn.base.errors import InputError
 from spn.base.text import quoted
 from spn.formats.fields import field, items
 from spn.formats.listing import slices
-from spn.model.builder import narrow
+from spn.model.blend import IS_GAP, Blend, Member, Score, View
+from spn.model.builder import assemble, narrow
 from spn.model.circuit import LEAF, SUM, Circuit
+from spn.model.domain import Domain
 from spn.model.leaves import FAMILIES
 from spn.model.network import Network, Parameters
-from spn.model.variables import Variable
+from spn.model.variables import Variable, numbered_variables
 
 FORMAT, VERSION = "padd-spn", 2
 
@@ -25,25 +28,40 @@ _LETTERS = ("+*" + "".join(family.letter for family in FAMILIES)).encode()  # In
 
 
 def write(network: Network) -> Iterator[str]:
+    yield from _dump(to_document(network))
+    yield "\n"
+
+
+def to_document(network: Network) -> dict[str, Any]:
+    """Return all that is saved of a network, as plain data and NumPy arrays."""
+    document: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    if not network.is_ordered:
+        document["ordered"] = False
+    document["variables"] = [*map(_variable_entry, network.variables)]
+    if network.domains:
+        document["domains"] = [_domain_entry(network.names[at], domain) for at, domain in network.domains.items()]
+    document |= _node_fields(network)
+    if network.blend:
+        members, ranges, scores = network.blend
+        document["blend"] = {
+            "ranges": ranges.ravel(),
+            "scores": [{"column": column, **score._asdict()} for column, score in scores.items()],
+            "members": [*map(_member_entry, members)],
+        }
+    return document
+
+
+def _node_fields(network: Network) -> dict[str, Any]:
     kind, variable, start, child = network.circuit
     weight, table_start, table = network.parameters
-    yield f'{{\n"format": "{FORMAT}",\n"version": {VERSION},\n'
-    yield '"ordered": false,\n' * (not network.is_ordered) + '"variables": [\n'
-    yield ",\n".join(json.dumps(_variable_entry(variable)) for variable in network.variables)
-    yield f'\n],\n"kinds": "{np.frombuffer(_LETTERS, dtype=np.uint8)[kind].tobytes().decode()}"'
-    columns: dict[str, NDArray[Any]] = {
+    return {
+        "kinds": np.frombuffer(_LETTERS, dtype=np.uint8)[kind].tobytes().decode(),
         "counts": np.diff(start) + np.diff(table_start),
         "children": child,
         "weights": weight[np.repeat(kind == SUM, np.diff(start))],
         "leaf_variables": variable[kind >= LEAF],
         "leaf_values": table,
     }
-    for name, column in columns.items():
-        yield f',\n"{name}": ['
-        for number, values in enumerate(slices(column)):
-            yield "," * (number > 0) + json.dumps(values, separators=(",", ":"))[1:-1]
-        yield "]"
-    yield "\n}\n"
 
 
 def _variable_entry(variable: Variable) -> dict[str, object]:
@@ -51,11 +69,59 @@ def _variable_entry(variable: Variable) -> dict[str, object]:
     return {"name": variable.name, "states": len(states) if isinstance(states, range) else states}
 
 
-def unpack(document: dict[str, Any]) -> tuple[Circuit, Parameters, list[Variable]]:
-    """Return a document's network as arrays, for `assemble` to check."""
+def _domain_entry(name: str, domain: Domain) -> dict[str, object]:
+    """Defaults are left out. Those of the ends are infinite, which JSON cannot say."""
+    return {"name": name} | {key: own for key, own in domain._asdict().items() if own != Domain._field_defaults[key]}
+
+
+def _member_entry(member: Member) -> dict[str, Any]:
+    own = {"fills": [*member.weights], "trust": [*member.weights.values()], "extrapolates": member.extrapolates}
+    return member.view._asdict() | own | _node_fields(member.network)
+
+
+def _dump(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield JSON with a line for each field of the document, and for each object in a list."""
+    if isinstance(value, np.ndarray):
+        yield "["
+        for number, values in enumerate(slices(value)):
+            yield "," * (number > 0) + json.dumps(values, separators=(",", ":"))[1:-1]
+        yield "]"
+    elif isinstance(value, dict) and "name" not in value:
+        for number, (name, own) in enumerate(value.items()):
+            yield ("," if number else "{") + ("\n" if depth == 0 else " " * (number > 0)) + f'"{name}": '
+            yield from _dump(own, depth + 1)
+        yield "\n}" if depth == 0 else "}"
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for number, own in enumerate(value):
+            yield ",\n" if number else "[\n"
+            yield from _dump(own, depth + 1)
+        yield "\n]"
+    else:
+        yield json.dumps(value)
+
+
+def read(document: dict[str, Any]) -> Network:
+    """Check a document and return its network. The document is emptied, as its lists take much memory."""
     if (version := field(document, "version", int)) not in range(1, VERSION + 1):
         raise InputError(f"this file is of format version {version}; this release reads up to {VERSION}")
-    variables = [*map(_variable, items(document, "variables", dict))]
+    variables, is_ordered = [*map(_variable, items(document, "variables", dict))], document.get("ordered") is not False
+    entries = items(document, "domains", dict) if "domains" in document else []
+    domains = {field(entry, "name", str): _domain(entry) for entry in entries}
+    blend = field(document, "blend", dict) if "blend" in document else None
+    network = _read_nodes(document, variables)
+    if blend is not None and len(network.variables) < len(variables):
+        raise InputError("a network with a blend needs a leaf for each of its variables")
+    return replace(
+        network,
+        is_ordered=is_ordered,
+        domains={
+            at: domains[own.name] for at, own in enumerate(network.variables) if own.name in domains and not own.states
+        },
+        blend=None if blend is None else _blend(blend, network.sizes),
+    )
+
+
+def _read_nodes(document: dict[str, Any], variables: Sequence[Variable]) -> Network:
     letters = field(document, "kinds", str).encode(errors="replace")
     if letters.translate(None, _LETTERS):
         raise InputError(f"`kinds` may hold only the letters {_LETTERS.decode()}")
@@ -71,8 +137,51 @@ def unpack(document: dict[str, Any]) -> tuple[Circuit, Parameters, list[Variable
     variable = np.full(len(kind), -1, dtype=np.int32)
     variable[is_leaf] = narrow(_array_field(document, "leaf_variables", "q", is_leaf.sum()))
     table = _array_field(document, "leaf_values", "d", length.sum())
+    document.clear()
     circuit = Circuit(kind.copy(), variable, offsets(degree), child)
-    return circuit, Parameters(weight, offsets(length), table), variables
+    return assemble(circuit, Parameters(weight, offsets(length), table), variables)
+
+
+def _domain(entry: dict[str, Any]) -> Domain:
+    entry = Domain()._asdict() | {"values": []} | entry
+    low, high, values = field(entry, "low", float), field(entry, "high", float), items(entry, "values", float)
+    if not (low <= high and low < np.inf and high > -np.inf and np.isfinite(values).all() and values == sorted(values)):
+        raise InputError("a domain needs its low end up to its high end, and rising, finite values")
+    return Domain(low, high, entry["is_whole"] is True, tuple(values))
+
+
+def _blend(entry: dict[str, Any], sizes: Longs) -> Blend:
+    scores = {
+        field(own, "column", int): Score(
+            field(own, "cells", int), field(own, "error", float), field(own, "baseline", float)
+        )
+        for own in items(entry, "scores", dict)
+    }
+    members = []
+    for number, own in enumerate(items(entry, "members", dict)):
+        try:
+            members.append(_member(own, sizes))
+        except InputError as error:
+            raise InputError(f"member {number} of the blend: {error}") from None
+    return Blend(members, _array_field(entry, "ranges", "d", 2 * len(sizes)).reshape(-1, 2), scores)
+
+
+def _member(entry: dict[str, Any], sizes: Longs) -> Member:
+    columns = np.array(items(entry, "columns", int), dtype=np.int64)
+    view = View(columns, _array_field(entry, "states", "q", len(columns)))
+    if ((columns < 0) | (columns >= len(sizes))).any() or (
+        (view.states < IS_GAP) | (view.states >= sizes[columns])
+    ).any():
+        raise InputError("it sees a column or a state that the network lacks")
+    filled = items(entry, "fills", int)
+    trust = _array_field(entry, "trust", "d", len(filled))
+    if not set(filled) <= set(columns[view.states != IS_GAP].tolist()) or not ((trust > 0) & (trust <= 1)).all():
+        raise InputError("it can fill only columns that it sees, each with a trust above 0 and up to 1")
+    extrapolates = entry.get("extrapolates") is True
+    network = _read_nodes(entry, numbered_variables(range(len(columns)), view.sizes(sizes).tolist()))
+    if len(network.variables) < len(columns):
+        raise InputError("it needs a leaf for each column that it sees")
+    return Member(network, view, dict(zip(filled, trust.tolist(), strict=True)), extrapolates)
 
 
 def _variable(entry: dict[str, Any]) -> Variable:

@@ -20,6 +20,7 @@ from spn.model.network import Network
 from spn.model.sweep import LOG_SUM, sweep
 
 _BLOCK_ROWS = 256
+_CACHED_VALUES = 2**16  # A small network takes more rows at once, since these still fit in the processor's cache.
 _BLOCK_VALUES = 2**23
 _FEW_ROWS = 4  # Up to this many go one by one, which is no slower and needs no kernel for blocks.
 
@@ -53,7 +54,8 @@ class Evaluator:
         if cells.shape[1:] != self.network.sizes.shape:  # Kernels do not check bounds.
             raise ValueError("cells needs one column for each variable")
         nodes = len(self.plan.circuit.kind)
-        step = 1 if len(cells) <= _FEW_ROWS else max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // nodes, len(cells)))
+        wanted = max(_BLOCK_ROWS, _CACHED_VALUES // (nodes + cells.shape[1]))
+        step = 1 if len(cells) <= _FEW_ROWS else max(1, min(wanted, _BLOCK_VALUES // nodes, len(cells)))
         space = np.empty(nodes * step)
         for first in range(0, len(cells), step):
             rows = slice(first, min(first + step, len(cells)))

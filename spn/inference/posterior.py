@@ -15,19 +15,8 @@ def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Fl
 
     The slots of a known cell, and all slots of an impossible row, mean nothing.
     """
-    slot_start, (tables, uses) = evaluator.network.slot_start, evaluator.leaves[0]
-    result, log_values = np.empty((slot_start[-1], len(cells))), np.empty(len(cells))
-    if not isinstance(tables, Categorical):
-        return result, evaluator.log_values(cells)
-    sizes = tables.sizes[uses.leaf]
-    lines, slots = np.repeat(uses.line, sizes), spans(slot_start[tables.variable[uses.leaf]], sizes)
-    shares = tables.shares[spans(tables.entry_start[uses.leaf], sizes)]
-    for block in evaluator.upward(cells):
-        flow, _ = evaluator.downward(block)
-        totals = np.zeros((len(result), flow.shape[1]))
-        add_scaled(lines, slots, shares, flow, totals)
-        result[:, block.rows], log_values[block.rows] = totals, block.values[-1]
-    return result, log_values
+    probabilities, _, log_values = _posterior(evaluator, cells, None, wants_states=True)
+    return probabilities, log_values
 
 
 def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
@@ -35,14 +24,40 @@ def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
 
     Known cells and impossible rows get NaN.
     """
-    result = np.empty(cells.shape)
+    return _posterior(evaluator, cells, state_values, wants_states=False)[1]
+
+
+def states_and_means(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Floats]:
+    """Return the probabilities of the states and the means of the continuous variables. Impossible rows get NaN."""
+    probabilities, expected, log_values = _posterior(evaluator, cells, np.zeros(1), wants_states=True)
+    probabilities[:, ~np.isfinite(log_values)] = np.nan
+    return probabilities, expected
+
+
+def _posterior(
+    evaluator: Evaluator, cells: Floats, state_values: Floats | None, wants_states: bool
+) -> tuple[Floats, Floats, Floats]:
+    slot_start, (tables, uses) = evaluator.network.slot_start, evaluator.leaves[0]
+    probabilities = np.empty((slot_start[-1] * wants_states, len(cells)))
+    expected, log_values = np.empty((len(cells), cells.shape[1] * (state_values is not None))), np.empty(len(cells))
+    if len(probabilities):
+        assert isinstance(tables, Categorical)
+        sizes = tables.sizes[uses.leaf]
+        lines, slots = np.repeat(uses.line, sizes), spans(slot_start[tables.variable[uses.leaf]], sizes)
+        shares = tables.shares[spans(tables.entry_start[uses.leaf], sizes)]
     for block in evaluator.upward(cells):
         flow, _ = evaluator.downward(block)
-        totals = np.zeros_like(block.cells)
-        for family, uses in evaluator.leaves:
-            family.add_means(uses, block.cells, flow, state_values, totals)
-        result[block.rows] = np.where(np.isnan(block.cells) & np.isfinite(block.values[-1]), totals, np.nan).T
-    return result
+        log_values[block.rows] = block.values[-1]
+        if len(probabilities):
+            totals = np.zeros((len(probabilities), flow.shape[1]))
+            add_scaled(lines, slots, shares, flow, totals)
+            probabilities[:, block.rows] = totals
+        if state_values is not None:
+            totals = np.zeros_like(block.cells)
+            for family, own in evaluator.leaves:
+                family.add_means(own, block.cells, flow, state_values, totals)
+            expected[block.rows] = np.where(np.isnan(block.cells) & np.isfinite(block.values[-1]), totals, np.nan).T
+    return probabilities, expected, log_values
 
 
 def leading_states(network: Network, probabilities: Floats) -> tuple[Floats, Floats, Floats]:

@@ -9,12 +9,13 @@ from spn.base.arrays import Floats, Ints, Longs, spans
 from spn.base.errors import InputError
 from spn.inference.evaluator import Evaluator
 from spn.model.circuit import LEAF, PRODUCT, Circuit
+from spn.model.domain import within_domains
 
 _CELLS_PER_SLICE = 2**17  # These stay in the processor's cache, and Ctrl-C arrives between slices.
 
 
 def draw(evaluator: Evaluator, cells: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Return `count` completions of each row, one row's after another's.
+    """Return `count` completions of each row, one row's after another's, with numbers moved into their domains.
 
     Raises:
         InputError: a row has probability 0.
@@ -41,7 +42,7 @@ def draw(evaluator: Evaluator, cells: Floats, count: int, random: np.random.Gene
                 begin = start[bundles[:size]]
                 lengths = start[bundles[:size] + 1] - begin
                 family.draw(uses.leaf[spans(begin, lengths)], np.repeat(rows[:size], lengths), out, random)
-    return samples
+    return within_domains(evaluator.network.domains, samples, np.repeat(np.isnan(cells), count, axis=0))
 
 
 @kernel

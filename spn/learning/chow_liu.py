@@ -51,7 +51,14 @@ def chow_liu(
         if not sizes[column]:
             means = np.where(np.isnan(examples[:, column]), prior.centre[column], examples[:, column])
             means += 0.1 * prior.spread[column] * random.standard_normal(hidden_states)
-            leaves = [builder.gaussian(column, mean, prior.spread[column]) for mean in means]
+            spread, spike = prior.spread[column], prior.spike[column]
+            if np.isnan(spike):
+                leaves = [builder.gaussian(column, mean, spread) for mean in means]
+            else:
+                chances = np.where(examples[:, column] == spike, 0.8, 0.2)
+                leaves = [
+                    builder.spiked_gaussian(column, a, spread, spike, b) for a, b in zip(means, chances, strict=True)
+                ]
         elif is_hidden:
             tables = shares * random.uniform(0.5, 1.5, (hidden_states, len(shares)))
             tables += 2 * (examples[:, [column]] == np.arange(len(shares)))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Floats, owners
+from spn.base.arrays import Floats, Longs, owners
 from spn.base.progress import Report
 from spn.inference.evaluator import Evaluator
-from spn.inference.plan import make_plan
+from spn.inference.plan import Plan, make_plan
 from spn.model.circuit import SUM
 from spn.model.leaves import families
 from spn.model.leaves.prior import Prior, normalized
@@ -73,6 +73,25 @@ def improve(
     return network if best is None else _maximize(*best, prior)
 
 
+def iterate(network: Network, cells: Floats, prior: Prior, steps: int, plan: Plan | None = None) -> Network:
+    """Take just this many steps, on all the rows."""
+    plan, rows = Evaluator(network, plan).plan, Rows(cells, np.ones(len(cells)))
+    for _ in range(steps):
+        network = _maximize(network, _expect(Evaluator(network, plan), rows)[0], prior)
+    return network
+
+
+def fit_to_labels(mixture: Network, plan: Plan, cells: Floats, labels: Longs, prior: Prior) -> Network:
+    """Fit a sum of products of leaves to rows of which it is known which product made them."""
+    evaluator = Evaluator(mixture, plan)
+    counts = _Counts(np.zeros(len(mixture.circuit.child)), [family.no_counts() for family, _ in evaluator.leaves])
+    counts.edges[mixture.circuit.start[-2] :] = np.bincount(labels)
+    flow = (labels == np.arange(evaluator.plan.bundles)[:, np.newaxis]).astype(np.float64)  # A bundle is a product.
+    for (family, uses), own in zip(evaluator.leaves, counts.leaves, strict=True):
+        family.count(uses, np.ascontiguousarray(cells.T), flow, own)
+    return _maximize(mixture, counts, prior)
+
+
 def _expect(evaluator: Evaluator, rows: Rows) -> tuple[_Counts, float]:
     """Return the expected counts, and the mean log value of the possible rows."""
     plan, edges = evaluator.plan, len(evaluator.network.circuit.child)
@@ -102,4 +121,4 @@ def _maximize(network: Network, counts: _Counts, prior: Prior) -> Network:
 
     for family, own in zip(families(network), counts.leaves, strict=True):
         family.fit(own, prior, table)
-    return replace(network, parameters=Parameters(weight, table_start, table))
+    return replace(network, parameters=Parameters(weight, table_start, table), blend=None)

@@ -1,5 +1,6 @@
 """LearnSPN (Gens and Domingos, 2013): G-tests split the columns, and two-class mixtures the rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -20,6 +21,7 @@ from spn.model.variables import Variable
 
 _TESTED_ROWS = 2000
 _FALSE_LINKS = 0.002  # The chance that a column which depends on no other is linked to one.
+_SPIKE_DOUBT = 0.5  # Imaginary rows, half of them at the spike.
 _NATS_PER_COLUMN = 1.5  # What a second class must gain.
 
 
@@ -102,9 +104,16 @@ def _factorized(builder: Builder, cells: Floats, sizes: Longs, prior: Prior, row
         leaves += [builder.categorical(column, counts[end - size : end]) for column, size, end in parts if size]
     if not widths.all():
         values, continuous = block[:, widths == 0], columns[widths == 0]
+        spikes = prior.spike[continuous]
+        chances = ((values == spikes).sum(axis=0) + _SPIKE_DOUBT / 2) / ((~np.isnan(values)).sum(axis=0) + _SPIKE_DOUBT)
+        values[values == spikes] = np.nan
         known = (~np.isnan(values)).sum(axis=0, dtype=np.float64)
         origin = np.where(known > 0, np.nansum(values, axis=0) / np.maximum(known, 1), prior.centre[continuous])
         square = np.nansum((values - origin) ** 2, axis=0)
         means, deviations = prior.gaussians(continuous, known, origin, np.zeros_like(known), square)
-        leaves += map(builder.gaussian, continuous.tolist(), means, deviations)
+        for column, mean, deviation, spike, chance in zip(continuous, means, deviations, spikes, chances, strict=True):
+            bell = column, mean, deviation
+            leaves.append(
+                builder.gaussian(*bell) if math.isnan(spike) else builder.spiked_gaussian(*bell, spike, chance)
+            )
     return leaves[0] if len(leaves) == 1 else builder.product(leaves)

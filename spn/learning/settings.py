@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 from spn.base.errors import InputError
 
-LEARNSPN, HCLT, CHOW_LIU = STRUCTURES = ("learnspn", "hclt", "chow-liu")
+LEARNSPN, HCLT, CHOW_LIU, AUTO = STRUCTURES = ("learnspn", "hclt", "chow-liu", "auto")
 
 _RANGES = {"min_rows": (2, 10**9), "trees": (1, 100), "hidden_states": (1, 256), "em_steps": (0, 10**6)}
 
@@ -15,13 +15,18 @@ _RANGES = {"min_rows": (2, 10**9), "trees": (1, 100), "hidden_states": (1, 256),
 class Settings:
     """None leaves a choice to the structure and the size of the table."""
 
-    structure: str = LEARNSPN
+    structure: str = AUTO
     seed: int = 0
     smoothing: float | None = None  # How many imaginary rows each leaf sees.
     min_rows: int | None = None  # LearnSPN does not divide fewer rows.
     trees: int | None = None  # How many networks to learn and average.
     hidden_states: int = 16  # Behind each column of a hidden Chow-Liu tree.
     em_steps: int | None = None  # At most.
+
+    @property
+    def tunes_a_tree(self) -> bool:
+        """Whether a setting is given that `auto` has no use for, and that therefore asks for LearnSPN."""
+        return (self.smoothing, self.min_rows, self.trees, self.em_steps) != (None,) * 4
 
     def __post_init__(self) -> None:
         if self.structure not in STRUCTURES:

@@ -1,34 +1,27 @@
-"""From cells to a fitted network: hold rows out, find a structure, and run EM."""
+"""From a table's cells to a fitted network, by the structure that the settings ask for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from spn.base.arrays import Floats, offsets
+from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
-from spn.learning.chow_liu import chow_liu
 from spn.learning.dependence import some_of
-from spn.learning.em import Rows, Schedule, distinct_rows, improve
-from spn.learning.learnspn import learn_tree
-from spn.learning.settings import CHOW_LIU, HCLT, LEARNSPN, Settings
-from spn.model.builder import assemble
-from spn.model.circuit import SUM, Circuit
-from spn.model.leaves.prior import Prior, make_prior
-from spn.model.network import Network, Parameters
+from spn.learning.natures import find_domains, find_spikes
+from spn.learning.settings import AUTO, LEARNSPN, Settings
+from spn.learning.structures import SMOOTHING, hold_out, learn_structure, silent
+from spn.model.leaves.prior import make_prior
+from spn.model.network import Network
 from spn.model.variables import Variable
+
+__all__ = ["hold_out", "silent", "train"]
 
 MAX_COLUMNS = 5_000  # Every pair of columns is tested.
 
-SMOOTHING = {LEARNSPN: 1.0, HCLT: 0.1, CHOW_LIU: 1.0}
-_SCHEDULES = {LEARNSPN: Schedule(20, 2e-4, 2), HCLT: Schedule(100, 3e-4, 4), CHOW_LIU: Schedule(30, 1e-4, 1)}
-_LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 2000
-_WARM_UP_ROWS = 2000
 _ENOUGH_ROWS = 100_000  # For a network of the default size, which does not grow with the table.
-
-
-def silent(share: float, remark: str) -> None:
-    pass
+_LEAST_TO_CHOOSE_ON = 4  # Rows.
 
 
 def train(variables: Sequence[Variable], cells: Floats, settings: Settings, report: Report = silent) -> Network:
@@ -36,74 +29,18 @@ def train(variables: Sequence[Variable], cells: Floats, settings: Settings, repo
     if len(variables) > MAX_COLUMNS:
         raise InputError(f"{len(variables):,} columns are past the limit of {MAX_COLUMNS:,} for learning")
     cells = cells[~np.isnan(cells).all(axis=1)]
-    smoothing = SMOOTHING[settings.structure] if settings.smoothing is None else settings.smoothing
-    prior, random = make_prior(variables, cells, smoothing), np.random.default_rng(settings.seed)
+    sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    is_binary = bool(((sizes > 0) & (sizes <= 2)).all())
+    if settings.structure == AUTO and (settings.tunes_a_tree or is_binary or len(cells) < _LEAST_TO_CHOOSE_ON):
+        settings = replace(settings, structure=LEARNSPN)
+    smoothing = SMOOTHING.get(settings.structure, 1.0) if settings.smoothing is None else settings.smoothing
+    prior = make_prior(variables, cells, smoothing)._replace(spike=find_spikes(sizes, cells))
+    domains, random = find_domains(sizes, cells), np.random.default_rng(settings.seed)
     if settings.min_rows is None and smoothing:
         cells = cells[some_of(np.arange(len(cells)), _ENOUGH_ROWS, random)]
-    trees = settings.trees or (_count_trees(*cells.shape) if settings.structure == LEARNSPN else 1)
-    networks = [
-        _train_one(variables, cells, prior, settings, random, _part(report, tree / trees, 1 / trees))
-        for tree in range(trees)
-    ]
-    return networks[0] if trees == 1 else _average(networks)
+    if settings.structure != AUTO:
+        return replace(learn_structure(variables, cells, prior, settings, random, report), domains=domains)
+    from spn.learning.ensemble import learn_ensemble  # SciPy's optimisers are slow to import.
+    from spn.learning.mixture import prepare
 
-
-def _count_trees(rows: int, columns: int) -> int:
-    """The fewer rows there are for each column, the more one tree is a matter of chance."""
-    if not 10 * _LEAST_HELD_OUT <= rows < 200 * columns:  # With no rows held out, the trees would be alike.
-        return 1
-    return 5 if rows * columns <= 20_000 else 2
-
-
-def hold_out(cells: Floats, prior: Prior, random: np.random.Generator) -> tuple[Floats, Rows]:
-    """Shuffle the rows and set a tenth aside, unless those would be too few to judge by.
-
-    Without smoothing, too, all are kept: a state seen only in the others would stay impossible.
-    """
-    count = min(len(cells) // 10, _MOST_HELD_OUT)
-    count = count if count >= _LEAST_HELD_OUT and prior.smoothing else 0
-    order = random.permutation(len(cells))
-    return cells[order[count:]], distinct_rows(cells[order[:count]])
-
-
-def _train_one(
-    variables: Sequence[Variable],
-    cells: Floats,
-    prior: Prior,
-    settings: Settings,
-    random: np.random.Generator,
-    report: Report,
-) -> Network:
-    schedule = _SCHEDULES[settings.structure]
-    schedule = schedule if settings.em_steps is None else schedule._replace(steps=settings.em_steps)
-    training, held_out = hold_out(cells, prior, random) if schedule.steps else (cells, distinct_rows(cells[:0]))
-    if settings.structure == LEARNSPN:
-        min_rows = settings.min_rows or max(8, len(cells) // 400)
-        network = learn_tree(variables, training, prior, min_rows, random, lambda share: report(share / 2, "structure"))
-    else:
-        is_hidden = settings.structure == HCLT
-        network = chow_liu(variables, cells, prior, settings.hidden_states, is_hidden, random)
-        if is_hidden and len(training) > 2 * _WARM_UP_ROWS:  # The first steps need few rows to find their way.
-            some = distinct_rows(training[:_WARM_UP_ROWS])
-            network = improve(network, some, held_out, prior, schedule, _part(report, 0.0, 0.5))
-            schedule = schedule._replace(steps=min(schedule.steps, max(3, 400_000 // len(training))))
-    return improve(network, distinct_rows(training), held_out, prior, schedule, _part(report, 0.5, 0.5))
-
-
-def _part(report: Report, first: float, size: float) -> Report:
-    return lambda share, remark: report(first + size * share, remark)
-
-
-def _average(networks: Sequence[Network]) -> Network:
-    """Join networks over the same variables under a sum with equal weights."""
-    firsts = offsets([len(network.circuit.kind) for network in networks])
-    parts = [
-        (kind, variable, np.diff(start), child + first, weight, np.diff(table_start), table)
-        for first, (kind, variable, start, child), (weight, table_start, table) in zip(
-            firsts, (n.circuit for n in networks), (n.parameters for n in networks), strict=False
-        )
-    ]
-    root = [SUM], [-1], [len(networks)], firsts[1:] - 1, [1 / len(networks)] * len(networks), [0], np.empty(0)
-    kind, variable, degree, child, weight, lengths, table = map(np.concatenate, zip(*parts, root, strict=True))
-    circuit = Circuit(kind.astype(np.uint8), variable.astype(np.int32), offsets(degree), child.astype(np.int32))
-    return assemble(circuit, Parameters(weight, offsets(lengths), table), networks[0].variables)
+    return replace(learn_ensemble(prepare(variables, cells, prior, random), random, report), domains=domains)

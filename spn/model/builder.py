@@ -14,6 +14,7 @@ from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit, check_scopes, childre
 from spn.model.leaves import TABLE, find_families
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.leaves.histogram import Histogram
+from spn.model.leaves.joint import JointGaussian, pack, pack_one
 from spn.model.network import Network, Parameters
 from spn.model.variables import MAX_STATES, Variable, numbered_variables
 
@@ -68,6 +69,24 @@ class Builder:
             raise NodeError(len(self), "a histogram needs one more break than densities")
         return self.leaf(Histogram.kind, variable, (*breaks, *densities))
 
+    def joint_gaussian(self, variables: Sequence[int], mean: ArrayLike, covariance: ArrayLike) -> int:
+        """Add one Gaussian over several continuous variables."""
+        mean, covariance = np.asarray(mean, dtype=np.float64), np.asarray(covariance, dtype=np.float64)
+        width = len(variables)
+        if not width or mean.shape != (width,) or covariance.shape != (width, width):
+            raise NodeError(len(self), "a joint Gaussian needs a mean, and a row and column of covariance, a variable")
+        if not np.allclose(covariance, covariance.T, atol=1e-9 * np.abs(covariance).max(), equal_nan=True):
+            raise NodeError(len(self), "a covariance must be symmetric")
+        none = np.zeros(width)
+        numbers = pack(np.array(variables), none, none, none, none, mean, covariance)
+        return self.leaf(JointGaussian.kind, variables[0], numbers)
+
+    def spiked_gaussian(self, variable: int, mean: float, deviation: float, spike: float, chance: float) -> int:
+        """Add a number that is exactly `spike` with the probability `chance`, and otherwise Gaussian."""
+        if not deviation > 0:
+            raise NodeError(len(self), "a standard deviation must be positive")
+        return self.leaf(JointGaussian.kind, variable, pack_one(variable, mean, deviation, spike, chance))
+
     def leaf(self, kind: int, variable: int, numbers: Iterable[float]) -> int:
         """Add a leaf of any family, given its numbers as the network stores them."""
         return self._add(kind, variable, numbers)
@@ -120,21 +139,56 @@ def assemble(
     _check_nodes(circuit, parameters, MAX_VARIABLES if variables is None else len(variables))
     order = children_first(circuit, root)
     circuit, edges = reorder(circuit, order)
-    leaves = circuit.kind >= LEAF
-    used, circuit.variable[leaves] = np.unique(circuit.variable[leaves], return_inverse=True)
     lengths = np.diff(parameters.table_start)[order]
+    numbers = parameters.table[spans(parameters.table_start[order], lengths)]
+    parameters = Parameters(parameters.weight[edges], offsets(lengths), numbers)
+    listing, places = _listed_variables(circuit, parameters)
+    leaves = circuit.kind >= LEAF
+    used, renumbered = np.unique(np.append(circuit.variable[leaves], narrow(numbers[places])), return_inverse=True)
+    circuit.variable[leaves], numbers[places] = np.split(renumbered, [leaves.sum()])
+    spelled, origin = _spell_out(circuit, listing, narrow(numbers[places]))
     try:
         kept = (
             _name_variables(circuit, lengths, used) if variables is None else tuple(variables[i] for i in used.tolist())
         )
         _check_variables(kept)
-        table_start = _lay_out_tables(circuit, lengths, kept)
-        check_scopes(circuit, [variable.name for variable in kept])
+        sizes = np.array([len(variable.states) for variable in kept])[spelled.variable]
+        _refuse((spelled.kind > TABLE) & (sizes > 0), "this leaf is continuous, but its variable is discrete")
+        check_scopes(spelled, [variable.name for variable in kept])
+    except NodeError as error:
+        raise NodeError(int(order[origin[error.node]]), error.cause) from None
+    try:
+        table_start = _lay_out_tables(circuit, lengths, sizes[len(listing) :])
     except NodeError as error:
         raise NodeError(int(order[error.node]), error.cause) from None
-    table = np.zeros(table_start[-1])
-    table[spans(table_start[:-1], lengths)] = parameters.table[spans(parameters.table_start[order], lengths)]
-    return Network(kept, circuit, Parameters(parameters.weight[edges], table_start, table))
+    if table_start[-1] > len(numbers):
+        padded = np.zeros(table_start[-1])
+        padded[spans(table_start[:-1], lengths)] = numbers
+        parameters = Parameters(parameters.weight, table_start, padded)
+    return Network(kept, circuit, parameters)
+
+
+def _listed_variables(circuit: Circuit, parameters: Parameters) -> tuple[Longs, Longs]:
+    """Return the node of each variable that a leaf lists among its numbers, and its place in the table."""
+    listed = [family.variable_places() for family in find_families(circuit, parameters)]
+    nodes, places = zip((circuit.start[:0],) * 2, *listed, strict=True)
+    order = np.argsort(np.concatenate(places))
+    return np.concatenate(nodes)[order], np.concatenate(places)[order]
+
+
+def _spell_out(circuit: Circuit, listing: Longs, variables: Ints) -> tuple[Circuit, Longs]:
+    """For the checks on scopes, turn each leaf that lists its variables into a product of new leaves, which come first.
+
+    Also return the old node of each new one.
+    """
+    origin = np.append(listing, np.arange(len(circuit.kind)))
+    if not len(listing):
+        return circuit, origin
+    kind, variable = circuit.kind[origin], np.append(variables, circuit.variable)
+    kind[len(listing) + listing], variable[len(listing) + listing] = PRODUCT, -1
+    degree = np.diff(circuit.start) + np.bincount(listing, minlength=len(circuit.kind))
+    child = np.insert(circuit.child + len(listing), circuit.start[listing], np.arange(len(listing)))
+    return Circuit(kind, variable, offsets(np.pad(degree, (len(listing), 0))), child), origin
 
 
 def _refuse(bad: Bools, cause: str, values: np.ndarray | None = None, start: Longs | None = None) -> None:
@@ -156,11 +210,16 @@ def _check_nodes(circuit: Circuit, parameters: Parameters, variable_limit: int) 
     _refuse(~np.isfinite(table), "the leaf value {} is not a finite number", table, table_start)
     for family in find_families(circuit, parameters):
         family.check()
+        nodes, places = family.variable_places()
+        for at in np.flatnonzero((table[places] % 1 != 0) | (table[places] < 0) | (table[places] >= variable_limit))[
+            :1
+        ]:
+            raise NodeError(int(nodes[at]), f"{table[places[at]]:g} is not among the {variable_limit:,} variables")
 
 
 def _name_variables(circuit: Circuit, lengths: Longs, numbers: Ints) -> tuple[Variable, ...]:
     tables = circuit.kind == TABLE
-    sizes = np.zeros(circuit.variable.max() + 1, dtype=np.int64)
+    sizes = np.zeros(len(numbers), dtype=np.int64)
     np.maximum.at(sizes, circuit.variable[tables], lengths[tables])
     return numbered_variables(numbers.tolist(), sizes.tolist())
 
@@ -176,10 +235,8 @@ def _check_variables(variables: Sequence[Variable]) -> None:
             raise InputError(f"{variable.name} lists a state twice")
 
 
-def _lay_out_tables(circuit: Circuit, lengths: Longs, variables: Sequence[Variable]) -> Longs:
-    sizes = np.array([len(variable.states) for variable in variables])[circuit.variable]
+def _lay_out_tables(circuit: Circuit, lengths: Longs, sizes: Longs) -> Longs:
     tables = circuit.kind == TABLE
-    _refuse((circuit.kind > TABLE) & (sizes > 0), "this leaf is continuous, but its variable is discrete")
     _refuse(tables & (lengths > sizes), "this leaf has more states than the {} of its variable", sizes)
     table_start = offsets(np.where(tables, sizes, lengths))
     limit = min(MAX_TABLE_CELLS, int(lengths.sum()) + implied_cell_limit(len(lengths)))

@@ -1,17 +1,22 @@
 """A sum-product network: a circuit with weights on its sums and distributions at its leaves."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.model.circuit import Circuit
+from spn.model.domain import Domain
 from spn.model.naming import Names
 from spn.model.variables import Variable
+
+if TYPE_CHECKING:
+    from spn.model.blend import Blend
 
 
 class Parameters(NamedTuple):
@@ -27,6 +32,7 @@ class Model:
 
     variables: Sequence[Variable]
     is_ordered: bool = True
+    domains: Mapping[int, Domain] = MappingProxyType({})
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -71,6 +77,8 @@ class Network(Model):
     circuit: Circuit
     parameters: Parameters
     is_ordered: bool = True  # False if its file did not give the order of the columns, so that only names find them.
+    domains: Mapping[int, Domain] = field(default_factory=dict)  # By continuous variable, for fills and draws.
+    blend: "Blend | None" = None  # Further networks, which only imputation uses.
 
     def __repr__(self) -> str:
         nodes, edges = len(self.circuit.kind), len(self.circuit.child)

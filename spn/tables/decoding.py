@@ -26,10 +26,21 @@ class Change(NamedTuple):
 
 def changes(table: Table, network: Model, sources: Sources, fills: Floats) -> Iterator[Change]:
     """Yield the cells of `fills` that are not NaN, each written as its column writes such values."""
-    for variable, source, cells in zip(network.variables, sources, fills.T, strict=True):
+    for at, (variable, source, cells) in enumerate(zip(network.variables, sources, fills.T, strict=True)):
         rows = np.flatnonzero(~np.isnan(cells))
         if source is not None and len(rows):
-            yield Change(source, rows, labels(variable, cells[rows], table.columns[source]))
+            yield Change(source, rows, labels(variable, as_whole(network, at, cells[rows]), table.columns[source]))
+
+
+def as_whole(network: Model, variable: int, cells: Floats) -> NDArray[Any]:
+    """Return the cells of a variable of whole numbers as integers, if they all are such."""
+    is_whole = variable in network.domains and network.domains[variable].is_whole
+    return cells.astype(np.int64) if is_whole and ((cells % 1 == 0) & (np.abs(cells) < 2**53)).all() else cells
+
+
+def all_labels(network: Model, cells: Floats) -> list[NDArray[Any]]:
+    """Return the columns of complete rows."""
+    return [labels(own, as_whole(network, at, cells[:, at])) for at, own in enumerate(network.variables)]
 
 
 def labels(variable: Variable, cells: Floats, column: Column | None = None) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from spn.base.arrays import Floats
 from spn.model.network import Model
 from spn.model.variables import State, Variable
 from spn.tables.columns import Column
-from spn.tables.decoding import spellings
+from spn.tables.decoding import as_whole, spellings
 from spn.tables.delimited import records_of
 from spn.tables.matching import Sources
 from spn.tables.numbers import parse, spell
@@ -42,8 +42,8 @@ def new_rows(network: Model, blocks: Iterable[Floats], header: bool) -> Iterator
         yield ",".join(map(cell_text, network.names)) + "\n"
     for cells in blocks:
         columns = [
-            texts[values.astype(np.int64)].tolist() if len(texts) else map(repr, values.tolist())
-            for texts, values in zip(labels, cells.T, strict=True)
+            texts[values.astype(np.int64)].tolist() if len(texts) else map(repr, as_whole(network, at, values).tolist())
+            for at, (texts, values) in enumerate(zip(labels, cells.T, strict=True))
         ]
         yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 

@@ -14,9 +14,10 @@ from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.family import Continuous, Density, Family, Uses
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.leaves.histogram import Histogram, LibraryHistogram
+from spn.model.leaves.joint import JointGaussian
 from spn.model.network import Network, Parameters
 
-FAMILIES: tuple[type[Family], ...] = (Categorical, Gaussian, Histogram, LibraryHistogram)  # By kind.
+FAMILIES: tuple[type[Family], ...] = (Categorical, Gaussian, Histogram, LibraryHistogram, JointGaussian)  # By kind.
 
 TABLE = Categorical.kind  # Every kind above it is continuous.
 

@@ -55,6 +55,10 @@ class Family(ABC):
         if is_bad.any():
             raise NodeError(int(self.nodes[is_bad.argmax()]), cause)
 
+    def variable_places(self) -> tuple[Longs, Longs]:
+        """If leaves list their variables, as one over several must: each entry's node, and its place in the table."""
+        return self.nodes[:0], self.nodes[:0]
+
     @abstractmethod
     def check(self) -> None:
         """Raise a `NodeError` unless each leaf's numbers, which are finite, make a leaf of this family."""

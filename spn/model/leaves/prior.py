@@ -10,15 +10,18 @@ from spn.base.errors import InputError
 from spn.model.variables import Variable
 
 _GAUSSIAN_SHARE = 0.2  # A far-off imaginary row moves a mean and a variance much more than it moves a count.
+_NOISE = 0.003  # So little that a straight line stays one.
 _LARGEST = 1e100  # Squares of these still add up.
 
 
 class Prior(NamedTuple):
     smoothing: float  # The number of imaginary rows.
     shares: Floats  # By slot.
-    centre: Floats  # These three are by variable.
+    centre: Floats  # The rest are by variable.
     spread: Floats
     floor: Floats  # The least standard deviation.
+    noise: Floats  # For a joint Gaussian: the imaginary rows in which the number varies on its own.
+    spike: Floats  # The value that new leaves give a probability of its own, or NaN.
 
     def probabilities(self, counts: Floats, slots: Longs, owner: Longs) -> Floats:
         """Turn the counts of states into probabilities, which add up to 1 for each owner."""
@@ -52,7 +55,8 @@ def make_prior(variables: Sequence[Variable], cells: Floats, smoothing: float) -
             raise InputError(f"{variable.name} holds a number past the limit of {_LARGEST:g}")
         elif len(known):
             shapes[:, position] = _shape(known)
-    return Prior(smoothing, np.concatenate(shares), *shapes)
+    noise, spike = np.full(len(variables), _NOISE), np.full(len(variables), np.nan)
+    return Prior(smoothing, np.concatenate(shares), shapes[0], shapes[1], shapes[2], noise, spike)
 
 
 def _shape(values: Floats) -> tuple[float, float, float]:

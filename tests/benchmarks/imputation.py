@@ -1,0 +1,76 @@
+"""Filling tables of numbers and words, beside MissForest and `IterativeImputer`, on one core.
+
+python -m tests.benchmarks.imputation [accuracy] [slopes]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import spn
+from tests.benchmarks import imputers
+from tests.benchmarks.measure import print_row, timed
+from tests.shared_data import DATA
+
+FOLDER = DATA / "tables" / "mixed"
+
+
+def is_category(column):
+    return not pd.api.types.is_numeric_dtype(column) or (column.nunique() <= 20 and (column.dropna() % 1 == 0).all())
+
+
+def coded(table, truth):
+    """Return a table as numbers, with each category as its position among those of the true table."""
+    columns = [
+        column.map({state: code for code, state in enumerate(sorted(truth[name].dropna().unique()))})
+        if is_category(truth[name])
+        else column
+        for name, column in table.items()
+    ]
+    return np.column_stack(columns).astype(float)
+
+
+def scores(filled, cells, is_hidden, categories):
+    """Return the mean over numbers of RMSE in standard deviations, and the share of categories that are wrong."""
+    errors = np.where(is_hidden, filled - cells, 0.0)
+    nrmse = np.sqrt((errors**2).sum(axis=0) / is_hidden.sum(axis=0)) / np.nanstd(cells, axis=0)
+    return nrmse[~categories].mean(), (errors != 0)[is_hidden & categories].mean() if categories.any() else np.nan
+
+
+def hidden_table(path, seed=0):
+    truth = pd.read_csv(path)
+    is_hidden = (np.random.default_rng(seed).random(truth.shape) < 0.2) & truth.notna().to_numpy()
+    return truth, is_hidden, np.array([is_category(column) for _, column in truth.items()])
+
+
+def accuracy():
+    peers = {"MissForest": imputers.missforest, "Iterative": imputers.iterative, "Mean or mode": imputers.mean_or_mode}
+    print_row("Table", "`spn.impute`", *peers)
+    print_row(*["---"] * 5)
+    spn.impute(pd.read_csv(FOLDER / "credit.csv")[:400])  # Loads the kernels.
+    results = []
+    for path in sorted(FOLDER.glob("*.csv")):
+        truth, is_hidden, categories = hidden_table(path)
+        cells = coded(truth, truth)
+        filled, seconds = timed(spn.impute, truth.mask(is_hidden))
+        runs = [(coded(filled, truth), seconds)]
+        runs += [timed(peer, np.where(is_hidden, np.nan, cells), categories) for peer in peers.values()]
+        results.append([(*scores(own, cells, is_hidden, categories), seconds) for own, seconds in runs])
+        print_row(path.stem, *map(summary, results[-1]))
+    print_row("Mean, and total time", *map(summary, np.nanmean(results, axis=0) * (1, 1, len(results))))
+
+
+def summary(result):
+    nrmse, error, seconds = result
+    return f"{nrmse:.3f}, " + f"{error:.1%}, " * (not np.isnan(error)) + f"{seconds:.1f} s"
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (accuracy,)}
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()
