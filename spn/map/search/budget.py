@@ -14,8 +14,7 @@ BUDGET = record_type(
 
 
 def is_spent(budget: Record) -> bool:
-    """For Python, where a field is quicker to read by its key."""
-    return bool(budget["spent"] > budget["limit"])
+    return bool(budget.spent > budget.limit)
 
 
 @inlined

@@ -69,7 +69,7 @@ def forget_multipliers(rules: Rules | None) -> None:
             row.multiplier = row.reach = 0.0
 
 
-@inner
+@inlined
 def term_range(rules: Rules, term: Record, domains: Domains) -> tuple[int, int]:
     """Return the least and the most that a row's term can be."""
     shift = term.first - domains.slot_start[term.variable]
@@ -80,7 +80,7 @@ def term_range(rules: Rules, term: Record, domains: Domains) -> tuple[int, int]:
     return least, most
 
 
-@inner
+@inlined
 def row_range(rules: Rules, row: Record, domains: Domains) -> tuple[int, int]:
     least = most = 0
     for at in range(row.first, row.end):
@@ -89,7 +89,7 @@ def row_range(rules: Rules, row: Record, domains: Domains) -> tuple[int, int]:
     return least, most
 
 
-@inner
+@inlined
 def row_total(rules: Rules, row: Record, states: Longs) -> int:
     total = 0
     for at in range(row.first, row.end):
@@ -102,7 +102,7 @@ def row_holds(rules: Rules, row: Record, states: Longs) -> bool:
     return bool(row.lower <= row_total(rules, row, states) <= row.upper)
 
 
-@inner
+@inlined
 def _automaton_holds(rules: Rules, automaton: Record, domains: Domains) -> bool:
     node = 0
     for at in range(automaton.first, automaton.end):

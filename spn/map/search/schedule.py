@@ -4,6 +4,8 @@ No one method suits every network. So they take turns, on allowances that grow f
 wastes little. The loop is plain Python, and each kernel compiles only when some task first reaches it.
 """
 
+from collections.abc import Generator
+
 import numpy as np
 
 from padd.plumbing.jit import kernel
@@ -26,11 +28,12 @@ from spn.map.search.workspace import Workspace
 from spn.map.tuning import FEW_FLIPS
 
 State = tuple[Domains, Rules | None, Ranking, Workspace]  # The last arguments of every kernel of the search.
+Turns = Generator[float, None, None]  # Yields before each turn about the most work that it may take.
 
 _ANY_NUMBER = 1 << 40
 
 
-def take_turns(graph: Graph, state: State) -> None:
+def take_turns(graph: Graph, state: State) -> Turns:
     """Go on until the ranking is proven, or the budget says to stop."""
     domains, _, ranking, work = state
     budget = work.budget
@@ -43,12 +46,15 @@ def take_turns(graph: Graph, state: State) -> None:
         graph = _condition_again(graph, domains, work)
         if len(graph.nodes):
             turn = tuning.FIRST_FRONTIER_ROUNDS * _first_round(graph) if is_early else allowance / 2
+            yield turn
             graph, is_exact = _try_frontiers(graph, turn, state)
             if not is_early and not is_over():
+                yield allowance
                 cap_sums(graph, is_exact, allowance, domains, ranking_for(1, len(domains.states)), work)
                 _polish(graph, *state)
         allowance *= tuning.SECOND_ROUND_GROWTH if is_early else tuning.ROUND_GROWTH
         if not is_over():
+            yield allowance
             _search_again(graph, allowance, *state)
         is_early = False
 

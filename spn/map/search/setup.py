@@ -1,5 +1,6 @@
 """What the kernels need before a job, and what is kept of it for the network's next one."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
@@ -32,19 +33,15 @@ def set_up(job: Job) -> Iterator[tuple[Graph, State]]:
     graph = known or convert(network)
     spare = _SPARE_MEMORY.pop(network, None)
     domains, work = spare or (domains_for(network), workspace_for(graph, variables, network.slot_start[-1]))
-    work.budget["spent"], work.budget["stop_through"] = 0.0, -1
+    for field, value in ("spent", 0.0), ("limit", math.inf), ("row", 0), ("stop_through", -1):
+        work.budget[field] = value
     rules = rules_for(job.constraints, domains) if job.constraints.restrict else None
     state = domains, rules, ranking_for(job.options.top, variables), work
     if not known:
         graph = _SIMPLIFIED.setdefault(network, _simplify(network, graph, state))
     yield graph, state
-    if is_small(graph):  # Allocating would be a good part of its next task.
+    if len(graph.child) + len(graph.table) <= tuning.MAX_KEPT_EDGES:
         _SPARE_MEMORY[network] = domains, work
-
-
-def is_small(graph: Graph) -> bool:
-    """Tell whether a step of the search, which cannot be interrupted, fits in `QUICK_WORK`."""
-    return 60 * len(graph.child) + 20 * len(graph.table) < tuning.QUICK_WORK
 
 
 def for_kernels(results: Results) -> Results:
