@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"base"},
     {"model"},
-    {"inference", "constraints", "tables", "compilers"},
+    {"compilers"},
+    {"inference", "constraints", "tables"},
     {"map", "learning", "formats"},
     {"api", "semirings", "graphs"},
     {"cli"},

@@ -16,14 +16,16 @@ from spn.base.progress import Report
 from spn.constraints import Where, parse
 from spn.constraints.forms import Constraints
 from spn.inference.blending import blended, tilted_cells
-from spn.inference.evaluator import Evaluator
+from spn.inference.evaluator import AnyEvaluator
+from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.inference.tilting import tilted
 from spn.map.solve import Interrupted, Options, solve
 from spn.model.domain import within_domains
 from spn.model.evidence import MAXIMIZE, from_cells
+from spn.model.graphical import AnyModel, as_model
 from spn.model.naming import Names
-from spn.model.network import Model, Network, as_network
+from spn.model.network import Model, Network
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import changes
 from spn.tables.encoding import encode, warn_of_rows
@@ -65,7 +67,7 @@ class Unfinished(KeyboardInterrupt):
 
 
 def impute(
-    network: Network | TableLike,
+    network: AnyModel | TableLike,
     table: TableLike = None,
     *,
     rule: str = "joint",
@@ -101,7 +103,7 @@ def impute(
         table, columns = network, as_table(network)
         network, sources = learn_columns(columns, types, {"seed": seed}, warns_of_rows=False)
     else:
-        network = as_network(network)
+        network = as_model(network)
         if table is None or types is not None:
             raise InputError("a network needs a table to fill, and is used as it is, without `types`")
         columns = as_table(table, network)
@@ -134,7 +136,9 @@ def detail_columns(table: Table, fills: Fills) -> dict[str, NDArray[Any]]:
     return dict(zip(names, (fills.probability, fills.status), strict=True))
 
 
-def fill_table(network: Network, table: Table, sources: Sources, method: Method, report: Report | None = None) -> Fills:
+def fill_table(
+    network: AnyModel, table: Table, sources: Sources, method: Method, report: Report | None = None
+) -> Fills:
     """Fill every row that can be filled, and warn of the others. Ctrl-C is as in `fill`."""
     cells, faults = encode(network.variables, table, sources)
     status = np.full(table.rows, "empty", dtype=object)
@@ -166,7 +170,7 @@ def fill_table(network: Network, table: Table, sources: Sources, method: Method,
 
 
 def fill(
-    network: Network,
+    network: AnyModel,
     cells: Floats,
     wanted: Bools,
     method: Method,
@@ -184,11 +188,11 @@ def fill(
     lacks_states, lacks_numbers = state_gaps.any(axis=1), (gaps & ~state_gaps).any(axis=1)
     is_asked = np.asarray(lacks_states | method.constraints.restrict)
     fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
-    evaluator, others = Evaluator(network), np.flatnonzero(~is_asked)
+    evaluator, others = evaluator_of(network), np.flatnonzero(~is_asked)
     numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
     with suppress(KeyboardInterrupt):
         fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
-        if network.blend and network.sizes.any():
+        if isinstance(network, Network) and network.blend and network.sizes.any():
             for_rows = tilted(network)
             for rows in _blocks(network, is_asked, report):
                 asked = (state_gaps if method.constraints.restrict else gaps)[rows]
@@ -218,12 +222,14 @@ def fill(
     return fills
 
 
-def _expected(network: Network, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
+def _expected(network: AnyModel, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
     """Return the means of the gaps: the blend's where there are any, and else the network's own."""
-    numbers = blended(network, cells, gaps, absent)[1] if network.blend else np.full(cells.shape, np.nan)
+    numbers = np.full(cells.shape, np.nan)
+    if isinstance(network, Network) and network.blend:
+        numbers = blended(network, cells, gaps, absent)[1]
     is_lacking = gaps & ~np.isfinite(numbers)
     rows = is_lacking.any(axis=1)
-    numbers[is_lacking] = means(Evaluator(network), cells[rows], np.zeros(network.slot_start[-1]))[is_lacking[rows]]
+    numbers[is_lacking] = means(evaluator_of(network), cells[rows], np.zeros(network.slot_start[-1]))[is_lacking[rows]]
     return numbers
 
 
@@ -237,7 +243,7 @@ def _check(method: Method) -> None:
         raise InputError(f"time_limit is a number of seconds and jobs one of cores, not {time_limit!r} and {jobs!r}")
 
 
-def _blocks(network: Network, is_chosen: Bools, report: Report | None) -> Iterator[Longs]:
+def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Iterator[Longs]:
     rows = np.flatnonzero(is_chosen)
     step = max(1, _VALUES_AT_ONCE // int(network.slot_start[-1] + len(network.sizes)))
     for first in range(0, len(rows), step):
@@ -247,18 +253,18 @@ def _blocks(network: Network, is_chosen: Bools, report: Report | None) -> Iterat
 
 
 def _take_states(
-    network: Network, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
 ) -> None:
     """Write the states of these gaps into these `rows` of `fills`. A tilted network has more cells than those."""
     gaps = np.pad(gaps, ((0, 0), (0, cells.shape[1] - gaps.shape[1])))
     if method.rule == "each":
         for some in _blocks(network, np.ones(len(rows), dtype=np.bool_), report):
-            _take_modes(Evaluator(network), cells[some], gaps[some], rows[some], fills)
+            _take_modes(evaluator_of(network), cells[some], gaps[some], rows[some], fills)
     elif len(rows):
         _take_best(network, cells, gaps, rows, method, report, fills)
 
 
-def _take_modes(evaluator: Evaluator, cells: Floats, gaps: Bools, rows: Longs, fills: Fills) -> None:
+def _take_modes(evaluator: AnyEvaluator, cells: Floats, gaps: Bools, rows: Longs, fills: Fills) -> None:
     probabilities, evidence = state_probabilities(evaluator, cells)
     is_possible = np.isfinite(evidence)
     modes, _, _ = leading_states(evaluator.network, probabilities)
@@ -269,7 +275,7 @@ def _take_modes(evaluator: Evaluator, cells: Floats, gaps: Bools, rows: Longs, f
 
 
 def _take_best(
-    network: Network, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
 ) -> None:
     options = Options("auto" if method.rule == "joint" else method.rule, method.time_limit, jobs=method.jobs)
     tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))

@@ -10,7 +10,7 @@ from spn.api.frames import as_array, as_table, is_frame
 from spn.base.arrays import Floats, Longs
 from spn.base.errors import InputError
 from spn.model.evidence import Evidence, allowing, from_names
-from spn.model.network import Network
+from spn.model.graphical import AnyModel
 from spn.model.variables import are_values
 from spn.tables.columns import Table, TableLike
 from spn.tables.encoding import encode, warn_of_rows
@@ -20,7 +20,7 @@ UNSEEN = ("error", "warn", "missing", "impossible")
 
 
 class Known(NamedTuple):
-    network: Network  # It is 0 outside the sets of states that the evidence allows.
+    network: AnyModel  # It is 0 outside the sets of states that the evidence allows.
     cells: Floats  # By row and variable: a state's position, a continuous value, or NaN.
     faulty: tuple[int, ...] = ()  # The rows with a cell that is no value of its variable, and so is NaN here.
     table: Table | None = None
@@ -36,7 +36,7 @@ class Known(NamedTuple):
                     yield position, rows, column.entries[column.codes[rows]], column.numbers[column.codes[rows]]
 
 
-def read_known(network: Network, given: Evidence | TableLike, unseen: str, choices: tuple[str, ...] = UNSEEN) -> Known:
+def read_known(network: AnyModel, given: Evidence | TableLike, unseen: str, choices: tuple[str, ...] = UNSEEN) -> Known:
     """Read a mapping from names to states as one row, and anything else as `read_table` does."""
     if unseen not in choices:
         raise InputError(f"unseen is one of {', '.join(choices)}, not {unseen}")
@@ -46,7 +46,7 @@ def read_known(network: Network, given: Evidence | TableLike, unseen: str, choic
     return Known(allowing(network, allowed), cells)
 
 
-def read_table(network: Network, table: TableLike, unseen: str) -> Known:
+def read_table(network: AnyModel, table: TableLike, unseen: str) -> Known:
     """Match and encode a table. `unseen` says whether a cell that is no state is an `error`, or worth a `warn`ing.
 
     Raises:
@@ -60,7 +60,7 @@ def read_table(network: Network, table: TableLike, unseen: str) -> Known:
     return encoded(network, table, match(network, table), unseen)
 
 
-def encoded(network: Network, table: Table, sources: Sources, unseen: str) -> Known:
+def encoded(network: AnyModel, table: Table, sources: Sources, unseen: str) -> Known:
     cells, faults = encode(network.variables, table, sources)
     if faults and unseen == "error":
         raise InputError(f"{table.place(min(faults))}: {faults[min(faults)]}")
@@ -69,7 +69,7 @@ def encoded(network: Network, table: Table, sources: Sources, unseen: str) -> Kn
     return Known(network, cells, tuple(faults), table, sources)
 
 
-def _holds_cells(network: Network, array: Floats) -> bool:
+def _holds_cells(network: AnyModel, array: Floats) -> bool:
     """Whether an array needs no translation, as when all states are numbered from 0."""
     if array.dtype == object or array.shape[1] != len(network.sizes) or not network.is_ordered:
         return False

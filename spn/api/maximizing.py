@@ -9,7 +9,7 @@ from spn.constraints import Where, parse
 from spn.map.answers import Answer, Answers
 from spn.map.solve import Interrupted, Options, solve
 from spn.model.evidence import MAXIMIZE, Evidence, Tasks, from_cells, from_names
-from spn.model.network import Network, as_network
+from spn.model.graphical import AnyModel, as_model
 
 
 class Settings(TypedDict, total=False):
@@ -23,7 +23,7 @@ class Settings(TypedDict, total=False):
 
 
 def maximize(
-    network: Network,
+    network: AnyModel,
     evidence: Evidence | None = None,
     sum_out: Iterable[str] = (),
     *,
@@ -39,11 +39,11 @@ def maximize(
     Raises:
         InputError: a variable, state, constraint or setting is wrong.
     """
-    return _solve(network, from_names(as_network(network), evidence, sum_out, maximize), where, Options(**settings))[0]
+    return _solve(network, from_names(as_model(network), evidence, sum_out, maximize), where, Options(**settings))[0]
 
 
 def best_answers(
-    network: Network,
+    network: AnyModel,
     top: int,
     evidence: Evidence | None = None,
     sum_out: Iterable[str] = (),
@@ -54,14 +54,12 @@ def best_answers(
 ) -> list[Answer]:
     """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
     return list(
-        _solve(
-            network, from_names(as_network(network), evidence, sum_out, maximize), where, Options(top=top, **settings)
-        )
+        _solve(network, from_names(as_model(network), evidence, sum_out, maximize), where, Options(top=top, **settings))
     )
 
 
 def maximize_rows(
-    network: Network,
+    network: AnyModel,
     table: Any,
     sum_out: Iterable[str] = (),
     *,
@@ -77,13 +75,13 @@ def maximize_rows(
     """
     from spn.api.probabilities import encode
 
-    cells = encode(as_network(network), table)
+    cells = encode(as_model(network), table)
     is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
     tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
     return _solve(network, tasks, where, Options(top=top, jobs=jobs, scheduler=scheduler, **settings))
 
 
-def _solve(network: Network, tasks: Tasks, where: Where, options: Options) -> Answers:
+def _solve(network: AnyModel, tasks: Tasks, where: Where, options: Options) -> Answers:
     try:
         return solve(network, tasks, parse(network, where), options)
     except Interrupted as interruption:

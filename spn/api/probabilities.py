@@ -16,11 +16,11 @@ from spn.api.known import UNSEEN, Known, read_known, read_table
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
-from spn.inference.evaluator import Evaluator
+from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
 from spn.inference.sampling import draw
 from spn.model.evidence import Evidence
-from spn.model.network import Network, as_network
+from spn.model.graphical import AnyModel, as_model
 from spn.tables.columns import TableLike
 from spn.tables.decoding import all_labels
 
@@ -29,17 +29,17 @@ MAX_SAMPLED_CELLS = 10**9
 _WITHOUT_IMPOSSIBLE = UNSEEN[:-1]  # Nothing follows from an impossible row.
 
 
-def encode(network: Network, table: TableLike) -> Floats:
+def encode(network: AnyModel, table: TableLike) -> Floats:
     """Return a table by row and variable: the positions of states, continuous values, and NaN for unknown.
 
     Raises:
         InputError: the columns do not match the variables, or a cell is not a state.
     """
-    return read_table(as_network(network), table, "error").cells
+    return read_table(as_model(network), table, "error").cells
 
 
 def log_probability(
-    network: Network,
+    network: AnyModel,
     table: Evidence | TableLike,
     *,
     raw: bool = False,
@@ -57,17 +57,17 @@ def log_probability(
     Raises:
         InputError: the columns do not match the variables, a cell is not a state, or Z is 0.
     """
-    network = as_network(network)
+    network = as_model(network)
     return score_known(network, read_known(network, table, unseen), raw, unseen, report)
 
 
-def score_known(network: Network, known: Known, raw: bool, unseen: str, report: Report | None) -> Floats:
-    evaluator = Evaluator(network)
+def score_known(network: AnyModel, known: Known, raw: bool, unseen: str, report: Report | None) -> Floats:
+    evaluator = evaluator_of(network)
     log_mass = 0.0 if raw else evaluator.log_mass()
     if log_mass == -math.inf:
         raise InputError("the network is 0 everywhere, so it gives no probabilities")
     is_whole = known.network is network
-    result = (evaluator if is_whole else Evaluator(known.network)).log_values(known.cells, report) - log_mass
+    result = (evaluator if is_whole else evaluator_of(known.network)).log_values(known.cells, report) - log_mass
     if is_whole and not raw:
         result[np.isnan(known.cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
     if unseen == "impossible":
@@ -75,14 +75,14 @@ def score_known(network: Network, known: Known, raw: bool, unseen: str, report: 
     return result
 
 
-def marginals(network: Network, table: Evidence | TableLike, *, unseen: str = "warn") -> dict[str, Any]:
+def marginals(network: AnyModel, table: Evidence | TableLike | None = None, *, unseen: str = "warn") -> dict[str, Any]:
     """Return P(state | the row's known cells) for every discrete variable, from one pass up and one down.
 
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
     columns. A known cell has probability 1, and a row of probability 0 gets NaN. `unseen` is as in `log_probability`.
     """
-    network, cells, *_ = read_known(as_network(network), table, unseen, _WITHOUT_IMPOSSIBLE)
-    by_slot, log_values = state_probabilities(Evaluator(network), cells)
+    network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, _WITHOUT_IMPOSSIBLE)
+    by_slot, log_values = state_probabilities(evaluator_of(network), cells)
     results = {}
     for variable, given, part in zip(
         network.variables, cells.T, np.split(by_slot, network.slot_start[1:-1]), strict=True
@@ -94,19 +94,19 @@ def marginals(network: Network, table: Evidence | TableLike, *, unseen: str = "w
     return results
 
 
-def conditional_means(network: Network, table: Evidence | TableLike, *, unseen: str = "warn") -> Any:
+def conditional_means(network: AnyModel, table: Evidence | TableLike, *, unseen: str = "warn") -> Any:
     """Return E[variable | the row's known cells], as an array or DataFrame of rows by variables.
 
     A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
     unknown cells of a row of probability 0. `unseen` is as in `log_probability`.
     """
-    known = read_known(as_network(network), table, unseen, _WITHOUT_IMPOSSIBLE)
+    known = read_known(as_model(network), table, unseen, _WITHOUT_IMPOSSIBLE)
     network, cells = known.network, known.cells
     values = np.zeros(network.slot_start[-1])
     for variable, first in zip(network.variables, network.slot_start, strict=False):
         is_named = any(isinstance(state, str) for state in variable.states)
         values[first : first + len(variable.states)] = np.nan if is_named else variable.states
-    result = np.where(np.isnan(cells), means(Evaluator(network), cells, values), cells)
+    result = np.where(np.isnan(cells), means(evaluator_of(network), cells, values), cells)
     rows, variables = np.nonzero(~np.isnan(cells) & (network.sizes > 0))
     result[rows, variables] = values[network.slot_start[variables] + cells[rows, variables].astype(np.int64)]
     for position, rows, _, numbers in known.unseen():
@@ -115,7 +115,7 @@ def conditional_means(network: Network, table: Evidence | TableLike, *, unseen: 
 
 
 def sample(
-    network: Network,
+    network: AnyModel,
     count: int = 1,
     evidence: Evidence | TableLike | None = None,
     *,
@@ -132,7 +132,7 @@ def sample(
         InputError: the evidence names an unknown variable or state, or has probability 0.
     """
     evidence = {} if evidence is None else evidence
-    known = read_known(as_network(network), evidence, unseen, _WITHOUT_IMPOSSIBLE)
+    known = read_known(as_model(network), evidence, unseen, _WITHOUT_IMPOSSIBLE)
     most = MAX_SAMPLED_CELLS // max(known.cells.size, 1)
     if not isinstance(count, Integral) or not 0 <= count <= most:
         raise InputError(f"the count is a whole number from 0 to {most:,}; evidence comes after it")
@@ -140,7 +140,7 @@ def sample(
         random = np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"the seed is a whole number from 0 up, or a NumPy generator, not {seed!r}") from None
-    samples = draw(Evaluator(known.network), known.cells, count, random)
+    samples = draw(evaluator_of(known.network), known.cells, count, random)
     columns = all_labels(known.network, samples)
     for position, rows, entries, _ in known.unseen():
         columns[position] = columns[position].astype(np.result_type(columns[position], entries))

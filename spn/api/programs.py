@@ -6,12 +6,13 @@ import milp
 from spn.constraints import Where, check_constraints, parse
 from spn.map.programs.by_variable import ORDERINGS
 from spn.map.programs.export import Decoder, Task, export
+from spn.map.solve import network_for_task
 from spn.model.evidence import Evidence, from_names
-from spn.model.network import Network
+from spn.model.graphical import AnyModel, as_model
 
 
 def to_milp(
-    network: Network,
+    network: AnyModel,
     evidence: Evidence | None = None,
     *,
     sum_out: Iterable[str] = (),
@@ -29,6 +30,8 @@ def to_milp(
     Raises:
         InputError: the task is wrong, or the formulation would pass its size limit.
     """
-    tasks, constraints = from_names(network, evidence, sum_out, maximize), parse(network, where)
+    tasks, constraints = from_names(as_model(network), evidence, sum_out, maximize), parse(network, where)
     check_constraints(network, tasks, constraints)
-    return export(Task(network, tasks.cells[0], tasks.allowed, constraints), formulation, ordering)
+    return export(
+        Task(network_for_task(network, tasks), tasks.cells[0], tasks.allowed, constraints), formulation, ordering
+    )

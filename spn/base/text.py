@@ -43,16 +43,22 @@ class FileError(InputError):
 @contextmanager
 def reading(path: AnyPath) -> Iterator[str]:
     """Yield a file's text, unpacked if it is gzip. An input error inside the block comes out with the file's name."""
+    with naming(path):
+        yield to_text(read_bytes(Path(path)))
+
+
+@contextmanager
+def naming(path: AnyPath) -> Iterator[None]:
+    """Put a file's name on each input error inside the block."""
     try:
-        yield _read_text(Path(path))
+        yield
     except FileError as error:
         raise FileError(error.line, error.cause, error.path or path) from None
     except InputError as error:
         raise FileError(0, str(error), path) from None
 
 
-def _read_text(path: Path) -> str:
-    content = _read_bytes(path)
+def to_text(content: bytes) -> str:
     for start, kind in _BINARY_KINDS.items():
         if re.match(start, content[:1000], re.DOTALL):
             raise InputError(f"this is {kind}")
@@ -66,7 +72,7 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     """A pipe, a device or a gzip file does not tell its size. So read in pieces, up to the limit."""
     pieces: list[bytes] = []
     size, total = path.stat().st_size, 0

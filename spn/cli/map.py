@@ -52,14 +52,15 @@ def map_command(job: Job, as_json: bool, **options: Any) -> None:
 
 
 def describe(answer: "Answer") -> tuple[str, str, str]:
-    if answer.assignment is None or answer.log_conditional is None:
+    if answer.assignment is None:
         cause = "no assignment is possible" if answer.status == "infeasible" else "stopped before any answer"
         return answer.status, "-", cause
     status = "optimal (proven)"
     if answer.status != "optimal" and answer.log_bound is not None and answer.log_value is not None:
         status = f"feasible (best may be {_from_log(answer.log_bound - answer.log_value)}x)"
     states = " ".join(f"{name}={state}" for name, state in answer.assignment.items())
-    return status, _from_log(answer.log_conditional), states or "nothing to maximise"
+    probability = "too wide to tell" if answer.log_conditional is None else _from_log(answer.log_conditional)
+    return status, probability, states or "nothing to maximise"
 
 
 def _from_log(log: float) -> str:

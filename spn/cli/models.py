@@ -1,14 +1,16 @@
-"""`spn info`, `spn convert` and `spn draw`."""
+"""`spn info`, `spn marginals`, `spn convert` and `spn draw`."""
 
 import json
+import math
 import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
+from spn.base.errors import InputError
 from spn.cli.group import main
-from spn.cli.options import BASE, PATH
+from spn.cli.options import BASE, GIVEN, PATH, parse_given
 from spn.cli.terminal import notice, print_table
 
 _VARIABLES_SHOWN = 20
@@ -30,6 +32,17 @@ def info(model: Path, base: int | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts))
         return
+    print_table((), (_graphical_lines if "width" in facts else _network_lines)(facts))
+    click.echo()
+    if "milp" in facts:
+        print_table(("MILP", "columns", ""), _formulations(facts["milp"]))
+        click.echo()
+    rows = [(v.name, v.listed() or "continuous") for v in network.variables[:_VARIABLES_SHOWN]]
+    more = len(network.variables) - len(rows)
+    print_table(("variable", "states"), rows + [("...", f"and {more:,} more, which --json lists")] * (more > 0))
+
+
+def _network_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     shape = "{shared:,} with several parents" if facts["shared"] else "a tree"
     lines = {
         "variables": "{variables:,}" + ", of which {continuous:,} continuous" * bool(facts["continuous"]),
@@ -39,17 +52,24 @@ def info(model: Path, base: int | None, as_json: bool) -> None:
         "  leaves": "{leaves:,}",
         "edges": "{edges:,}",
         "depth": "{depth:,}",
-        "log Z": "none: the network is 0 everywhere"
-        if facts["log_z"] is None
-        else f"{round(facts['log_z'], 9) + 0.0:.9g}",
+        "log Z": _log_z(facts),
     }
-    print_table((), [(name, line.format(**facts)) for name, line in lines.items()])
-    click.echo()
-    print_table(("MILP", "columns", ""), _formulations(facts["milp"]))
-    click.echo()
-    rows = [(v.name, v.listed() or "continuous") for v in network.variables[:_VARIABLES_SHOWN]]
-    more = len(network.variables) - len(rows)
-    print_table(("variable", "states"), rows + [("...", f"and {more:,} more, which --json lists")] * (more > 0))
+    return [(name, line.format(**facts)) for name, line in lines.items()]
+
+
+def _graphical_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = {
+        "kind": "{kind} network",
+        "variables": "{variables:,}",
+        "tables": "{tables:,}, with {numbers:,} numbers, of which {zeros:,} are 0",
+        "width": "{width:,}, and {cells:.3g} cells to eliminate; evidence lowers both",
+        "log Z": "unknown: the model is too wide" if facts["too_wide"] and facts["log_z"] is None else _log_z(facts),
+    }
+    return [(name, line.format(**facts)) for name, line in lines.items()]
+
+
+def _log_z(facts: dict[str, Any]) -> str:
+    return "none: the network is 0 everywhere" if facts["log_z"] is None else f"{round(facts['log_z'], 9) + 0.0:.9g}"
 
 
 def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
@@ -59,6 +79,34 @@ def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
         columns = f"about {size['columns']:,}" if size["fits"] else "over the limit"
         rows.append((name, columns, "; ".join(remark for remark, applies in remarks.items() if applies)))
     return rows
+
+
+@main.command("marginals")
+@_model
+@GIVEN
+@click.option("--evidence", type=PATH, help="A UAI or USP evidence file, in place of --given.")
+@BASE
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: {name: {state: probability}}.")
+def marginals_command(model: Path, given: list[str], evidence: Path | None, base: int | None, as_json: bool) -> None:
+    """Give the probability of each state of each discrete variable of MODEL, given the evidence."""
+    from spn.api.probabilities import marginals
+    from spn.formats import load
+    from spn.formats.tasks import read_one_evidence
+
+    if given and evidence:
+        raise InputError("give the evidence in one form: --given or --evidence")
+    network = load(model, base=base)
+    found = marginals(network, read_one_evidence(network, evidence) if evidence else parse_given(network, given))
+    shares = {
+        v.name: dict(zip(v.states, found[v.name][0].tolist(), strict=True)) for v in network.variables if v.states
+    }
+    if any(math.isnan(share) for own in shares.values() for share in own.values()):
+        raise InputError("the evidence has probability 0, so it gives no marginals")
+    if as_json:
+        click.echo(json.dumps(shares))
+        return
+    rows = [(name, state, f"{share:.6g}") for name, own in shares.items() for state, share in own.items()]
+    print_table(("variable", "state", "probability"), rows)
 
 
 @main.command()
@@ -71,7 +119,10 @@ def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
     help="What to write, whatever the suffix.",
 )
 def convert(model: Path, base: int | None, output: Path, format: str | None) -> None:
-    """Write MODEL in another format. Only JSON keeps names and continuous leaves."""
+    """Write MODEL in another format. Only JSON keeps names and continuous leaves.
+
+    A Bayesian or Markov network is compiled to a sum-product network.
+    """
     from spn.formats import LossWarning, load, save
 
     network = load(model, base=base)
@@ -93,5 +144,5 @@ def draw(model: Path, base: int | None, output: Path, max_edges: int | None) -> 
     network = load(model, base=base)
     limit = drawing.MAX_EDGES if max_edges is None else max_edges
     drawing.draw(network, output, max_edges=limit)
-    if len(network.circuit.child) > limit:
-        notice(f"Drew the top {limit:,} of {len(network.circuit.child):,} edges; --max-edges changes that.")
+    if (edges := drawing.count_edges(network)) > limit:
+        notice(f"Drew the top {limit:,} of {edges:,} edges; --max-edges changes that.")

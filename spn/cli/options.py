@@ -13,30 +13,31 @@ from spn.base.errors import InputError
 if TYPE_CHECKING:
     from spn.constraints.forms import Constraints
     from spn.model.evidence import Tasks
-    from spn.model.network import Network
+    from spn.model.graphical import AnyModel
 
 PATH = click.Path(path_type=Path)
 FORMULATIONS = ("auto", "compact", "by-variable", "log")
 BASE = click.option("--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious.")
+GIVEN = click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states.")
 WHERE_FILE = click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
 
 Command = Callable[..., None]
 
 
 class Job(NamedTuple):
-    network: "Network"
+    network: "AnyModel"
     tasks: "Tasks"
     constraints: "Constraints"
 
 
 _JOB_OPTIONS = (
     click.argument("model", type=PATH),
-    click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states."),
+    GIVEN,
     click.option("--sum-out", multiple=True, metavar="x2,x3", help="Variables to sum out."),
     click.option("--maximize", multiple=True, metavar="x5,x6", help="Maximise these, and sum out the rest."),
     click.option("--rows", type=PATH, help="One task a line: a state, ? (maximise) or * (sum out) a variable."),
-    click.option("--query", type=PATH, help="A USP query file, one task a line."),
-    click.option("--evidence", type=PATH, help="The USP evidence file that goes with --query."),
+    click.option("--query", type=PATH, help="A UAI query file, or a USP one with a task a line."),
+    click.option("--evidence", type=PATH, help="The evidence file that goes with --query."),
     click.option("--where", multiple=True, metavar="CONSTRAINT", help="Such as 'x0 + x1 <= 1' or 'x1 -> ~x2'."),
     WHERE_FILE,
     BASE,
@@ -64,7 +65,7 @@ def job_options(command: Command) -> Command:
 
 
 def _read_tasks(
-    network: "Network",
+    network: "AnyModel",
     given: list[str],
     sum_out: list[str],
     maximize: list[str],
@@ -74,6 +75,7 @@ def _read_tasks(
 ) -> "Tasks":
     from spn.formats.tasks import read_rows, read_usp_tasks
     from spn.model.evidence import from_names
+    from spn.model.graphical import GraphicalModel
 
     if sum(map(bool, (given or sum_out or maximize, rows, query or evidence))) > 1:
         raise InputError("give the task in one form: --given, --sum-out and --maximize; --rows; or --query")
@@ -81,12 +83,14 @@ def _read_tasks(
         return read_rows(network, rows)
     if query:
         return read_usp_tasks(network, query, evidence)
+    if evidence and isinstance(network, GraphicalModel):  # As in the UAI competitions, all else is maximised.
+        return read_usp_tasks(network, None, evidence)
     if evidence:
         raise InputError("--evidence is the file that goes with --query; for evidence such as x0=1, use --given")
     return from_names(network, parse_given(network, given), _items(sum_out), _items(maximize) if maximize else None)
 
 
-def parse_given(network: "Network", given: list[str]) -> dict[str, object]:
+def parse_given(network: "AnyModel", given: list[str]) -> dict[str, object]:
     """Read the values of `--given` as evidence."""
     evidence: dict[str, object] = {}
     names = set(network.names)

@@ -89,6 +89,7 @@ def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) 
 def _one_task(job: Job, number: int | None) -> "Task":
     from spn.constraints import check_constraints
     from spn.map.programs.export import Task
+    from spn.map.solve import network_for_task
 
     count = len(job.tasks.cells)
     if not count:
@@ -97,4 +98,4 @@ def _one_task(job: Job, number: int | None) -> "Task":
         raise InputError(f"a program is for one task; choose it with --task, from 0 to {count - 1}")
     chosen = job.tasks._replace(cells=job.tasks.cells[[number or 0]])
     check_constraints(job.network, chosen, job.constraints)
-    return Task(job.network, chosen.cells[0], chosen.allowed, job.constraints)
+    return Task(network_for_task(job.network, chosen), chosen.cells[0], chosen.allowed, job.constraints)

@@ -95,7 +95,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
     from spn.api.probabilities import MAX_SAMPLED_CELLS
     from spn.cli.table_files import TEXT, format_of, write_columns, write_text
     from spn.formats import load
-    from spn.inference.evaluator import Evaluator
+    from spn.inference.evaluators import evaluator_of
     from spn.inference.sampling import draw
     from spn.tables.decoding import all_labels
     from spn.tables.writing import new_rows
@@ -103,7 +103,7 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
     check_output(output, model)
     network = load(model)
     network, evidence, *_ = read_known(network, parse_given(network, given), "error")
-    evaluator, random = Evaluator(network), np.random.default_rng(seed)
+    evaluator, random = evaluator_of(network), np.random.default_rng(seed)
     draw(evaluator, evidence, 0, random)  # Impossible evidence is refused before the header is written.
     step = max(1, _CELLS_AT_ONCE // len(network.variables))
     with progress_bar("Sampling") as report:

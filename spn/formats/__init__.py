@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 from padd.plumbing.files import replacing
 from spn.base.errors import InputError
-from spn.base.text import AnyPath, FileError, line_at, quoted, reading
+from spn.base.text import AnyPath, FileError, line_at, naming, quoted, read_bytes, to_text
 from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
 from spn.formats.fields import parse_json
+from spn.formats.graphical import bif, hugin, markup, uai
+from spn.model.graphical import AnyModel
 from spn.model.network import Network
 from spn.model.variables import numbered_variables
 
 __all__ = ["LossWarning", "load", "save"]
 
 _COMMENTS = re.compile(r"(?:\s++|#(?!#(?:NODES|EDGES)##).*+|c(?!\S).*+)*+", re.IGNORECASE)
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<[?!a-zA-Z]")
+_REMARKS = r"(?:\s++|(?://|%).*+|/\*(?s:.*?)\*/)*+"  # Of BIF, Hugin and Netica.
 
 
 class Source(NamedTuple):
@@ -32,7 +36,7 @@ class Format(NamedTuple):
     """A row of `FORMATS`."""
 
     recognises: Callable[[Source], bool]
-    read: Callable[[Source], Network]
+    read: Callable[[Source], AnyModel]
     write: Callable[[Network], Iterator[str]] | None = None
     suffixes: tuple[str, ...] = ()  # Those that choose it for writing.
     is_lossless: bool = False  # Otherwise it holds only discrete variables, without their names.
@@ -42,7 +46,7 @@ class LossWarning(UserWarning):
     """A format cannot hold the names of a network's variables or states."""
 
 
-def load(path: AnyPath, *, base: int | None = None) -> Network:
+def load(path: AnyPath, *, base: int | None = None) -> AnyModel:
     """Read and check a model file, or a Libra directory. Its content tells its format, not its name.
 
     `base` says whether a USP file counts its variables and states from 0 or 1, where that is not obvious.
@@ -56,7 +60,11 @@ def load(path: AnyPath, *, base: int | None = None) -> Network:
     if Path(path).is_dir() and not Path(path, "spac.m").exists():
         raise InputError(f"{path}: this is a folder, and not a Libra model, which would hold spac.m")
     path = Path(path, "spac.m") if Path(path).is_dir() else Path(path)
-    with reading(path) as text:
+    with naming(path):
+        if _XML.match(content := read_bytes(path)) and base is None:  # XML names its own encoding.
+            return markup.read_xml(content)
+        text = to_text(content)
+        del content
         comments = _COMMENTS.match(text)
         source = Source(path, text, comments.end() if comments else 0, base)
         name = _recognise(source)
@@ -109,6 +117,14 @@ FORMATS = {
     "json": Format(_starts(r"\{"), _read_json, native.write, (".json",), is_lossless=True),
     "nodes-edges": Format(_starts(r"\"?##NODES##"), lambda source: nodes_edges.read(source.text)),
     "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit, maxspn.write, (".maxspn",)),
+    "uai": Format(_starts(r"(?:bayes|markov)\s"), lambda source: uai.read_uai(source.text)),
+    "bif": Format(
+        _starts(_REMARKS + r"(?:network|variable)\b[^{;,\n]*+\s*+\{"), lambda source: bif.read_bif(source.text)
+    ),
+    "hugin": Format(
+        _starts(_REMARKS + r"(?:net|(?:class|(?:discrete\s++)?node)\s++\w++)" + _REMARKS + r"\{"),
+        lambda source: hugin.read_hugin(source.text),
+    ),
     "libra": Format(_starts(r"spac\b"), lambda source: libra.read_directory(source.text, source.path.parent)),
     "spflow": Format(
         _starts(r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\("), lambda source: spflow.read_text(source.text)
@@ -123,7 +139,11 @@ FORMATS = {
 }
 
 # Files that people mistake for a network, by how they start.
+_EXPORT = "save it as BIF, Hugin .net, XMLBIF, GeNIe .xdsl or UAI"
 _OTHER_KINDS = {
+    _REMARKS + r"bnet\s": f"a Netica .dne file; {_EXPORT}",
+    _REMARKS + r"belief\s++network\b": f"a Microsoft .dsc file; {_EXPORT}",
+    _REMARKS + r"net\s++\w++\s*+\{": f"a GeNIe .dsl file; {_EXPORT}",
     r"(?:nnf|p\s++w?cnf)\b|[oatf] \d++ 0\b": "a formula, not a network; `spn sum` reads formulas",
     r"p\s++(?:edges?|col|clq)\b": "a DIMACS graph, not a network; in Python, `spn.graphs.read_graph` reads it",
     r"sdd\s++\d": "an SDD, which is a formula without probabilities; learn a PSDD from it, and give that file",
@@ -132,10 +152,11 @@ _OTHER_KINDS = {
 }
 
 
-def save(network: Network, path: AnyPath, format: str | None = None) -> None:
+def save(network: AnyModel, path: AnyPath, format: str | None = None) -> None:
     """Write a network, whole or not at all, as `json`, `usp` or `maxspn`. By default the suffix chooses.
 
     Only JSON is lossless. The others number the variables and states, with a `LossWarning` if they had names.
+    A graphical model is compiled to a sum-product network first.
 
     Raises:
         InputError: the format is unknown, or cannot hold the network's continuous leaves.
@@ -146,6 +167,10 @@ def save(network: Network, path: AnyPath, format: str | None = None) -> None:
     if format not in writers:
         known = f"name a format ({', '.join(writers)}) or use a suffix ({', '.join(suffixes)})"
         raise InputError(f"{path}: cannot tell what to write; {known}")
+    if not isinstance(network, Network):
+        from spn.compilers.elimination.networks import compile_network
+
+        network = compile_network(network)
     if not FORMATS[format].is_lossless:
         _check_fit(network, path, format)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:

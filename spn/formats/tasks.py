@@ -1,4 +1,4 @@
-"""Files of tasks: rows with a field for each variable, and the USP pair of query and evidence files."""
+"""Files of tasks: rows with a field for each variable, and the USP and UAI pairs of query and evidence files."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from spn.formats.blocks import positions
 from spn.formats.records import Records, read_records
 from spn.formats.rows import read_cells
 from spn.model.evidence import MAXIMIZE, SUM_OUT, Tasks, from_cells
+from spn.model.graphical import GraphicalModel
 from spn.model.naming import numbers_of
 from spn.model.network import Model
 from spn.model.variables import are_values
@@ -29,27 +30,61 @@ def read_rows(network: Model, path: AnyPath) -> Tasks:
     return Tasks(read_cells(network, path), np.ones(network.slot_start[-1], dtype=np.bool_))
 
 
-def read_usp_tasks(network: Model, query: AnyPath, evidence: AnyPath | None = None) -> Tasks:
+def read_usp_tasks(network: Model, query: AnyPath | None, evidence: AnyPath | None = None) -> Tasks:
     """Read lines `COUNT VARIABLE ...` to maximise, and lines `COUNT VARIABLE STATE ...` of evidence.
 
-    Every other variable is summed out. A `.map` file alone holds the two kinds of line in turn.
+    Every other variable is summed out or, without a query file, maximised. A `.map` file alone holds the two kinds
+    of line in turn. UAI's files for a graphical model are alike, but may break their lines anywhere.
 
     Raises:
         InputError: a count, variable or state is wrong, or the two files differ in length.
     """
-    with reading(query) as text:
-        asked = read_records(text, (), separators=",;")
-        if not 0 < len(asked.code) * len(network.names) <= MAX_CELLS:
-            raise InputError(f"expected at least one task, and at most {MAX_CELLS:,} cells in all")
-        if evidence is None and Path(query).suffix.lower() == ".map":
-            odd = np.arange(len(asked.code)) % 2 == 1
-            cells = _with_evidence(network, _queries(network, asked.select(~odd)), asked.select(odd))
-        else:
-            cells = _queries(network, asked)
+    cells = np.full((1, len(network.names)), SUM_OUT)
+    if query is not None:
+        with reading(query) as text:
+            asked = read_records(text, (), separators=",;")
+            if not 0 < len(asked.code) * len(network.names) <= MAX_CELLS:
+                raise InputError(f"expected at least one task, and at most {MAX_CELLS:,} cells in all")
+            if evidence is None and Path(query).suffix.lower() == ".map" and not isinstance(network, GraphicalModel):
+                odd = np.arange(len(asked.code)) % 2 == 1
+                cells = _with_evidence(network, _queries(network, asked.select(~odd)), asked.select(odd))
+            else:
+                cells = _queries(network, _regrouped(asked, 1) if isinstance(network, GraphicalModel) else asked)
     if evidence is not None:
         with reading(evidence) as text:
-            cells = _with_evidence(network, cells, read_records(text, (), separators=",;"))
-    return from_cells(network, cells)
+            given = read_records(text, (), separators=",;")
+            if isinstance(network, GraphicalModel) and len(given.code):
+                given = _regrouped(given, 2)
+                if len(cells) == 1 and len(given.code) * cells.size <= MAX_CELLS:
+                    cells = np.repeat(cells, len(given.code), axis=0)
+            if len(given.code) or not isinstance(network, GraphicalModel):
+                cells = _with_evidence(network, cells, given)
+    return from_cells(network, np.where(np.isnan(cells), MAXIMIZE, cells) if query is None else cells)
+
+
+def read_one_evidence(network: Model, path: AnyPath) -> dict[str, object]:
+    """Read an evidence file of one task, as a mapping from names to states."""
+    cells = read_usp_tasks(network, None, path).cells if network.sizes.all() else None
+    if cells is None or len(cells) != 1:
+        raise InputError(f"{path}: expected the evidence of one task, on a network of discrete variables")
+    given = zip(network.variables, cells[0].tolist(), strict=True)
+    return {variable.name: variable.states[int(cell)] for variable, cell in given if cell != MAXIMIZE}
+
+
+def _regrouped(records: Records, step: int) -> Records:
+    """Return a record for each list that starts with its count. Older evidence files first count their lists."""
+    numbers = records.numbers
+    if (records.size == 1 + step * records.column(0)).all():
+        return records
+    for skipped in (0, 1)[:step]:
+        firsts = [skipped]
+        while firsts[-1] < len(numbers) and 0 <= numbers[firsts[-1]] <= len(numbers):
+            firsts.append(firsts[-1] + 1 + step * int(numbers[firsts[-1]]))
+        if firsts[-1] == len(numbers) and len(firsts) - 1 == (numbers[0] if skipped else 1):
+            first = np.array(firsts[:-1], dtype=np.int64)
+            line = records.line[np.searchsorted(records.first, first, side="right") - 1]
+            return Records((), np.zeros(len(first), np.uint8), line, first, np.diff(firsts), numbers)
+    return records
 
 
 def _queries(network: Model, records: Records) -> Floats:

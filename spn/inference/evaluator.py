@@ -4,7 +4,7 @@ Here a table is `cells[row, variable]`: a state's position, a continuous value, 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,6 +18,11 @@ from spn.model.circuit import LEAF, PRODUCT, Circuit
 from spn.model.leaves import families
 from spn.model.network import Network
 from spn.model.sweep import LOG_SUM, sweep
+
+if TYPE_CHECKING:
+    from spn.inference.eliminator import Eliminator
+
+AnyEvaluator: TypeAlias = "Evaluator | Eliminator"  # The second is a graphical model's.
 
 _BLOCK_ROWS = 256
 _CACHED_VALUES = 2**16  # A small network takes more rows at once, since these still fit in the processor's cache.

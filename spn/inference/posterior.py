@@ -4,26 +4,30 @@ import numpy as np
 
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs, spans
-from spn.inference.evaluator import Evaluator
+from spn.inference.evaluator import AnyEvaluator, Evaluator
 from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.family import add_scaled
-from spn.model.network import Network
+from spn.model.network import Model
 
 
-def state_probabilities(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Floats]:
+def state_probabilities(evaluator: AnyEvaluator, cells: Floats) -> tuple[Floats, Floats]:
     """Return P(state | known cells) by slot and row, and the log value of each row.
 
     The slots of a known cell, and all slots of an impossible row, mean nothing.
     """
+    if not isinstance(evaluator, Evaluator):
+        return evaluator.state_probabilities(cells)
     probabilities, _, log_values = _posterior(evaluator, cells, None, wants_states=True)
     return probabilities, log_values
 
 
-def means(evaluator: Evaluator, cells: Floats, state_values: Floats) -> Floats:
+def means(evaluator: AnyEvaluator, cells: Floats, state_values: Floats) -> Floats:
     """Return E[variable | known cells] by row and variable, given a value for each slot.
 
     Known cells and impossible rows get NaN.
     """
+    if not isinstance(evaluator, Evaluator):
+        return evaluator.means(cells, state_values)
     return _posterior(evaluator, cells, state_values, wants_states=False)[1]
 
 
@@ -60,7 +64,7 @@ def _posterior(
     return probabilities, expected, log_values
 
 
-def leading_states(network: Network, probabilities: Floats) -> tuple[Floats, Floats, Floats]:
+def leading_states(network: Model, probabilities: Floats) -> tuple[Floats, Floats, Floats]:
     """Return by row and variable the likeliest state, its probability, and that of the next likeliest."""
     results = np.zeros((3, len(network.sizes), probabilities.shape[1]))
     _rank(network.slot_start, probabilities, *results)

@@ -7,19 +7,21 @@ import numpy as np
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Ints, Longs, spans
 from spn.base.errors import InputError
-from spn.inference.evaluator import Evaluator
+from spn.inference.evaluator import AnyEvaluator, Evaluator
 from spn.model.circuit import LEAF, PRODUCT, Circuit
 from spn.model.domain import within_domains
 
 _CELLS_PER_SLICE = 2**17  # These stay in the processor's cache, and Ctrl-C arrives between slices.
 
 
-def draw(evaluator: Evaluator, cells: Floats, count: int, random: np.random.Generator) -> Floats:
+def draw(evaluator: AnyEvaluator, cells: Floats, count: int, random: np.random.Generator) -> Floats:
     """Return `count` completions of each row, one row's after another's, with numbers moved into their domains.
 
     Raises:
         InputError: a row has probability 0.
     """
+    if not isinstance(evaluator, Evaluator):
+        return evaluator.draw(cells, count, random)
     samples = np.repeat(cells, count, axis=0)
     plan = evaluator.plan
     firsts = [np.searchsorted(uses.line, np.arange(plan.bundles + 1)) for uses in plan.uses]
@@ -27,8 +29,7 @@ def draw(evaluator: Evaluator, cells: Floats, count: int, random: np.random.Gene
     step = max(1, _CELLS_PER_SLICE // cells.shape[1])
     for block in evaluator.upward(cells):
         for row in block.rows.start + np.flatnonzero(~np.isfinite(block.values[-1]))[:1]:
-            where = f" of row {row}" if len(cells) > 1 else ""
-            raise InputError(f"the evidence{where} has probability 0, so there is nothing to sample")
+            raise impossible_row(row, len(cells))
         end = block.rows.stop * count
         for first in range(block.rows.start * count, end, step):
             out = samples[first : min(first + step, end)]
@@ -43,6 +44,10 @@ def draw(evaluator: Evaluator, cells: Floats, count: int, random: np.random.Gene
                 lengths = start[bundles[:size] + 1] - begin
                 family.draw(uses.leaf[spans(begin, lengths)], np.repeat(rows[:size], lengths), out, random)
     return within_domains(evaluator.network.domains, samples, np.repeat(np.isnan(cells), count, axis=0))
+
+
+def impossible_row(row: int, rows: int) -> InputError:
+    return InputError(f"the evidence{f' of row {row}' * (rows > 1)} has probability 0, so there is nothing to sample")
 
 
 @kernel

@@ -22,7 +22,7 @@ class Answer:
     assignment: dict[str, State] | None
     log_value: float | None  # The network's value at the answer and the evidence, not divided by Z.
     log_bound: float | None  # No assignment has a higher `log_value`.
-    log_conditional: float | None  # Log P(answer | evidence).
+    log_conditional: float | None  # Log P(answer | evidence). None too if a graphical model is too wide for it.
     method: str
     seconds: float
     formulation: str | None = None  # The one whose program gave the answer; None for other methods.

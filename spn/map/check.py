@@ -1,4 +1,7 @@
-"""The final check of every answer, whichever method found it. It shares no kernel with any of them."""
+"""The final check of every answer, whichever method found it. It shares no kernel with the search or a solver.
+
+On a graphical model, a complete answer is looked up in the model's tables. Another needs an elimination of its own.
+"""
 
 import math
 
@@ -6,10 +9,12 @@ import numpy as np
 
 from spn.base.arrays import Bools, Floats, Ints, Longs
 from spn.constraints.checking import hold
-from spn.inference.evaluator import Evaluator
+from spn.inference.evaluator import AnyEvaluator, Evaluator
+from spn.inference.evaluators import evaluator_of
 from spn.map.job import Job
 from spn.map.results import Results
 from spn.model.evidence import MAXIMIZE, allowing
+from spn.model.graphical import AnyModel
 from spn.model.network import Network
 
 _CELLS_AT_ONCE = 1 << 20
@@ -30,7 +35,7 @@ def check(job: Job, results: Results) -> None:
     is_right = np.abs(true - claimed) <= _AGREEMENT * np.maximum(np.abs(claimed), 1.0)
     if not is_right.all():
         faulty, is_void = row[~is_right], true == -math.inf
-        results.proven[faulty], results.log_rest[faulty] = 0, results.log_evidence[faulty]
+        results.proven[faulty], results.log_rest[faulty] = 0, np.fmin(results.log_evidence[faulty], math.inf)
         results.log_value[row[is_void], rank[is_void]], results.states[row[is_void], rank[is_void]] = math.nan, -1
 
 
@@ -45,7 +50,9 @@ def true_log_values(job: Job, rows: Longs, states: Ints | Longs, least: Floats |
     return log_values
 
 
-def evaluator_within(network: Network, allowed: Bools) -> Evaluator:
+def evaluator_within(network: AnyModel, allowed: Bools) -> AnyEvaluator:
     """Return an evaluator that counts only the allowed states."""
-    whole = Evaluator(network)
-    return whole if allowed.all() else Evaluator(allowing(network, allowed), whole.plan)
+    whole, within = evaluator_of(network), allowing(network, allowed)
+    if isinstance(whole, Evaluator) and isinstance(within, Network) and within is not network:
+        return Evaluator(within, whole.plan)
+    return evaluator_of(within)

@@ -3,7 +3,6 @@
 import functools
 import operator
 import threading
-from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from uuid import uuid4
 
@@ -12,11 +11,9 @@ import joblib
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
-from spn.map.job import Job
+from spn.map.job import Fill, Job
 from spn.map.results import Results, empty_results
 from spn.map.tuning import PARTS_PER_WORKER
-
-Fill = Callable[[Job, Report | None, Results], None]
 
 _POLL_SECONDS, _CONNECT_SECONDS = 0.1, 10
 

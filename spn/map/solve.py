@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,14 @@ from spn.constraints import check_constraints
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answers
 from spn.map.check import check
-from spn.map.job import Job
+from spn.map.job import Fill, Job
 from spn.map.job import Options as Options
 from spn.map.results import Results, empty_results
 from spn.map.screen import is_worth_screening, screen
 from spn.map.search.depth_first import FORWARD_CHECK, LINEAR, MARGINAL_CHECK
 from spn.map.search.runner import by_heuristic, by_search
 from spn.model.evidence import MAXIMIZE, Tasks
+from spn.model.graphical import AnyModel, GraphicalModel
 from spn.model.network import Network
 
 MAX_TOP = 100_000
@@ -31,7 +31,7 @@ _OPTIMAL, _FEASIBLE, _INFEASIBLE, _UNKNOWN = range(4)
 
 
 class Method(NamedTuple):
-    fill: Callable[[Job, Report | None, Results], None]  # On Ctrl-C, the results hold what it had found.
+    fill: Fill
     is_exact: bool = True  # Only then does it take constraints, and rank several answers.
     releases_gil: bool = True  # Then threads can share a batch, and otherwise it takes processes.
 
@@ -61,7 +61,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def solve(
-    network: Network,
+    network: AnyModel,
     tasks: Tasks,
     constraints: Constraints = Constraints(),  # noqa: B008  It is immutable.
     options: Options = Options(),  # noqa: B008
@@ -78,12 +78,26 @@ def solve(
     job = Job(network, tasks, constraints, options._replace(method="search") if is_auto else options)
     _check_options(job)
     check_constraints(network, tasks, constraints)
+    if isinstance(network, GraphicalModel):
+        from spn.map.graphical.rows import batch_network
+
+        job = job._replace(network=batch_network(network, tasks) or network)
+    is_screened = is_auto and not isinstance(job.network, GraphicalModel) and is_worth_screening(job)
     results = empty_results(len(tasks.cells), options.top, len(network.variables))
     try:
-        (_screen_then_run if is_auto and is_worth_screening(job) else _run_method)(job, report, results)
+        (_screen_then_run if is_screened else _run_method)(job, report, results)
     except KeyboardInterrupt:
         raise Interrupted(_checked_answers(job, results)) from None
     return _checked_answers(job, results)
+
+
+def network_for_task(model: AnyModel, tasks: Tasks) -> Network:
+    """Return a network on which the first task has the same answers: the model itself, unless it is graphical."""
+    if isinstance(model, Network):
+        return model
+    from spn.map.graphical.rows import task_network
+
+    return task_network(model, tasks)
 
 
 def _check_options(job: Job) -> None:
@@ -112,6 +126,12 @@ def _screen_then_run(job: Job, report: Report | None, results: Results) -> None:
 
 def _run_method(job: Job, report: Report | None, results: Results) -> None:
     method, options, rows = METHODS[job.options.method], job.options, len(job.tasks.cells)
+    if isinstance(job.network, GraphicalModel):
+        from spn.map.graphical.rows import by_compiling, by_elimination
+
+        method = method._replace(
+            fill=functools.partial(by_elimination if options.method == "search" else by_compiling, method.fill)
+        )
     if options.scheduler or (options.jobs != 1 and rows > 1):
         from spn.map.parallel import on_cluster, on_processes, on_threads
 

@@ -10,10 +10,11 @@ import numpy as np
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
 from spn.model.flat import Interval
+from spn.model.graphical import AnyModel, GraphicalModel
 from spn.model.leaves import families
 from spn.model.leaves.categorical import Categorical
 from spn.model.naming import Names
-from spn.model.network import Model, Network
+from spn.model.network import Model
 from spn.model.variables import Variable, are_values
 
 MAXIMIZE, SUM_OUT = math.inf, math.nan
@@ -135,10 +136,12 @@ def from_names(
     return Tasks(cells[np.newaxis], allowed)
 
 
-def allowing(network: Network, allowed: Bools) -> Network:
+def allowing(network: AnyModel, allowed: Bools) -> AnyModel:
     """Return the network that is 0 wherever a variable takes a state that is not allowed, and else the same."""
     if allowed.all():
         return network
+    if isinstance(network, GraphicalModel):
+        return network.times(allowed.astype(np.float64))
     table = network.parameters.table.copy()
     for family in families(network):
         if isinstance(family, Categorical):

@@ -86,11 +86,13 @@ class Network(Model):
 
 
 def as_network(network: object) -> Network:
-    """Return the first argument of a query.
+    """Return the first argument of a function that works on a circuit.
 
     Raises:
         InputError: it is something else, such as a table or the name of a file.
     """
+    if isinstance(network, Model) and not isinstance(network, Network):
+        raise InputError("this needs a sum-product network; spn.compile_network makes one of a graphical model")
     if not isinstance(network, Network):
         raise InputError(f"expected a network, from spn.load or spn.learn, not a {type(network).__name__}")
     return network

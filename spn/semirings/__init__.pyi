@@ -1,6 +1,6 @@
 from .compilation import LimitError as LimitError
 from .compilation import compile as compile
-from .compilation import to_network as to_network
+from .conversion import to_network as to_network
 from .databases import PROVENANCE as PROVENANCE
 from .databases import RELATIONS as RELATIONS
 from .databases import column as column

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from padd.plumbing.folding import balanced_fold
 from spn.base.arrays import Floats, Ints
 from spn.base.errors import InputError
 from spn.model.circuit import SUM, Circuit, upward
 from spn.model.flat import Flat, Values
 from spn.model.sweep import ADD, MAX, Operators, sweep
 from spn.semirings.leaf_sums import Domain
-from spn.semirings.semiring import Semiring, fold, repeated
+from spn.semirings.semiring import Semiring, repeated
 
 FEW_EDGES = 200_000  # Up to here, Python is done before Numba has loaded a kernel.
 
@@ -81,7 +82,7 @@ def sweep_numbers(
             weight = factors[by_edge] if weight is None else semiring.multiply(weight, factors[by_edge])
         sweep(circuit, values[:, np.newaxis], semiring.operators, weight)
         lacking = [power(gap.unit, gap.at_root) for gap in gaps if gap.at_root]
-        return float(fold(semiring.multiply, semiring.one, [values[-1], *lacking]))
+        return float(balanced_fold(semiring.multiply, [values[-1], *lacking], semiring.one))
 
 
 def weigher(circuit: Circuit, semiring: Semiring, weight: Values | None, gaps: Sequence[Gap]) -> Weigh:
@@ -116,8 +117,8 @@ def sweep_objects(circuit: Circuit, values: list[Any], semiring: Semiring, weigh
     add, multiply, zero, one = semiring.add, semiring.multiply, semiring.zero, semiring.one
     for node, is_sum, below in upward(circuit, values, keep):
         if is_sum:
-            values[node] = fold(add, zero, weigh(node, below))
+            values[node] = balanced_fold(add, weigh(node, below), zero)
         elif multiply is operator.mul and len(below) < 1000:
-            values[node] = math.prod(below, start=one) if type(one) is int else fold(multiply, one, below)
+            values[node] = math.prod(below, start=one) if type(one) is int else balanced_fold(multiply, below, one)
         else:
-            values[node] = fold(multiply, one, below)
+            values[node] = balanced_fold(multiply, below, one)

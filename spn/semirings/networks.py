@@ -11,6 +11,7 @@ import padd
 from spn.base.arrays import Floats, offsets, spans
 from spn.model.circuit import SUM
 from spn.model.flat import CURVE, Curve, Flat, Interval, Values, objects
+from spn.model.graphical import AnyModel
 from spn.model.leaves import TABLE, densities
 from spn.model.leaves.family import Density
 from spn.model.network import Network
@@ -19,16 +20,25 @@ from spn.semirings.function import Function
 from spn.semirings.semiring import SUM_PRODUCT, Semiring
 
 
-def from_network(network: Network, semiring: Semiring = SUM_PRODUCT) -> Function:
+def from_network(network: AnyModel, semiring: Semiring = SUM_PRODUCT) -> Function:
     """Return a network as a function to sum in `semiring`. It shares the network's circuit.
 
     If the semiring multiplies by adding, each number becomes its log, negated if it adds by `min`.
+    A graphical model is compiled first.
     """
+    if not isinstance(network, Network):
+        from spn.compilers.elimination.networks import compile_network
+
+        network = compile_network(network)
     if semiring.multiply is not operator.add:
         return Function.of(_flatten(network, lambda numbers: numbers, np.exp))
     sign = -1.0 if semiring.add is min else 1.0
     with np.errstate(divide="ignore"):
         return Function.of(_flatten(network, lambda numbers: sign * np.log(numbers), lambda log: sign * log))
+
+
+def as_function(function: Function | AnyModel, semiring: Semiring) -> Function:
+    return function if isinstance(function, Function) else from_network(function, semiring)
 
 
 def symbolic(network: Network) -> tuple[Function, dict[str, float]]:

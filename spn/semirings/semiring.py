@@ -100,13 +100,6 @@ def same(a: Any, b: Any) -> bool:
     return equal if isinstance(equal, bool) else bool(np.all(equal))
 
 
-def fold(operation: Operation, identity: Any, terms: list[Any]) -> Any:
-    """Combine terms in a balanced tree, so that values which grow are copied only log n times."""
-    while len(terms) > 2:
-        terms = [*map(operation, terms[::2], terms[1::2]), *terms[len(terms) & ~1 :]]
-    return operation(*terms) if len(terms) == 2 else terms[0] if terms else identity
-
-
 def repeated(operation: Operation, identity: Any, value: Any, times: int) -> Any:
     """Combine `times` copies of `value`, by doubling."""
     if operation is operator.mul and type(value) is int and value == 2:

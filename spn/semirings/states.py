@@ -9,26 +9,26 @@ import numpy as np
 from spn.base.errors import InputError
 from spn.model.circuit import LEAF, SUM, Circuit
 from spn.model.flat import INDICATOR, TABLE
-from spn.model.network import Network
+from spn.model.graphical import AnyModel
 from spn.model.variables import State, Variable
 from spn.semirings import bottom_up
 from spn.semirings.function import Function
 from spn.semirings.leaf_sums import Given, edge_weights, restrict, sum_leaves
-from spn.semirings.networks import from_network
+from spn.semirings.networks import as_function
 from spn.semirings.semiring import Semiring
 from spn.semirings.summation import total
 
 _ROUNDING = 1e-13
 
 
-def by_state(function: Function | Network, semiring: Semiring, given: Given = None) -> dict[str, dict[State, Any]]:
+def by_state(function: Function | AnyModel, semiring: Semiring, given: Given = None) -> dict[str, dict[State, Any]]:
     """Return, for each state of each discrete variable, the total with the variable in that state.
 
     Under `COUNT` these are the per-variable model counts, and under `SUM_PRODUCT` unnormalised marginals.
     """
     if not semiring.is_arithmetic:
         raise InputError("by_state needs COUNT or SUM_PRODUCT; in other semirings, give each state to total")
-    function = from_network(function, semiring) if isinstance(function, Network) else function
+    function = as_function(function, semiring)
     flat, whole = function.decomposable, total(function, semiring, given).value
     circuit, domain = flat.circuit, restrict(flat, given)
     leaves, gaps = sum_leaves(flat, semiring, domain), bottom_up.find_gaps(flat, semiring, domain)

@@ -13,12 +13,12 @@ import numpy as np
 from spn.base.errors import InputError
 from spn.model.circuit import PRODUCT, SUM
 from spn.model.flat import CURVE, INDICATOR, TABLE, Flat, Values
-from spn.model.network import Network
+from spn.model.graphical import AnyModel
 from spn.model.variables import State, Variable
 from spn.semirings import bottom_up
 from spn.semirings.function import Function
 from spn.semirings.leaf_sums import Domain, Given, Leaves, edge_weights, restrict, sum_leaves
-from spn.semirings.networks import from_network
+from spn.semirings.networks import as_function
 from spn.semirings.semiring import BOOLEAN, COUNT, SUM_PRODUCT, Semiring, same
 
 Witness = dict[str, State] | None
@@ -43,7 +43,7 @@ class Total:
         raise TypeError("a Total has no truth value; ask for its .value")
 
 
-def total(function: Function | Network, semiring: Semiring, given: Given = None) -> Total:
+def total(function: Function | AnyModel, semiring: Semiring, given: Given = None) -> Total:
     """Sum a decomposable function over every assignment that agrees with `given`, in linear time.
 
     `given` maps a name to a state, a set of states or a number. With every variable given, this evaluates.
@@ -52,7 +52,7 @@ def total(function: Function | Network, semiring: Semiring, given: Given = None)
         InputError: a product is not decomposable, a value is outside the semiring, or a product of
             floats leaves the range of a double.
     """
-    flat = (from_network(function, semiring) if isinstance(function, Network) else function).decomposable
+    flat = as_function(function, semiring).decomposable
     domain = restrict(flat, given)
     if semiring == COUNT and (count := _count_in_doubles(flat, domain)) is not None:
         return Total(count)

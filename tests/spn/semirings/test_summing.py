@@ -88,6 +88,12 @@ def test_a_refusal_names_the_product_the_variable_and_the_way_forward():
         sr.total(z + (x + y) * (~x + z), sr.BOOLEAN)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_compiling_through_tables(name, monkeypatch):
+    monkeypatch.setattr("spn.semirings.compilation._MANY_VARIABLES", 1)
+    test_only_what_is_not_decomposable_is_refused_and_it_compiles(name)
+
+
 def test_compiling_stops_at_its_limit():
     bits = sr.booleans(*(f"b{i}" for i in range(40)))
     rng = random.Random(0)

@@ -1,0 +1,97 @@
+"""Choosing the order of an elimination, and refusing a problem that is too wide for any."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from padd.plumbing.ordering import MIN_FILL, Cost, Ordering, greedy_order
+from spn.base.arrays import Bools, Longs
+from spn.compilers.elimination.reduction import Problem
+from spn.model.flat import LimitError
+
+MAX_CELLS = 2.0**28  # Of all buckets. Their messages take a gigabyte at most, and the way back down as much again.
+FEW_CELLS = 2.0**20  # These take a millisecond or two, which is less than any other plan would.
+
+_WIDEST = 100.0  # Bits of a bucket. Past it, the order no longer matters.
+_CELLS_PER_TRY, _CELLS_PER_EDGE = 40_000, 250  # An order takes as long to find as so many cells do to compute.
+_MOST_TRIES = 48
+_MOST_EDGES = 1_000_000  # Over all tries, which keeps a refusal well under a second.
+_WITHIN_REACH = 64.0  # Further tries seldom gain a larger factor.
+
+
+class TooWideError(LimitError):
+    """Eliminating a model's variables would take too much memory."""
+
+
+def costs(sizes: Longs) -> Iterator[Cost]:
+    """Yield weighted min-fill, its two plainer forms, and then the first again with random weights."""
+    yield MIN_FILL._replace(weight=sizes)
+    if sizes.max() > 2:
+        yield MIN_FILL._replace(weight=np.ceil(4 * np.log2(sizes + 0.1)))
+        yield MIN_FILL
+    random = np.random.default_rng(0)
+    for turn in count():
+        weight = np.round((sizes if turn % 2 else np.log2(sizes + 1.0)) * random.uniform(4, 8, len(sizes)))
+        yield MIN_FILL._replace(weight=weight)
+
+
+def order_by(problem: Problem, cost: Cost, widest: float = _WIDEST) -> Ordering:
+    return greedy_order(np.log2(problem.sizes), problem.factors.scope_start, problem.factors.scope, cost, widest)
+
+
+def good_order(
+    problem: Problem, waits: Bools | bool = False, patience: float = math.inf, useful: float = MAX_CELLS
+) -> Ordering:
+    """Try orders for as long as that takes less time than the best of them would.
+
+    `waits` and `patience` are as in `Cost`. The search ends early once an order of `useful` cells is out of reach.
+    """
+    best, edges = None, 0
+    for tries, cost in enumerate(costs(problem.sizes), 1):
+        widest = (
+            _WIDEST
+            if best is None and useful == MAX_CELLS
+            else math.log2(best.cells if best else useful * _WITHIN_REACH)
+        )
+        found = order_by(problem, cost._replace(waits=waits, patience=patience), min(widest, _WIDEST))
+        best, edges = found if best is None or found.cells < best.cells else best, edges + len(found.neighbours)
+        if best.cells > useful * _WITHIN_REACH or tries == _MOST_TRIES or edges > _MOST_EDGES:
+            break
+        if 3 * (tries * _CELLS_PER_TRY + edges * _CELLS_PER_EDGE) > min(best.cells, useful):
+            break
+    assert best is not None
+    return best
+
+
+def exact_order(problem: Problem, is_kept: Bools) -> tuple[Ordering, bool]:
+    """Return an order that sums before it reaches a kept variable if that is about as cheap as any, and say so.
+
+    Maximising the kept variables is then exact. Otherwise return the cheapest order.
+    """
+    is_open = problem.sizes > 1
+    if is_kept[is_open].all() or not is_kept[is_open].any():
+        return good_order(problem), True
+    if (exact := good_order(problem, is_kept, useful=FEW_CELLS)).cells <= FEW_CELLS:
+        return exact, True
+    free = good_order(problem)
+    # A cell of a circuit costs the search some tens of times what it costs to eliminate.
+    affordable = min(64 * free.cells, MAX_CELLS - 1)
+    if affordable > FEW_CELLS and (exact := good_order(problem, is_kept, useful=affordable)).cells <= affordable:
+        return exact, True
+    return free, False
+
+
+def width_of(ordering: Ordering) -> int:
+    return int(np.diff(ordering.start).max(initial=0))
+
+
+def too_wide(ordering: Ordering) -> TooWideError:
+    is_whole = len(ordering.bits) == len(ordering.order)
+    width, gigabytes = width_of(ordering), ordering.cells * 4 / 2**30
+    over, memory = "" if is_whole else "over ", f"{gigabytes:,.1f}" if gigabytes < 1e6 else f"{gigabytes:.1e}"
+    return TooWideError(
+        f"the model is too wide for this question: the best order found has a width of {over}{width} variables, "
+        f"and would take {over or 'about '}{memory} GB of memory; more evidence would narrow it"
+    )

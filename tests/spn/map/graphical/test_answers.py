@@ -1,0 +1,181 @@
+"""Each way of answering a task on a graphical model, against enumeration."""
+
+import csv
+import json
+import math
+
+import numpy as np
+import pytest
+
+import milp
+import spn
+from spn.compilers.elimination import networks
+from spn.map.graphical import conditioning, exact, rows, waiting
+from spn.map.graphical.conditioning import by_conditioning
+from tests import graphical_models as toys
+
+
+def close(value):
+    return pytest.approx(value, rel=1e-9, abs=1e-8)
+
+
+def never_exact(problem, is_kept):
+    return networks.good_order(problem), False
+
+
+def too_wide(problem, is_kept):
+    return networks.good_order(problem)._replace(cells=math.inf), False
+
+
+def no_branches(question):
+    return iter(())
+
+
+# What makes a small model take the way of a large one.
+WAYS = {
+    "as it comes": [],
+    "shortlist": [(exact, "_SMALL_CELLS", 0)],
+    "waiting": [(rows, "exact_order", never_exact)],
+    "conditioning": [
+        (rows, "_bounds", by_conditioning),
+        (conditioning, "FEW_CELLS", 0.25),
+        (conditioning, "_LEAF_OVER_ANSWER", 1),
+        (conditioning, "_MINI_BUCKET_CELLS", 4),
+    ],
+    "diagrams": [
+        (rows, "exact_order", too_wide),
+        (rows, "by_conditioning", no_branches),
+        (networks, "_LEAST_REPEATS", -1),
+    ],
+}
+
+
+def check(toy, evidence, maximize, top, count, **settings):
+    where, expected = (), toys.answers(toy, evidence, maximize)
+    if count is not None and maximize:
+        where = [
+            f"count({', '.join(f'{name} == 0' for name in maximize)}) == {count}",
+            f"{maximize[0]} <= {maximize[-1]}",
+        ]
+        expected = {states: v for states, v in expected.items() if states.count(0) == count and states[0] <= states[-1]}
+    found = spn.best_answers(toy.model(), top, evidence, maximize=maximize, where=where, **settings)
+    if not expected:
+        assert [answer.status for answer in found] == ["infeasible"]
+        return
+    assert [answer.log_value for answer in found] == close(sorted(expected.values(), reverse=True)[:top])
+    assert len({tuple(answer.assignment.values()) for answer in found}) == len(found)
+    for answer in found:
+        assert (answer.status, answer.log_value) == ("optimal", close(expected[tuple(answer.assignment.values())]))
+        assert answer.log_conditional == close(answer.log_value - toys.log_sum(toys.restricted(toy, evidence)))
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("spread", [1, 200])
+def test_answers_match_enumeration(monkeypatch, way, spread):
+    for change in WAYS[way]:
+        monkeypatch.setattr(*change)
+    rng = np.random.default_rng(spread)
+    for _ in range(80):
+        toy = toys.random_toy(rng, 8, spread=spread)
+        check(toy, *toys.random_task(rng, toy), int(rng.choice([1, 1, 4])), rng.choice([None, None, 1, 2, 3]))
+
+
+@pytest.mark.parametrize("method", ["milp", "maxsearch-fc"])
+def test_other_methods_get_a_network(method):
+    rng = np.random.default_rng(0)
+    for _ in range(15):
+        toy = toys.random_toy(rng, 6)
+        check(toy, *toys.random_task(rng, toy), int(rng.choice([1, 2])), rng.choice([None, 1]), method=method)
+
+
+def test_each_bound_holds_in_the_later_rounds(monkeypatch):
+    rng = np.random.default_rng(0)
+    toy, names = toys.grid(rng, 4), [f"x{v}" for v in range(0, 16, 2)]
+    best, seen = max(toys.answers(toy, {}, names).values()), []
+
+    def search(question, network, seconds=math.inf):  # It gives up twice.
+        seen.append(spn.maximize(network, maximize=names).log_value)
+        return math.inf if len(seen) < 3 else original(question, network)
+
+    original = rows.Question.search
+    for change in *WAYS["waiting"], (rows.Question, "search", search), (waiting, "MAX_CELLS", 2.0**11):
+        monkeypatch.setattr(*change)
+    monkeypatch.setattr(waiting, "good_order", lambda problem, *_, **__: too_wide(problem, None)[0])
+    assert spn.maximize(toy.model(), maximize=names).log_value == close(best)
+    assert seen == close([best] * 3)
+
+
+@pytest.mark.parametrize(("count", "jobs"), [(12, 1), (12, 2), (300, 1)])
+def test_batches(count, jobs):
+    rng = np.random.default_rng(count)
+    toy = toys.random_toy(rng, 6, is_bayesian=True, sizes=(2, 3))
+    table = np.where(rng.random((count, 6)) < 0.5, rng.integers(2, size=(count, 6)), np.nan)
+    table[:, 0] = np.nan
+    for row, answer in zip(table, spn.maximize_rows(toy.model(), table, ["x0"], jobs=jobs), strict=True):
+        evidence = {f"x{v}": cell for v, cell in enumerate(row) if cell == cell}
+        expected = toys.answers(toy, evidence, [f"x{v}" for v in range(1, 6) if f"x{v}" not in evidence])
+        assert answer.log_value == (close(max(expected.values())) if expected else None)
+
+
+def test_an_exported_program_has_the_same_optimum():
+    rng = np.random.default_rng(1)
+    toy = toys.random_toy(rng, 6, is_bayesian=True, sizes=(2, 3))
+    program, decode = spn.to_milp(toy.model(), maximize=["x1", "x2"])
+    assert decode(milp.solve(program)).log_value == close(max(toys.answers(toy, {}, ["x1", "x2"]).values()))
+
+
+def test_a_wide_model_gets_an_answer_and_a_bound_or_a_refusal():
+    model = toys.grid(np.random.default_rng(0), 40).model()
+    answer = spn.maximize(model, time_limit=0.1)
+    assert (answer.status, answer.log_conditional) == ("feasible", None)
+    assert answer.log_value < answer.log_bound < np.log(model.factors.table.reshape(-1, 4).max(axis=1)).sum()
+    with pytest.raises(spn.InputError, match=r"too wide .* width of \d\d variables, .* GB of memory"):
+        spn.maximize(model, maximize=["x0"])
+
+
+def test_diagrams_answer_a_wide_model_that_is_mostly_zeros():
+    pairs = [[a, b] for b in range(36) for a in range(b)]  # All 36 are equal, so the width is 35.
+    toy = toys.Toy([2] * 36, [*pairs, [7]], [np.eye(2)] * len(pairs) + [np.array([1.0, 3.0])], False)
+    answer = spn.maximize(toy.model(), maximize=["x0"])
+    assert (answer.status, answer.assignment, answer.log_value) == ("optimal", {"x0": 1}, close(math.log(3)))
+    assert spn.maximize(toy.model(), maximize=[]).log_value == close(math.log(4))
+    assert spn.marginals(toy.model())["x20"][0] == close([0.25, 0.75])
+    assert set(spn.sample(toy.model(), 50, seed=0).sum(axis=1)) == {0, 36}
+
+
+def test_known_optima(data):
+    slow = {("diabetes", 69), ("diabetes", 50), ("link", 166), ("link", 50), ("barley", 20), ("barley", 9)}
+    with (data / "graphical/tasks.tsv").open(encoding="utf-8") as file:
+        tasks, models = list(csv.DictReader(file, delimiter="\t")), {}
+    for task in tasks:
+        query, name = task["query"].split(";"), task["model"]
+        if task["proven"] == "yes" and (name[4:].split(".")[0], len(query)) not in slow:
+            models[name] = models.get(name) or spn.load(data / "graphical" / name)
+            evidence = dict(item.split("=", 1) for item in task["evidence"].split(";") if item)
+            answer = spn.maximize(models[name], evidence, maximize=query)
+            assert (answer.status, answer.log_value) == ("optimal", pytest.approx(float(task["log_value"]), abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("query", "evidence", "given", "asked"),
+    [
+        ("# two\n2\n3\n1\n", "1 0 1", {"x0": 1}, ["x1", "x3"]),
+        ("2 3 1", "2\n0 1\n2 0\n", {"x0": 1, "x2": 0}, ["x1", "x3"]),
+        ("1 3", "1\n1 0 1\n", {"x0": 1}, ["x3"]),
+        ("1 3", "", {}, ["x3"]),
+        (None, "1\n0 1", {"x0": 1}, ["x1", "x2", "x3"]),
+    ],
+)
+def test_uai_task_files(run, tmp_path, query, evidence, given, asked):
+    rng, words = np.random.default_rng(0), []
+    toy = toys.grid(rng, 2)
+    (tmp_path / "m").write_text(toys.to_uai(toy, rng))
+    for option, text in ("query", query), ("evidence", evidence):
+        if text is not None:
+            (tmp_path / option).write_text(text)
+            words += f"--{option}", tmp_path / option
+    answer = json.loads(run("map", tmp_path / "m", *words, "--json").stdout)
+    assert ([*answer["assignment"]], answer["log_value"]) == (
+        asked,
+        close(max(toys.answers(toy, given, asked).values())),
+    )
