@@ -27,6 +27,7 @@ from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.base.arrays import Floats
+    from spn.model.graphical import AnyModel
 
 _CELLS_AT_ONCE = 2**20
 
@@ -170,6 +171,7 @@ def impute(
 
     # A workbook is written anew from what its library can read, so it must not replace the only copy.
     check_output(output, model, *where_file, path if format_of(output) == EXCEL else None)
+    network: AnyModel
     if model is None:
         source = read(None)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Filling names the same rows.

@@ -16,12 +16,12 @@ from spn.learning.settings import STRUCTURES
 
 if TYPE_CHECKING:
     from spn.cli.table_files import TableFile
-    from spn.model.network import Network
+    from spn.model.network import Model, Network
     from spn.model.variables import Variable
     from spn.tables.columns import Table
     from spn.tables.matching import Sources
 
-Read = Callable[["Network | None"], "TableFile"]
+Read = Callable[["Model | None"], "TableFile"]
 
 _COLUMNS_LISTED = 60
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -130,7 +130,7 @@ def _rounded(number: float) -> str:
     return f"{number:,.0f}" if 100 <= number < 1e12 else f"{number:.3g}"
 
 
-def match_table(network: "Network", table: "Table", by_position: bool) -> "Sources":
+def match_table(network: "Model", table: "Table", by_position: bool) -> "Sources":
     """Return the column of each variable, and say which marks there are gaps."""
     from spn.tables.matching import match
 

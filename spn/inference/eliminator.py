@@ -168,7 +168,7 @@ def _strides(model: GraphicalModel) -> Longs:
     """Return, for each member of each scope, how far apart its states lie in the table."""
     scope_start, scope = model.factors.scope_start, model.factors.scope
     after = np.append(np.cumsum(np.log2(model.sizes[scope])[::-1], dtype=np.longdouble)[::-1], 0)
-    return np.rint(np.exp2(after[1:] - np.repeat(after[scope_start[1:]], np.diff(scope_start)))).astype(np.int64)
+    return np.array(np.rint(np.exp2(after[1:] - np.repeat(after[scope_start[1:]], np.diff(scope_start)))), np.int64)
 
 
 def _look_up(model: GraphicalModel, states: Longs) -> Floats:

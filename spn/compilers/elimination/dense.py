@@ -59,13 +59,15 @@ def trace_tables(
     first = 0 if given is None else int(given.max(initial=-1)) + 1
     if given is not None:
         nodes[: len(given)], is_traced[: buckets.factors] = given, True
-    job = _Job(is_kept, is_traced, shares, least_share, nodes, *np.empty((2, widest), np.int32), np.empty(widest))
+    indicators, terms = np.empty((2, widest), np.int32)
+    job = _Job(is_kept, is_traced, shares, least_share, nodes, indicators, terms, np.empty(widest))
     # The operating system provides only the pages that come to be used.
     edges = int(min(limit, 64 * buckets.work + 2 * len(tables) * widest)) + 1000
-    room = first + edges + int(buckets.sizes.sum())
-    arrays = (np.empty(room + 1, dtype) for dtype in (np.uint8, np.int32, np.int64, np.int64))
+    room = first + edges + int(buckets.sizes.sum()) + 1
+    kind, variable, (state, start) = np.empty(room, np.uint8), np.empty(room, np.int32), np.empty((2, room), np.int64)
     known = np.empty(_places(min(edges, (widest + 1) * int(tables["cells"].max(initial=1)))), np.int32)
-    out = _Output(new_record(_COUNTS, nodes=first), *arrays, np.empty(edges, np.int32), np.empty(edges), known)
+    child, weight = np.empty(edges, np.int32), np.empty(edges)
+    out = _Output(new_record(_COUNTS, nodes=first), kind, variable, state, start, child, weight, known)
     out.kind[:first], out.variable[:first], out.start[: first + 1] = GIVEN, -1, 0
     done = buckets.factors
     while 0 <= done < len(tables):

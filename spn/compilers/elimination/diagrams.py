@@ -89,7 +89,7 @@ class Cells:
     def trace(self, root: int) -> Trace:
         """Return the trace of a cell, with whatever other nodes were made."""
         log_weight, node = self.cells[root]
-        circuit = Circuit(*map(np.array, (self._kind, self._variable, self._start, self._child)))  # type: ignore[arg-type]
+        circuit = Circuit(*map(np.array, (self._kind, self._variable, self._start, self._child)))
         roots = np.array([node] * (node != NO_NODE), dtype=np.int64)
         return Trace(circuit, np.array(self._state), np.array(self._weight), roots, log_weight)
 

@@ -27,7 +27,7 @@ class Problem(NamedTuple):
 
     def original(self, chosen: Longs) -> Longs:
         """Return the model's states for the problem's, which the last axis gives by variable."""
-        return self.states[self.slot_start[:-1] + chosen]
+        return np.take(self.states, self.slot_start[:-1] + chosen)
 
 
 class _Scratch(NamedTuple):
@@ -169,7 +169,7 @@ def _next_row(row: int, scope: Longs, out: Problem, scratch: _Scratch) -> int:
         new = scratch.digits[axis] = old + 1 if old + 1 < scratch.lengths[axis] else 0
         row += scratch.strides[axis] * (out.states[first + new] - out.states[first + old])
         if new:
-            return row
+            return int(row)
     return -1
 
 

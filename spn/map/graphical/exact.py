@@ -6,6 +6,7 @@ of the choices that come close to the best. Lagrange multipliers first move that
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -89,16 +90,14 @@ def _tilted(
         total = float(row.coefficients[chosen == row.slots].sum())
         return total, found.log_total + float(tilt[fixed].sum()) - multiplier * total
 
+    def point_at(row: Row, multiplier: float) -> tuple[float, float]:
+        return point(solve(tilt := added(row, multiplier)), row, tilt, multiplier)
+
     for number, row in enumerate(rows):
         if passes < _MOST_PASSES and len(row.slots) and question.check_in():
             most = (_MOST_TILT - np.abs(by_slot).max()) / np.abs(row.coefficients).max()
             start = point(messages, row, by_slot, 0.0)
-            multipliers[number] = _best_multiplier(
-                lambda m, row=row: point(solve(tilt := added(row, m)), row, tilt, m),
-                start,
-                row,
-                most,  # type: ignore[misc]
-            )
+            multipliers[number] = _best_multiplier(partial(point_at, row), start, row, most)
             if multipliers[number]:
                 by_slot = added(row, multipliers[number])
                 messages = solve(by_slot)

@@ -33,7 +33,7 @@ def batch_network(model: GraphicalModel, tasks: Tasks) -> Network | None:
     """Return one network for all the tasks, if there are many and it is small."""
     if len(tasks.cells) < _MANY_ROWS:
         return None
-    is_kept = ~np.isnan(tasks.cells).all(axis=0)
+    is_kept = np.asarray(~np.isnan(tasks.cells).all(axis=0))
     problem = reduce_model(model, tasks.allowed, is_kept)
     if problem.log_scale > -math.inf and good_order(problem, is_kept, useful=_SMALL_CELLS).cells > _SMALL_CELLS:
         return None
