@@ -51,18 +51,21 @@ class Result(NamedTuple):
 
 
 def run(program: Program, solver: str, deadline: float, start: Mapping[str, float] | None = None) -> Result:
-    """Return what the solver says, unchecked. `deadline` is a time of `time.monotonic`."""
+    """Return what the solver says, unchecked. `deadline` is a time of `time.monotonic`.
+
+    An empty `start` means that the caller has an answer, so that no time should go into finding just any.
+    """
     if ((np.diff(program.start) == 0) & ((program.row_lower > 0) | (program.row_upper < 0))).any():
         return Result("infeasible", {}, None, -math.inf)
     if not program.columns:
         return Result("optimal", {}, 0.0, 0.0)
-    bound = _bound_of_columns(program)
+    bound = bound_of_columns(program)
     if time.monotonic() >= deadline:
         return Result("unknown", {}, None, bound)
     # Solvers' tolerances are absolute, so they get costs of a size that suits them, and minimise.
     largest = float(np.abs(program.objective).max()) or _LARGEST_COST
     unit = largest / _LARGEST_COST if largest < _LARGEST_COST or program.floor > 0 else max(largest / _HUGE_COST, 1.0)
-    model = _strict_model(solver, has_start=bool(start))
+    model = _strict_model(solver, has_start=start is not None)
     columns = _load(model, program, program.objective / -unit, named=False)
     if start and program.integer.any():
         model.start = [(columns[program.index(name)], value) for name, value in start.items()]
@@ -119,7 +122,7 @@ def _load(model: Any, program: Program, costs: Floats, named: bool) -> list[Any]
     return columns
 
 
-def _bound_of_columns(program: Program) -> float:
+def bound_of_columns(program: Program) -> float:
     used = program.objective != 0
     return float(program.objective[used] @ np.where(program.objective > 0, program.upper, program.lower)[used])
 

@@ -1,8 +1,9 @@
 """The domain graph of some factors, and path decompositions of it."""
 
 import heapq
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import padd
 
 Scope = Sequence[str]
 Factor = padd.Diagram | Scope
+Bits = Mapping[str, float]  # By variable: the log, to base 2, of its number of states.
 
 _MOST_SWEEPS = 8
 _SIFTING_WORK = 200_000_000
@@ -36,7 +38,11 @@ class Path(NamedTuple):
 
 def domain_graph(factors: Sequence[Factor]) -> dict[str, set[str]]:
     """Return each variable's neighbours: the variables with which it shares a factor."""
-    return _neighbors(_scopes(factors))
+    graph: dict[str, set[str]] = defaultdict(set)
+    for scope in _scopes(factors):
+        for variable in scope:
+            graph[variable].update(scope)
+    return {variable: others - {variable} for variable, others in graph.items()}
 
 
 def decompose(factors: Sequence[Factor], ordering: str = "frontier") -> Path:
@@ -49,6 +55,7 @@ def decompose(factors: Sequence[Factor], ordering: str = "frontier") -> Path:
     - `min-degree`: as the min-degree heuristic on the domain graph comes to them.
     - `frontier`: always the factor that leaves the fewest variables open, and then improved by sifting.
 
+    The last two count a categorical variable by the bits that its states take, where the factors are diagrams.
     Except under `given`, a factor of one variable waits until that variable is about to be summed out.
     """
     if ordering not in ORDERINGS:
@@ -57,20 +64,16 @@ def decompose(factors: Sequence[Factor], ordering: str = "frontier") -> Path:
     if ordering == "given":
         return _path(scopes, range(len(scopes)))
     wide = [index for index, scope in enumerate(scopes) if len(scope) > 1]
-    order = [wide[position] for position in _HEURISTICS[ordering]([scopes[index] for index in wide])]
+    bits = {name: 1.0 for scope in scopes for name in scope}
+    for factor, scope in zip(factors, scopes, strict=True):
+        if isinstance(factor, padd.Diagram):
+            bits |= {name: math.log2(len(factor.manager.states(name))) for name in scope}
+    order = [wide[position] for position in _HEURISTICS[ordering]([scopes[index] for index in wide], bits)]
     return _path(scopes, _with_narrow_factors(scopes, order))
 
 
 def _scopes(factors: Sequence[Factor]) -> list[Scope]:
     return [padd.support(factor) if isinstance(factor, padd.Diagram) else factor for factor in factors]
-
-
-def _neighbors(scopes: Sequence[Scope]) -> dict[str, set[str]]:
-    graph: dict[str, set[str]] = defaultdict(set)
-    for scope in scopes:
-        for variable in scope:
-            graph[variable].update(scope)
-    return {variable: others - {variable} for variable, others in graph.items()}
 
 
 def _users(scopes: Sequence[Scope]) -> dict[str, list[int]]:
@@ -110,46 +113,37 @@ def _path(scopes: Sequence[Scope], order: Sequence[int]) -> Path:
     return Path(tuple(Cluster(variables, tuple(members)) for variables, members in clusters))
 
 
-def _by_degree(scopes: Sequence[Scope]) -> list[int]:
+def _by_degree(scopes: Sequence[Scope], _bits: Bits) -> list[int]:
     return sorted(range(len(scopes)), key=lambda index: len(scopes[index]))
 
 
-def _twins(scopes: Sequence[Scope]) -> tuple[list[list[str]], dict[str, int]]:
-    """Keep one of the variables that lie in the same factors. Also return how many each stands for."""
+def _twins(scopes: Sequence[Scope], bits: Bits) -> tuple[list[list[str]], Bits]:
+    """Keep one of the variables that lie in the same factors. Also return the bits that each stands for."""
     classes = defaultdict(list)
     for variable, users in _users(scopes).items():
         classes[tuple(users)].append(variable)
-    count = {members[0]: len(members) for members in classes.values()}
+    count = {members[0]: sum(map(bits.__getitem__, members)) for members in classes.values()}
     return [[variable for variable in scope if variable in count] for scope in scopes], count
 
 
-def _by_min_degree(scopes: Sequence[Scope]) -> list[int]:
-    scopes, count = _twins(scopes)
-    graph, users = _neighbors(scopes), _users(scopes)
+def _by_min_degree(scopes: Sequence[Scope], bits: Bits) -> list[int]:
+    from padd.plumbing.ordering import MIN_DEGREE, greedy_order  # It loads Numba.
 
-    def degree(variable: str) -> int:
-        return count[variable] + sum(map(count.__getitem__, graph[variable]))
-
-    degrees = {variable: degree(variable) for variable in graph}
-    queue = sorted((value, variable) for variable, value in degrees.items())
+    scopes, bits = _twins(scopes, bits)
+    names, users = sorted(bits), _users(scopes)
+    numbers = {name: number for number, name in enumerate(names)}
+    members = np.array([numbers[name] for scope in scopes for name in scope], np.int64)
+    sizes, start = np.array([bits[name] for name in names]), np.cumsum([0, *map(len, scopes)])
     order: dict[int, None] = {}
-    while len(order) < len(scopes):
-        value, variable = heapq.heappop(queue)
-        if variable in graph and value == degrees[variable]:
-            order.update(dict.fromkeys(sorted(users[variable], key=lambda index: len(scopes[index]))))
-            others = graph.pop(variable)
-            for other in others:
-                graph[other] |= others
-                graph[other] -= {other, variable}
-                degrees[other] = degree(other)
-                heapq.heappush(queue, (degrees[other], other))
+    for number in greedy_order(sizes, start, members, MIN_DEGREE).order if names else ():
+        order.update(dict.fromkeys(sorted(users[names[number]], key=lambda index: len(scopes[index]))))
     return list(order)
 
 
-def _by_frontier(scopes: Sequence[Scope]) -> list[int]:
+def _by_frontier(scopes: Sequence[Scope], bits: Bits) -> list[int]:
     """Take the factor that opens the fewest variables, less those that it finishes; on a tie, a near one."""
     pending = {variable: set(users) for variable, users in _users(scopes).items()}
-    growth = [sum(len(pending[variable]) > 1 for variable in scope) for scope in scopes]
+    growth = [sum(bits[variable] for variable in scope if len(pending[variable]) > 1) for scope in scopes]
     queue = sorted((value, 0, index) for index, value in enumerate(growth))
     order: dict[int, None] = {}
     opened: set[str] = set()
@@ -164,16 +158,16 @@ def _by_frontier(scopes: Sequence[Scope]) -> list[int]:
             if saving := (variable not in opened) + (len(pending[variable]) == 1):
                 touched |= pending[variable]
                 for other in pending[variable]:
-                    growth[other] -= saving
+                    growth[other] -= saving * bits[variable]
             opened.add(variable)
         for other in touched:
             heapq.heappush(queue, (growth[other], -len(order), other))
-    return _sifted(scopes, list(order))
+    return _sifted(scopes, bits, list(order))
 
 
-def _sifted(scopes: Sequence[Scope], order: list[int]) -> list[int]:
+def _sifted(scopes: Sequence[Scope], bits: Bits, order: list[int]) -> list[int]:
     """Move one factor at a time to where the clusters' total size is least, for as long as work allows."""
-    scopes, count = _twins(scopes)
+    scopes, count = _twins(scopes, bits)
     size = len(order)
     sweeps = min(_MOST_SWEEPS, _SIFTING_WORK // max(size * size * len(count), 1))
     if size < 3 or not sweeps:
@@ -199,7 +193,7 @@ def _sifted(scopes: Sequence[Scope], order: list[int]) -> list[int]:
     return order
 
 
-_HEURISTICS: dict[str, Callable[[Sequence[Scope]], list[int]]] = {
+_HEURISTICS: dict[str, Callable[[Sequence[Scope], Bits], list[int]]] = {
     "degree": _by_degree,
     "min-degree": _by_min_degree,
     "frontier": _by_frontier,

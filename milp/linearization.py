@@ -53,6 +53,7 @@ class Linearizer:
             self._prefix += "m"
         self._monomials: dict[padd.Expression, list[Monomial]] = {}
         self._sums: dict[tuple[tuple[int, float], ...], int] = {}
+        self._shares: dict[tuple[int, int], list[int]] = {}
         self._steps: dict[tuple[int, tuple[Table, ...]], int] = {}
 
     def multiply(self, message: Leaf, factor: Leaf) -> Leaf:
@@ -147,7 +148,7 @@ class Linearizer:
             choices = self._groups[group]
             levels = [0.0] if source == _ONE else sorted(set(values))[:-1]
             if len(levels) > MOST_LEVELS:
-                self._at_most(target, zip(self._split(source, choices), values, strict=True))
+                self._at_most(target, zip(self._split(source, group), values, strict=True))
                 continue
             # Together these rows are the concave envelope, and the row of the chosen value is exact.
             for level in levels:
@@ -155,9 +156,12 @@ class Linearizer:
                 self._at_most(target, [(source, level), *zip(choices, excess, strict=True)])
         return target
 
-    def _split(self, source: int, choices: list[int]) -> list[int]:
+    def _split(self, source: int, group: int) -> list[int]:
         """Return columns for the source times each choice."""
-        shares = [self._new_column() for _ in choices]
+        if (source, group) in self._shares:
+            return self._shares[source, group]
+        choices = self._groups[group]
+        shares = self._shares[source, group] = [self._new_column() for _ in choices]
         self.builder.add_row([source, *shares], [-1.0] + [1.0] * len(shares), upper=0.0)
         for share, choice in zip(shares, choices, strict=True):
             self.builder.add_row((share, choice), (1.0, -1.0), upper=0.0)

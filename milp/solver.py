@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from milp.backends import Result, is_available, run
+from milp.backends import Result, bound_of_columns, is_available, run
 from milp.program import Program
 
 SOLVERS = ("highs", "cbc")
@@ -33,8 +32,8 @@ def solve(
     the program itself. The status is `optimal` only if that value reaches `program.floor` and agrees with
     the solver's bound to 1e-6. On a small program, the other solver also tries to do better.
 
-    `start` gives the integer columns of a known answer. `time_limit` is in
-    seconds, and includes loading. Ctrl-C stops the solver.
+    `start` gives integer columns of a known answer, and the solver then looks only for a better one.
+    `time_limit` is in seconds, and includes loading. Ctrl-C stops the solver.
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     if (solver := solver.lower()) not in SOLVERS:
@@ -42,34 +41,56 @@ def solve(
     original, program = _with_rows_scaled(program, math.inf), _with_rows_scaled(program, _LARGEST_EXPONENT)
     relaxed = _without_tiny_terms(program)
     in_doubt = program.floor > 0 or relaxed.nonzeros < program.nonzeros
-    values: dict[str, float] = {}
-    objective, bound = -math.inf, math.inf
+    best = _checked(original, _complete(program, start, solver, deadline)) if start else _NO_ANSWER
+    bound, cutoff = bound_of_columns(program), -math.inf
+    if _is_closed(program, best, bound):
+        return best._replace(status="optimal", bound=max(bound, _worth(best)))
+    settled = best.values if best.status == "optimal" and program.integer.any() else {}
     for _ in range(_MOST_ROUNDS):
-        claim = _run_and_challenge(relaxed, solver, deadline, start)
-        if claim.status in ("infeasible", "unbounded") and not values:
+        if settled and _is_binary(program):
+            relaxed = _excluding(relaxed, settled)
+            if best.values and _worth(best) >= program.floor:
+                # Only a better answer is of use now. From a row that says so, presolve can fix many columns.
+                cutoff = _worth(best) + _tolerance(program, _worth(best)) / 2
+                relaxed = relaxed.with_row(_costs(program), lower=cutoff)
+        claim = _run_and_challenge(relaxed, solver, deadline, {} if cutoff > -math.inf else best.values or None)
+        if claim.status == "unbounded" or (claim.status == "infeasible" and not best.values):
             return _why_no_optimum(relaxed, original, claim, solver, deadline)
-        is_finished = claim.status == "optimal"
-        is_recomputed = is_finished and (in_doubt or _broken_rows(original, claim.values).any())
-        answer = _recompute(program, claim, solver, deadline) if is_recomputed else claim
-        if answer.values and (broken := _broken_rows(original, answer.values)).any():
-            # A row of integers alone rules this choice out. Another may yet hold at other continuous values.
-            broken[original.row[~original.integer[original.column]]] = False
-            answer = _NO_ANSWER._replace(status="infeasible" if broken.any() else "unknown")
-        if answer.objective is not None and answer.objective > objective:
-            values, objective = answer.values, answer.objective
-        bound = max(claim.bound if is_finished else min(claim.bound, bound), objective, program.floor)
-        is_closed = objective >= program.floor and bound - objective <= _tolerance(program, objective)
-        if is_closed and (answer.status == "optimal" or claim.status == "infeasible"):
-            return Result("optimal", values, objective, bound)
-        if (
-            not is_finished
-            or answer.status not in ("optimal", "infeasible")
-            or bound <= program.floor
-            or not _is_binary(program)
-        ):
+        is_finished = claim.status in ("optimal", "infeasible")
+        bound = max(claim.bound if is_finished else min(claim.bound, bound), cutoff, program.floor)
+        answer = _checked(original, claim)
+        if claim.status == "optimal" and (in_doubt or not answer.values):
+            answer = _checked(original, _recompute(program, claim, solver, deadline))
+        best, settled = max(best, answer, key=_worth), claim.values
+        if not is_finished or answer.status not in ("optimal", "infeasible"):
             break
-        relaxed, start = _excluding(relaxed, claim.values), None  # Its true value is known now.
-    return Result("feasible", values, objective, bound) if values else Result("unknown", {}, None, bound)
+        if _is_closed(program, best, bound):
+            return best._replace(status="optimal", bound=max(bound, _worth(best)))
+        if not settled or bound <= program.floor or not _is_binary(program):
+            break
+    return best._replace(status="feasible" if best.values else "unknown", bound=max(bound, _worth(best)))
+
+
+def _worth(result: Result) -> float:
+    return -math.inf if result.objective is None else result.objective
+
+
+def _costs(program: Program) -> dict[str, float]:
+    return {program.names[column]: program.objective[column] for column in program.objective.nonzero()[0]}
+
+
+def _checked(program: Program, answer: Result) -> Result:
+    """Return the answer, or none if it breaks a row by more than a solver's tolerance should let it."""
+    if not answer.values:
+        return answer
+    terms = program.value * np.array(list(answer.values.values()))[program.column]
+    totals, sizes = (np.bincount(program.row, each, program.rows) for each in (terms, np.abs(terms)))
+    broken = np.maximum(program.row_lower - totals, totals - program.row_upper) > _VIOLATION + _ROUNDING * sizes
+    if not broken.any():
+        return answer
+    # A row of integers alone rules this choice of them out. Another may yet hold at other continuous values.
+    broken[program.row[~program.integer[program.column]]] = False
+    return _NO_ANSWER._replace(status="infeasible" if broken.any() else "unknown")
 
 
 def _run_and_challenge(program: Program, solver: str, deadline: float, start: Mapping[str, float] | None) -> Result:
@@ -104,16 +125,9 @@ def _why_no_optimum(relaxed: Program, original: Program, claim: Result, solver: 
         row_upper=np.where(np.isinf(relaxed.row_upper), math.inf, 0.0),
     )
     gain = run(directions, solver, deadline).objective or 0.0
-    if point.values and not _broken_rows(original, point.values).any() and gain > _tolerance(relaxed, 0.0):
+    if _checked(original, point).values and gain > _tolerance(relaxed, 0.0):
         return Result("unbounded", {}, None, math.inf)
     return _NO_ANSWER
-
-
-def _broken_rows(program: Program, values: Mapping[str, float]) -> NDArray[np.bool_]:
-    terms = program.value * np.array(list(values.values()))[program.column]
-    totals, sizes = (np.bincount(program.row, each, program.rows) for each in (terms, np.abs(terms)))
-    excess = np.maximum(program.row_lower - totals, totals - program.row_upper)
-    return np.greater(excess, _VIOLATION + _ROUNDING * sizes)
 
 
 def _is_binary(program: Program) -> bool:
@@ -126,11 +140,23 @@ def _tolerance(program: Program, objective: float) -> float:
     return _GAP * max(abs(objective), least)
 
 
+def _is_closed(program: Program, best: Result, bound: float) -> bool:
+    objective = best.objective
+    return objective is not None and objective >= program.floor and bound - objective <= _tolerance(program, objective)
+
+
+def _complete(program: Program, values: Mapping[str, float], solver: str, deadline: float) -> Result:
+    """Fix the integer columns that have a value, and solve for the others."""
+    given = np.full(program.columns, math.nan)
+    given[list(map(program.index, values))] = list(values.values())
+    is_fixed = program.integer & (program.lower <= given.round()) & (given.round() <= program.upper)
+    lower, upper = (np.where(is_fixed, given.round(), limit) for limit in (program.lower, program.upper))
+    return run(replace(program, lower=lower, upper=upper, integer=program.integer & ~is_fixed), solver, deadline)
+
+
 def _recompute(program: Program, claim: Result, solver: str, deadline: float) -> Result:
     """Solve for the continuous columns alone. If that is cut short, the claim stands, but unproven."""
-    values = np.array(list(claim.values.values()))
-    lower, upper = (np.where(program.integer, values, limit) for limit in (program.lower, program.upper))
-    answer = run(replace(program, lower=lower, upper=upper, integer=np.zeros_like(program.integer)), solver, deadline)
+    answer = _complete(program, claim.values, solver, deadline)
     return claim._replace(status="feasible") if answer.status == "unknown" else answer
 
 

@@ -25,6 +25,7 @@ from .formats.graphical.libraries import from_pgmpy as from_pgmpy
 from .formats.graphical.libraries import from_pyagrum as from_pyagrum
 from .map.answers import Answer as Answer
 from .map.answers import Answers as Answers
+from .map.programs.export import ProgramWarning as ProgramWarning
 from .model.builder import Builder as Builder
 from .model.graphical import GraphicalModel as GraphicalModel
 from .model.network import Network as Network

@@ -13,7 +13,7 @@ from spn.cli.options import FORMULATIONS, PATH, Job, job_options
 from spn.cli.terminal import notice, print_table
 
 if TYPE_CHECKING:
-    from spn.map.programs.export import Task
+    from spn.map.job import Job as MapJob
 
 _task_option = click.option(
     "--task", "number", type=click.IntRange(0), metavar="N", help="Which task of a file of several, from 0."
@@ -27,7 +27,7 @@ _task_option = click.option(
     "--formulation",
     type=click.Choice(FORMULATIONS, case_sensitive=False),
     default="auto",
-    help="auto is exact whenever an exact program fits.",
+    help="auto is exact; log may only bound the optimum.",
 )
 @click.option(
     "--ordering",
@@ -68,12 +68,11 @@ def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) 
     """
     import milp
     from spn.map.programs.export import decode
-    from spn.map.programs.translation import Indicators
-    from spn.model.evidence import MAXIMIZE
+    from spn.map.programs.posing import indicators_of
 
     task = _one_task(job, number)
     try:
-        values = milp.read_solution(solution, Indicators(job.network.variables, task.cells == MAXIMIZE).names)
+        values = milp.read_solution(solution, indicators_of(task).names)
         answer = decode(task, values)
     except ValueError as error:
         raise InputError(f"{solution}: {str(error).removeprefix(f'{solution}: ')}") from None
@@ -86,9 +85,10 @@ def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) 
         print_table(["status", "P(answer | evidence)", "answer"], [[answer.status, probability, states]])
 
 
-def _one_task(job: Job, number: int | None) -> "Task":
+def _one_task(job: Job, number: int | None) -> "MapJob":
     from spn.constraints import check_constraints
-    from spn.map.programs.export import Task
+    from spn.map.job import Job as MapJob
+    from spn.map.job import Options
     from spn.map.solve import network_for_task
 
     count = len(job.tasks.cells)
@@ -98,4 +98,4 @@ def _one_task(job: Job, number: int | None) -> "Task":
         raise InputError(f"a program is for one task; choose it with --task, from 0 to {count - 1}")
     chosen = job.tasks._replace(cells=job.tasks.cells[[number or 0]])
     check_constraints(job.network, chosen, job.constraints)
-    return Task(network_for_task(job.network, chosen), chosen.cells[0], chosen.allowed, job.constraints)
+    return MapJob(network_for_task(job.network, chosen), chosen, job.constraints, Options())

@@ -5,16 +5,14 @@ from os import PathLike
 from typing import TypeGuard
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from spn.base.arrays import Bools, Longs
 from spn.base.errors import InputError
 from spn.constraints.forms import Constraints
 from spn.constraints.syntax import Expression, var
 from spn.model.evidence import Tasks
 from spn.model.network import Model
 
-__all__ = ["Constraints", "Expression", "Where", "check_constraints", "holds", "parse", "var"]
+__all__ = ["Constraints", "Expression", "Where", "check_constraints", "parse", "var"]
 
 Where = str | Expression | Iterable[str | Expression] | None
 
@@ -60,20 +58,3 @@ def check_constraints(network: Model, tasks: Tasks, constraints: Constraints) ->
         for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
             name = network.names[constraints.variables[at]]
             raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
-
-
-def holds(constraints: Constraints, slot_start: Longs, states: ArrayLike) -> bool:
-    """Tell whether the constraints hold where variable `i` has the state at position `states[i]`."""
-    positions = np.asarray(states)
-
-    def chosen(slots: Longs) -> Bools:
-        variable = np.searchsorted(slot_start, slots, side="right") - 1
-        return np.asarray(positions[variable] == slots - slot_start[variable])
-
-    for nodes, source, target, slots in constraints.automata:
-        node, taken = 0, chosen(slots)
-        for tail, head in zip(source[taken].tolist(), target[taken].tolist(), strict=True):
-            node = head if tail == node else node
-        if node != nodes - 1:
-            return False
-    return all(row.lower <= row.coefficients[chosen(row.slots)].sum() <= row.upper for row in constraints.rows)

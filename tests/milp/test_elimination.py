@@ -177,3 +177,17 @@ def test_choices_may_be_declared_binary(binary):
     factors = [padd.ite(x, 0.3 * a, 0.5 * b)]
     result = milp.solve(milp.eliminate(factors, milp.decompose(factors), [["a", "b"]]))
     assert (result.status, result.values["b"], result.objective) == ("optimal", 1, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize("ordering", milp.ORDERINGS)
+def test_categorical_variables_are_summed_out(ordering):
+    rng, manager = np.random.default_rng(0), padd.Manager()
+    for name, states in {"a": 3, "b": 5, "c": 6}.items():
+        manager.categorical(name, states)
+    pairs, first, second = rng.random((3, 5)), rng.random((5, 6, 2)), rng.random((3, 2))
+    x, z = (np.array([padd.Expression.parameter(f"{name}{i}") for i in (0, 1)]) for name in "xz")
+    tables = {"ab": pairs, "bc": first @ x, "a": second @ z}
+    factors = [padd.from_table(manager, list(scope), table) for scope, table in tables.items()]
+    program = milp.eliminate(factors, milp.decompose(factors, ordering), [["x0", "x1"], ["z0", "z1"]])
+    for (i, j), value in np.ndenumerate(np.einsum("ab,bci,aj->ij", pairs, first, second)):
+        assert milp.solve(program.with_row({f"x{i}": 1, f"z{j}": 1}, lower=2)).objective == pytest.approx(value)

@@ -175,3 +175,12 @@ def test_cbc_starts_no_worker_for_which_it_could_wait():
         seen.update(os.listdir("/proc/self/task"))
         caller.join(0.005)
     assert len(seen - before) == 2  # The caller, and the thread that it gives the solver.
+
+
+@solvers
+@pytest.mark.parametrize(
+    "start", [{"a": 0, "b": 1, "c": 1, "d": 1}, {"a": 1, "b": 1}, {"a": 1, "b": 1, "c": 1}, {"a": 7}]
+)
+def test_the_best_a_partial_and_a_wrong_start(solver, start):
+    result = milp.solve(knapsack(), solver, start=start)
+    assert result == ("optimal", {"a": 0, "b": 1, "c": 1, "d": 1}, 21, pytest.approx(21))

@@ -9,9 +9,8 @@ import numpy as np
 import milp
 import padd
 from spn.base.arrays import Bools, Floats, owners
-from spn.map.programs.compact import compact_size
-from spn.map.programs.limits import Size, count_binaries, limited, nesting_depth
-from spn.map.programs.node_values import COUNT, below, forks, leaf_peaks, values_by_node
+from spn.map.programs.limits import Size, count_binaries, limited
+from spn.map.programs.node_values import COUNT, LOG_MAX, below, forks, leaf_peaks, values_by_node
 from spn.map.programs.problem import Problem
 from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
@@ -21,6 +20,8 @@ from spn.model.transform import split_in_two
 
 ORDERINGS = ("frontier", "degree", "min-degree")
 BY_VARIABLE_COLUMNS = 200_000
+MAX_DEPTH = 800  # Nested binary choices. The pure-Python BDDs of `dd` recurse once for each.
+MAX_WIDTH = 4_000  # Summing out the selectors of `by-variable` takes time in the square of this.
 
 _SAMPLED_STEPS = 64
 
@@ -94,13 +95,8 @@ def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:
 
 
 def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
-    size, unrolled = _message_leaves(tabulated.source, ordering), compact_size(tabulated, ordering)
-    return size if unrolled.fits or not size.fits else unrolled  # Its guards unroll a DAG too.
-
-
-def _message_leaves(problem: Problem, ordering: str) -> Size:
     """Count the leaves of the messages, which are one for each way to choose among the open sums."""
-    binary = with_binary_sums(problem)
+    problem, binary = tabulated.source, with_binary_sums(tabulated.source)
     circuit, names = binary.circuit, selectors(binary)
     ones = np.ones(len(circuit.kind))
     # Every use of a leaf costs a column, and a sum keeps one open for each of its variables.
@@ -117,9 +113,8 @@ def _message_leaves(problem: Problem, ordering: str) -> Size:
     last = values_by_node(circuit, step[circuit.variable], Operators(MAX, MAX, -math.inf, -math.inf))
     sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
     leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
-    return limited(
-        count_binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, nesting_depth(circuit), path.width
-    )
+    others = (_nesting_depth(circuit), MAX_DEPTH, "nested choices"), (path.width, MAX_WIDTH, "choices open at once")
+    return limited(count_binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, *others)
 
 
 def _selections(circuit: Circuit, is_open: Bools) -> float:
@@ -139,3 +134,10 @@ def _scopes(circuit: Circuit, names: dict[int, str]) -> dict[int, list[str]]:
         for own in below[node]:
             scopes[own].append(name)
     return scopes
+
+
+def _nesting_depth(circuit: Circuit) -> int:
+    degree = np.diff(circuit.start)
+    choices = np.ceil(np.log2(np.where(circuit.kind == SUM, degree, 1)))
+    all_sums = circuit._replace(kind=np.where(circuit.kind >= LEAF, LEAF, SUM).astype(np.uint8))
+    return int(values_by_node(all_sums, np.zeros(len(degree)), LOG_MAX, np.repeat(choices, degree)).max(initial=0))

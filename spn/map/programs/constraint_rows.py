@@ -9,7 +9,7 @@ from spn.map.programs.problem import Problem
 from spn.map.programs.translation import Indicators
 
 # A solver cannot tell 10^9 from 10^9 + 1, so longer coefficients are written digit by digit in this base.
-_BASE = 10_000
+LARGEST_COEFFICIENT = _BASE = 10_000
 
 
 def add_constraints(builder: milp.Builder, constraints: Constraints, problem: Problem, indicators: Indicators) -> None:
@@ -31,7 +31,7 @@ def _add_row(builder: milp.Builder, row: Row, indicators: Indicators, is_given: 
     least, most = sum(min(c, 0) for c in coefficients), sum(max(c, 0) for c in coefficients)
     if max(lower, least) > min(upper, most):
         builder.add_row([], [], lower=1.0)
-    elif lower == upper and max(map(abs, coefficients), default=0) <= _BASE:
+    elif lower == upper and max(map(abs, coefficients), default=0) <= LARGEST_COEFFICIENT:
         builder.add_row(columns, coefficients, lower, upper)
     else:
         if upper < most:

@@ -8,36 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import milp
-from spn.base.arrays import Bools, Floats
+from spn.base.arrays import Floats
 from spn.base.errors import InputError
-from spn.constraints.forms import Constraints
 from spn.map.answers import Answer
 from spn.map.check import evaluator_within, true_log_values
-from spn.map.job import Job, Options
+from spn.map.job import Job
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
-from spn.map.programs.node_values import log_values
-from spn.map.programs.prepare import prepare
+from spn.map.programs.posing import indicators_of, pose, well_scaled
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.evidence import MAXIMIZE, Tasks
-from spn.model.network import Network
+from spn.model.evidence import MAXIMIZE
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
 
 _LOG_MOST_MAGNIFIED = math.log(1e6)
+_DEFAULT_TOLERANCES = 100  # A program's floor is for strict tolerances. With a solver's own, it is so much higher.
 
 
-class Task(NamedTuple):
-    network: Network
-    cells: Floats
-    allowed: Bools
-    constraints: Constraints
+class ProgramWarning(UserWarning):
+    """A solver's optimum of this program may not be the network's best answer. The message says why."""
 
 
 class Decoder(NamedTuple):
     """Turns a solution of a program into an answer. It also says what the program's objective means."""
 
-    task: Task
+    job: Job
     formulation: str
     exact: bool  # Otherwise the objective only bounds the network's value from above.
     log_value: Callable[[float], float]  # From an objective to the log of the network's value.
@@ -51,53 +46,49 @@ class Decoder(NamedTuple):
         """
         if isinstance(solution, milp.Result):
             if solution.objective is None:
-                return _no_answer("infeasible" if solution.status == "infeasible" else "unknown")
+                status = "infeasible" if solution.status == "infeasible" else "unknown"
+                return replace(_no_answer(status), formulation=self.formulation)
             solution = solution.values
-        return decode(self.task, solution)
+        return replace(decode(self.job, solution), formulation=self.formulation)
 
 
-def export(task: Task, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:
-    """Do the work of `to_milp`, for a task that is already checked."""
+def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:
+    """Do the work of `to_milp`, for a job of one task that is already checked."""
     check_options(formulation, ordering)
-    indicators = Indicators(task.network.variables, task.cells == MAXIMIZE)
-    problem = prepare(task.network, task.cells, task.allowed)
-    chosen = LOG
-    if problem is None:
-        translation, warnings = (
-            _impossible(indicators),
-            ["The evidence is impossible, so this program is infeasible."],
-        )
+    indicators, chosen = indicators_of(job), LOG
+    if (plain := pose(job)) is None:
+        translation = _impossible(indicators)
+        warnings = ["The evidence is impossible, so this program is infeasible."]
     else:
-        tabulated = tabulate(problem)
+        tabulated = tabulate(plain.problem)
         chosen = FORMULATIONS.get(formulation) or choose_formulation(tabulated)
         check_fits(tabulated, chosen, ordering)
-        translation = formulate(tabulated, task.constraints, indicators, chosen, ordering)
-        translation, warnings = _for_any_solver(translation, float(log_values(problem, problem.guess)[-1]))
+        posed, guess = (plain, plain.problem.guess) if chosen.in_logs else well_scaled(job, plain)
+        translation = formulate(posed, tabulated if posed is plain else tabulate(posed.problem), chosen, ordering)
+        translation, warnings = _for_any_solver(translation, plain.log_value(guess))
     comment = "\n".join((*_description(translation, chosen.name), *warnings, *_legend(indicators)))
-    decoder = Decoder(task, chosen.name, not translation.tighten, translation.log_value, tuple(warnings))
+    decoder = Decoder(job, chosen.name, not translation.tighten, translation.log_value, tuple(warnings))
     return replace(translation.program, comment=comment), decoder
 
 
-def decode(task: Task, values: Mapping[str, Any] | Sequence[float] | Floats) -> Answer:
+def decode(job: Job, values: Mapping[str, Any] | Sequence[float] | Floats) -> Answer:
     """Return the answer that the values of a program's columns stand for, checked on the network.
 
     Raises:
         InputError: the values do not choose one state for each variable.
     """
-    network, cells = task.network, task.cells
-    indicators = Indicators(network.variables, cells == MAXIMIZE)
+    network, cells, indicators = job.network, job.tasks.cells[0], indicators_of(job)
     named = values if isinstance(values, Mapping) else dict(zip(indicators.names, values, strict=False))
     numbers = {name: getattr(named[name], "x", named[name]) for name in indicators.names if name in named}
     if None in numbers.values():
         raise InputError("the model has no solution to decode")
     given = np.where(np.isfinite(cells) & (network.sizes > 0), cells, -1).astype(np.int64)
     states = indicators.states(numbers, given)
-    job = Job(network, Tasks(cells[np.newaxis], task.allowed), task.constraints, Options())
     log_value = float(true_log_values(job, np.array([0]), states[np.newaxis])[0])
     if log_value == -math.inf:
         return _no_answer("infeasible")
     evidence = np.where(cells == MAXIMIZE, np.nan, cells)[np.newaxis]
-    log_evidence = max(float(evaluator_within(network, task.allowed).log_values(evidence)[0]), log_value)
+    log_evidence = max(float(evaluator_within(network, job.tasks.allowed).log_values(evidence)[0]), log_value)
     assignment = {network.names[i]: network.variables[i].states[states[i]] for i in indicators.variables.tolist()}
     return Answer(0, 0, "feasible", assignment, log_value, log_evidence, log_value - log_evidence, "milp", 0.0)
 
@@ -122,10 +113,10 @@ def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Transla
     if translation.in_logs:
         return translation, []
     program, warnings = translation.program, []
-    if log_guess < translation.log_value(program.floor):
+    if log_guess < translation.log_value(program.floor * _DEFAULT_TOLERANCES):
         warnings.append(
             "The optimum may lie far below this program's scale, where solvers call wrong answers optimal. "
-            "The log formulation is safe there."
+            "Tighten your solver's tolerances, and compare its answer with that of `spn map`."
         )
     gain = min(max(translation.log_scale - log_guess, 0.0), _LOG_MOST_MAGNIFIED)
     program = replace(program, objective=program.objective * math.exp(gain), floor=program.floor * math.exp(gain))

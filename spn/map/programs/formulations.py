@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import milp
 from spn.base.errors import InputError
-from spn.constraints.forms import Constraints
 from spn.map.programs.by_variable import ORDERINGS, by_variable_program, by_variable_size
 from spn.map.programs.compact import compact_program, compact_size
 from spn.map.programs.constraint_rows import add_constraints
 from spn.map.programs.flow import log_program, log_size
 from spn.map.programs.limits import Size
 from spn.map.programs.node_values import mixtures
+from spn.map.programs.posing import Posed
 from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
 
@@ -44,27 +44,26 @@ def check_options(formulation: str, ordering: str = ORDERINGS[0], solver: str = 
 
 
 def choose_formulation(tabulated: Tabulated) -> Formulation:
-    """Return an exact formulation if one fits. Where `log` is exact, it is also the best scaled."""
-    return COMPACT if mixtures(tabulated.problem).any() and COMPACT.size(tabulated, ORDERINGS[0]).fits else LOG
+    """Return an exact formulation. Where `log` is exact, it is also the smallest and the best scaled."""
+    return COMPACT if mixtures(tabulated.problem).any() else LOG
 
 
 def check_fits(tabulated: Tabulated, formulation: Formulation, ordering: str = ORDERINGS[0]) -> None:
     """Refuse a formulation that would pass its limit, and name one that does not."""
     if excess := formulation.size(tabulated, ordering).excess:
-        other = next(each for each in (COMPACT, LOG) if each.size(tabulated, ordering).fits)
-        raise InputError(f"the {formulation.name} formulation would have {excess}; the {other.name} formulation fits")
+        other = choose_formulation(tabulated)
+        is_way_out = other is not formulation and other.size(tabulated, ordering).fits
+        advice = f"{other.name} formulation fits" if is_way_out else "log formulation fits, but only bounds the optimum"
+        raise InputError(f"the {formulation.name} formulation would have {excess}; the {advice}")
 
 
 def formulate(
-    tabulated: Tabulated,
-    constraints: Constraints,
-    indicators: Indicators,
-    formulation: Formulation,
-    ordering: str = ORDERINGS[0],
+    posed: Posed, tabulated: Tabulated, formulation: Formulation, ordering: str = ORDERINGS[0]
 ) -> Translation:
-    translation = formulation.program(tabulated, indicators, ordering)
-    if not constraints.restrict:
+    """Return the program of a task, with rows for its constraints. `tabulated` is its problem, or a part of it."""
+    translation = formulation.program(tabulated, posed.indicators, ordering)
+    if not posed.constraints.restrict:
         return translation
     builder = milp.Builder(translation.program)
-    add_constraints(builder, constraints, tabulated.source, indicators)
+    add_constraints(builder, posed.constraints, posed.problem, posed.indicators)
     return translation._replace(program=builder.build())

@@ -9,12 +9,15 @@ from spn.base.arrays import Bools, Floats, offsets, spans
 from spn.map.graph.condition import condition
 from spn.map.graph.domains import Domains, domains_for, reset
 from spn.map.graph.exclusive import split_exclusive
-from spn.map.graph.passes import UPPER, fill_values
+from spn.map.graph.passes import UPPER, fill_values, list_scope
 from spn.map.graph.structure import MAX, Graph, graph_of
-from spn.map.graph.wide import logs_of
+from spn.map.graph.wide import HUGE, logs_of
 from spn.map.programs.problem import Problem
 from spn.map.search.bounds import fill_blocks, lay_out, no_blocks, number_states
+from spn.map.search.caps import cap_sums
+from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.heuristics import ANY_FLIPS, climb, max_product
+from spn.map.search.pareto import Thinning
 from spn.map.search.ranking import Ranking, clear, ranking_for
 from spn.map.search.workspace import Workspace, workspace_for
 from spn.map.tuning import GUESS_WORK
@@ -23,18 +26,29 @@ from spn.model.evidence import MAXIMIZE
 from spn.model.leaves import continuous_log_values
 from spn.model.network import Network
 
+# In the search's units of work, about a nanosecond each. A solver takes several times as long for an edge.
+_CAP_WORK_PER_EDGE, _MOST_CAP_WORK = 20_000.0, 2e8
 
-def prepare(network: Network, cells: Floats, allowed: Bools) -> Problem | None:
-    """Condition a network on one task's row. None means that the evidence is impossible."""
+
+def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = False) -> Problem | None:
+    """Condition a network on one task's row. None means that the evidence is impossible.
+
+    `with_caps` bounds each sum by its own maximum, where that is cheap to find.
+    """
     source, domains = graph_of(network), domains_for(network)
     work = workspace_for(source, len(cells), len(allowed))
     work.budget.limit = GUESS_WORK
     row = np.array([cells], dtype=np.float64)
     evidence = row[0], allowed, continuous_log_values(network, row)[0]
-    graph = _condition_and_bound(source, *evidence, domains, ranking_for(1, len(cells)), work)
-    upper = work.upper[: len(graph.nodes)]
+    ranking = ranking_for(1, len(cells))
+    graph = _condition_and_guess(source, *evidence, domains, ranking, work)
     if graph.scale.real == 0:
         return None
+    guess = domains.states.copy()
+    if len(graph.nodes):
+        graph = _with_caps(graph, domains, ranking, work) if with_caps else graph
+        graph = _bound_nodes(graph, domains, work)
+    upper = work.upper[: len(graph.nodes)]
     kind, variable, first, end = (graph.nodes[field] for field in ("kind", "variable", "first", "end"))
     lengths = np.where(kind >= LEAF, end - first, 0)
     degrees = end - first - lengths
@@ -62,12 +76,22 @@ def prepare(network: Network, cells: Floats, allowed: Bools) -> Problem | None:
         np.concatenate((kind == MAX, np.zeros(added + 1, dtype=np.bool_), [True])),
         network.slot_start,
         cells == MAXIMIZE,
-        domains.states,
+        guess,
     )
 
 
+def _with_caps(graph: Graph, domains: Domains, ranking: Ranking, work: Workspace) -> Graph:
+    """Find the sums' exact maxima by frontiers, and bound those that frontiers do not reach by short searches."""
+    turn, work.budget.limit = min(_CAP_WORK_PER_EDGE * len(graph.child), _MOST_CAP_WORK), math.inf
+    graph = graph._replace(cap=np.empty(len(graph.nodes), np.complex128))
+    thinning = Thinning(1, HUGE, work.budget.spent + turn)
+    if solve_by_frontiers(graph, thinning, graph.cap, False, domains, None, ranking, work) == HUGE:
+        cap_sums(graph, graph.cap != HUGE, turn, domains, ranking, work)
+    return graph
+
+
 @kernel
-def _condition_and_bound(
+def _condition_and_guess(
     source: Graph,
     cells: Floats,
     allowed: Bools,
@@ -82,8 +106,13 @@ def _condition_and_bound(
         clear(ranking)
         free = work.scope[: max_product(graph, domains, work)]
         climb(graph, free, ANY_FLIPS, domains, None, ranking, work)
-        graph = split_exclusive(graph, len(cells))
-        fill_values(graph, 0, len(graph.nodes) - 1, UPPER, domains.states, work.upper)
-        number_states(free, domains.slot_start, work.shares)
-        fill_blocks(graph, work.shares, lay_out(graph, work.shares, no_blocks(), work.max_block_cells)[0], work.upper)
+    return graph
+
+
+@kernel
+def _bound_nodes(graph: Graph, domains: Domains, work: Workspace) -> Graph:
+    number_states(work.scope[: list_scope(graph, work.scope)], domains.slot_start, work.shares)
+    graph = split_exclusive(graph, len(domains.states))
+    fill_values(graph, 0, len(graph.nodes) - 1, UPPER, domains.states, work.upper)
+    fill_blocks(graph, work.shares, lay_out(graph, work.shares, no_blocks(), work.max_block_cells)[0], work.upper)
     return graph

@@ -30,3 +30,4 @@ class Outcome(NamedTuple):
     states: list[Longs]  # Each as `Problem.guess`.
     proven: int  # So many of the first are proven to hold their rank.
     log_bound: float  # On every assignment that is not among the proven. -inf: there is no other.
+    formulation: str  # Of the last program that a solver was given, or "".

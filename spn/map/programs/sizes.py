@@ -18,6 +18,7 @@ from spn.model.network import Network
 
 # Up to here, Python sizes a network in much less time than the kernels of conditioning take to compile.
 _FEW_NODES = 50_000
+_ONE_VARIABLE = 3  # No two variables have so few joint states. Conditioning makes leaves of such parts too.
 
 
 def estimate_sizes(network: Network) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def _without_kernels(network: Network) -> Tabulated | None:
     """Take a small network as it stands. None means that it may be deterministic, which only a kernel can tell."""
     if len(network.circuit.kind) > _FEW_NODES:
         return None
-    tabulated = tabulate(_unconditioned(network))
+    tabulated = tabulate(tabulate(_unconditioned(network), _ONE_VARIABLE).problem)
     problem, is_mixture = tabulated.problem, mixtures(tabulated.problem)
     for states in np.zeros_like(network.sizes), network.sizes - 1:
         terms = problem.log_weight + log_values(problem, tabulated.extend(states))[problem.circuit.child]

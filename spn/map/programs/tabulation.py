@@ -1,5 +1,6 @@
 """Replacing each small part of a network by one table over the joint states of its variables."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.map.programs.node_values import COUNT, mixtures, values_by_node, with_edges
 from spn.map.programs.problem import Problem
-from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
+from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit, children_first
 from spn.model.sweep import MAX, MULTIPLY, Operators
 
 MAX_JOINT_STATES = 64
@@ -38,16 +39,15 @@ class Tabulated(NamedTuple):
         return joints, joint_slots, slots
 
 
-def tabulate(problem: Problem) -> Tabulated:
+def tabulate(problem: Problem, most_states: float = math.inf) -> Tabulated:
     """Return a problem of the same values, whose small parts are leaves."""
     if not mixtures(problem).any():  # Then `log` is exact already, and tables would only make it larger.
         return Tabulated(problem, problem, [])
-    circuit, is_small = problem.circuit, _small_parts(problem)
+    circuit, is_small = problem.circuit, _small_parts(problem, min(most_states, MAX_JOINT_STATES))
     parent = owners(circuit.start)
-    # A part counts only if some larger node uses it.
-    is_used = np.bincount(circuit.child[~is_small[parent]], minlength=len(is_small)) > 0
-    is_used[-1] = True
-    nodes = np.flatnonzero(is_small & is_used)
+    # A part counts only if it lies in no larger one.
+    above = circuit._replace(start=offsets(~is_small[parent])[circuit.start], child=circuit.child[~is_small[parent]])
+    nodes = np.intersect1d(children_first(above, len(is_small) - 1), np.flatnonzero(is_small))
     parts = _tables(problem, nodes.tolist())
     joints = list(dict.fromkeys(scope for scope, _ in parts if len(scope) > 1))
     numbers = {scope: number for number, scope in enumerate(joints, len(problem.maximized))}
@@ -67,13 +67,13 @@ def tabulate(problem: Problem) -> Tabulated:
     return Tabulated(problem, with_edges(joined, kind[parent] < LEAF), joints)
 
 
-def _small_parts(problem: Problem) -> Bools:
+def _small_parts(problem: Problem, most_states: float) -> Bools:
     """Mark the sums whose table is small, and no longer than the number of leaves that it replaces."""
     circuit, sizes = problem.circuit, np.append(np.diff(problem.slot_start), 1)
     states = values_by_node(circuit, sizes[circuit.variable], Operators(MAX, MULTIPLY, 1.0, 1.0))
     leaves = values_by_node(circuit, np.ones(len(states)), COUNT)
     is_sum: Bools = circuit.kind == SUM
-    return is_sum & (states > 1) & (states <= np.minimum(leaves, MAX_JOINT_STATES))
+    return is_sum & (states > 1) & (states <= np.minimum(leaves, most_states))
 
 
 def _tables(problem: Problem, nodes: list[int]) -> list[tuple[tuple[int, ...], Floats]]:

@@ -1,5 +1,7 @@
 """Small networks with known answers."""
 
+import numpy as np
+
 import spn
 
 
@@ -28,3 +30,12 @@ def hidden_chain(length):
         ]
         below = [[builder.sum(states, weights)] for weights in ([0.8, 0.2], [0.1, 0.9])]
     return builder.build(root=below[0][0])
+
+
+def hidden_markov_chain(steps, hidden, shown=3, seed=0):
+    """A random hidden Markov model, with `hidden` hidden states and `shown` states for each variable."""
+    rng, builder, rests = np.random.default_rng(seed), spn.Builder(), [[]] * hidden
+    for step in reversed(range(steps)):
+        states = [builder.product([builder.categorical(step, rng.dirichlet([1] * shown)), *rest]) for rest in rests]
+        rests = [[builder.sum(states, rng.dirichlet([1] * hidden))] for _ in range(hidden)]
+    return builder.build(root=rests[0][0])

@@ -11,7 +11,7 @@ from spn.cli import options
 from spn.map.programs.formulations import FORMULATIONS
 from tests import naive
 from tests.readers import READERS, solve_file
-from tests.spn.map.programs.networks import hidden_chain, thesis_example
+from tests.spn.map.programs.networks import hidden_chain, mixture, thesis_example
 
 
 def saved(network, tmp_path):
@@ -55,7 +55,9 @@ def test_python_mip_reads_the_files(tmp_path, solver, suffix):
 
 def test_a_file_that_only_bounds_says_so(run, tmp_path):
     network, path = hidden_chain(22), tmp_path / "program.lp"
-    result = run("export", saved(network, tmp_path), "-o", path)
+    with pytest.warns(spn.ProgramWarning, match="only bounds the optimum"):
+        assert not spn.to_milp(network, formulation="log")[1].exact
+    result = run("export", saved(network, tmp_path), "--formulation", "log", "-o", path)
     assert "only bounds the optimum" in result.stderr
     assert "only bounds the optimum" in path.read_text()[:500]
     offset = float(re.search(r"log_value <= objective \+ \((\S+)\)", path.read_text())[1])
@@ -114,3 +116,14 @@ def test_bad_input_gets_one_message(run, tmp_path):
 
 def test_the_commands_offer_every_formulation():
     assert ("auto", *FORMULATIONS) == options.FORMULATIONS
+
+
+def test_a_program_that_cannot_be_scaled_warns(run, tmp_path):
+    network, rules = (
+        mixture((0.5, *[0.01] * 9), (0.5, *[0.02] * 9)),
+        [f"(x{i} == 1) ^ (x{i + 1} == 1)" for i in range(8)],
+    )
+    with pytest.warns(spn.ProgramWarning, match="far below this program's scale"):
+        spn.to_milp(network, where=rules)
+    words = [word for rule in rules for word in ("--where", rule)]
+    assert "far below" in run("export", saved(network, tmp_path), *words, "-o", tmp_path / "program.lp").stderr

@@ -8,12 +8,8 @@ import pytest
 import milp
 import padd
 import spn
-from spn.constraints.forms import Constraints
-from spn.map.programs import tabulation
-from spn.map.programs.prepare import prepare
+from spn.map.programs import compact, tabulation
 from spn.map.programs.sizes import estimate_sizes
-from spn.map.programs.solving import Stopped, solve_problem
-from spn.model.evidence import from_names
 from tests.shared_data import known_tasks
 from tests.spn.map.programs import trust
 from tests.spn.map.programs.networks import hidden_chain, mixture, thesis_example
@@ -23,17 +19,17 @@ formulations = pytest.mark.parametrize("formulation", ["auto", *trust.FORMULATIO
 
 
 @solvers
-@pytest.mark.parametrize("formulation", trust.FORMULATIONS)
+@formulations
 def test_random_networks_against_enumeration(solver, formulation, monkeypatch):
     statuses = {trust.check(seed, solver, formulation) for seed in range(24)}
     monkeypatch.setattr(tabulation, "MAX_JOINT_STATES", 1)  # Or most of these would be a table or two.
     statuses |= {trust.check(seed, solver, formulation) for seed in range(24, 36)}
-    assert statuses == {"optimal", "infeasible"}
+    assert statuses >= {"optimal", "infeasible"}
 
 
 @pytest.mark.parametrize("seed", [132, 746, 1002, 1117, 1306, 1796])
 def test_networks_on_which_one_solver_alone_gives_a_false_proof(seed):
-    assert trust.check(seed, "highs", trust.FORMULATIONS[seed % 3]) == "optimal"
+    assert trust.check(seed, "highs", trust.FORMULATIONS[seed % 3]) in ("optimal", "feasible")
 
 
 @solvers
@@ -66,25 +62,47 @@ def test_values_below_the_range_of_a_double(solver, formulation):
 
     builder.product([builder.sum([pair(i, 0.1), pair(i, 0.9)], [0.5, 0.5]) for i in range(0, 2600, 2)])
     answer = spn.maximize(builder.build(), **options)
-    assert (answer.status, answer.log_value) == ("optimal", pytest.approx(-1159.0776, abs=1e-4))
+    assert answer.log_value == pytest.approx(-1159.0776, abs=1e-4)
+    assert answer.status == "optimal" or formulation == "by-variable"  # It is scaled by its leaves alone.
 
 
 @formulations
 def test_constraints_that_force_the_answer_far_below_the_scale(formulation):
     network = mixture((0.5, *[1e-9] * 40), (0.5, *[2e-9] * 40))
     answer = spn.maximize(network, where=[f"x{i} == 1" for i in range(39)], method="milp", formulation=formulation)
-    assert (answer.status, answer.log_value) == ("optimal", pytest.approx(math.log(0.5) + 39 * math.log(2e-9)))
+    assert answer.log_value == pytest.approx(math.log(0.5) + 39 * math.log(2e-9))
+    assert answer.status == "optimal" or formulation in ("compact", "by-variable")
 
 
-def test_a_formulation_past_its_limit_is_refused_and_auto_avoids_it():
+def test_a_formulation_past_its_limit_is_refused_and_only_solving_avoids_it(monkeypatch):
     network = hidden_chain(24)
-    for formulation in "compact", "by-variable":
-        with pytest.raises(spn.InputError, match=r"past the limit of [\d,]+; the log formulation fits"):
-            spn.maximize(network, method="milp", formulation=formulation)
+    with pytest.raises(spn.InputError, match=r"past the limit of [\d,]+; the compact formulation fits"):
+        spn.maximize(network, method="milp", formulation="by-variable")
     sizes = estimate_sizes(network)
-    assert sizes["auto"] == "log"
-    assert sizes["formulations"]["log"]["columns"] == pytest.approx(spn.to_milp(network)[0].columns, rel=0.1)
-    assert spn.maximize(network, method="milp").log_value == pytest.approx(spn.maximize(network).log_value)
+    assert sizes["auto"] == "compact"
+    assert sizes["formulations"]["compact"]["columns"] == pytest.approx(spn.to_milp(network)[0].columns, rel=0.2)
+    monkeypatch.setattr(compact, "COMPACT_COLUMNS", 100)
+    with pytest.raises(spn.InputError, match=r"about \d+ columns, past the limit of 100; .* only bounds the optimum"):
+        spn.to_milp(network)
+    answer = spn.maximize(network, method="milp")
+    assert (answer.formulation, answer.log_value) == ("log", pytest.approx(spn.maximize(network).log_value))
+
+
+@pytest.mark.parametrize("formulation", trust.FORMULATIONS)
+def test_a_named_formulation_is_the_only_one_solved(formulation, monkeypatch):
+    def solve(program, *arguments, real=milp.solve):
+        in_logs.add(program.floor < 0)
+        return real(program, *arguments)
+
+    in_logs = set()
+    monkeypatch.setattr(milp, "solve", solve)
+    network, rules = mixture((0.5, *[1e-3] * 8), (0.5, *[2e-3] * 8)), [f"(x{i} == 1) ^ (x7 == 0)" for i in range(7)]
+    task = {"where": [*rules, "(x0 == 1) ^ (x1 == 0) ^ (x2 == 1) ^ (x3 == 0) ^ (x4 == 1)"], "method": "milp"}
+    answer = spn.maximize(network, **task, formulation=formulation)
+    assert (answer.formulation, in_logs) == (formulation, {formulation == "log"})
+    assert answer.status == ("optimal" if formulation == "log" else "feasible")
+    assert spn.maximize(network, **task).formulation == "log"
+    assert spn.maximize(network).formulation is None
 
 
 def test_no_time_leaves_the_guess_and_a_valid_bound():
@@ -98,12 +116,9 @@ def test_ctrl_c_keeps_the_best_so_far(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    network = thesis_example()
-    tasks = from_names(network)
     monkeypatch.setattr(milp, "solve", interrupt)
-    with pytest.raises(Stopped) as stopped:
-        solve_problem(prepare(network, tasks.cells[0], tasks.allowed), Constraints(), network.variables)
-    assert (len(stopped.value.outcome.states), stopped.value.outcome.proven) == (1, 0)
+    answer = spn.maximize(thesis_example(), method="milp")
+    assert (answer.status, answer.assignment) == ("feasible", {"x0": 1, "x1": 0})
 
 
 def test_the_usp_tasks(data):

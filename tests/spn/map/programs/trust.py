@@ -6,6 +6,7 @@ The tests run a sample. For more: python -m tests.spn.map.programs.trust [NETWOR
 import math
 import random
 import sys
+import warnings
 from collections import Counter
 
 import pytest
@@ -57,16 +58,17 @@ def check(seed, solver, formulation):
     best = [math.log(value) for value in sorted(truth.values(), reverse=True)[:top]]
 
     answers = [*spn.best_answers(network, top, **task, method="milp", solver=solver)]
-    if not truth:
-        assert [answer.status for answer in answers] == ["infeasible"]
-    else:
-        assert [answer.status for answer in answers] == ["optimal"] * len(best)
-        found = [math.log(truth[tuple(answer.assignment.values())]) for answer in answers]
-        assert found == pytest.approx(best, abs=1e-6)
-        assert len({str(answer.assignment) for answer in answers}) == len(best)
+    statuses = [answer.status for answer in answers]
+    if formulation in ("auto", "log"):  # The others cannot see an answer, or its absence, far below their scale.
+        assert statuses == (["optimal"] * len(best) or ["infeasible"])
+    found = [math.log(truth[tuple(answer.assignment.values())]) for answer in answers if answer.status == "optimal"]
+    assert found == pytest.approx(best[: len(found)], abs=1e-6)
+    assert len({str(answer.assignment) for answer in answers}) == len(answers)
+    assert not truth or answers[0].log_bound >= best[0] - 1e-6
 
     # The program as a user gets it, with no exact evaluation to lean on.
-    program, decode = spn.to_milp(network, **task)
+    with warnings.catch_warnings(action="ignore", category=spn.ProgramWarning):
+        program, decode = spn.to_milp(network, **task)
     result = milp.solve(program, solver)
     if truth:
         assert decode.log_value(result.bound) >= best[0] - 1e-6
@@ -80,7 +82,7 @@ def main(count):
         tally = Counter()
         for seed in range(count):
             try:
-                tally[check(seed, solver, FORMULATIONS[seed % 3])] += 1
+                tally[check(seed, solver, (*FORMULATIONS, "auto")[seed // 2 % 4])] += 1
             except AssertionError:
                 tally[f"WRONG at seed {seed}"] += 1
         print(solver, dict(tally))

@@ -1,0 +1,66 @@
+"""A task as a formulation takes it, and the extra work that puts its optimum near the scale of its program."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spn.base.arrays import Longs
+from spn.constraints.checking import hold
+from spn.constraints.forms import Constraints
+from spn.map.job import Job, Options
+from spn.map.programs.multipliers import with_multipliers
+from spn.map.programs.node_values import log_values
+from spn.map.programs.prepare import prepare
+from spn.map.programs.problem import Problem
+from spn.map.programs.translation import Indicators
+from spn.map.results import empty_results
+from spn.map.search.depth_first import LINEAR
+from spn.map.search.runner import by_search
+from spn.model.evidence import MAXIMIZE
+
+_NO_GAP = 1e-8
+# A solver needs no help with so small a problem within so small a gap, and the search need not be compiled for it.
+_FEW_EDGES, _SMALL_GAP = 100, 2.0
+_SEARCH_SECONDS = 0.2  # Little beside a solver's time, and enough for the best answer on most tasks.
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    constraints: Constraints
+    indicators: Indicators
+
+    def log_value(self, states: Longs) -> float:
+        """Return the log of the value at an assignment, or -inf if it breaks a constraint."""
+        is_answer = hold(self.constraints, self.problem.slot_start, states[np.newaxis])[0]
+        return float(log_values(self.problem, states)[-1]) if is_answer else -math.inf
+
+
+def pose(job: Job, with_caps: bool = False) -> Posed | None:
+    """Condition a job of one task. None means that the evidence is impossible."""
+    problem = prepare(job.network, job.tasks.cells[0], job.tasks.allowed, with_caps)
+    return None if problem is None else Posed(problem, job.constraints, indicators_of(job))
+
+
+def indicators_of(job: Job) -> Indicators:
+    return Indicators(job.network.variables, job.tasks.cells[0] == MAXIMIZE)
+
+
+def well_scaled(job: Job, plain: Posed, seconds: float = math.inf) -> tuple[Posed, Longs]:
+    """Return the task with tighter bounds, for a formulation that is scaled by them, and a better guess.
+
+    It may have more variables, after the task's own. At each answer, its value is the same.
+    """
+    gap = plain.problem.log_upper[-1] - plain.log_value(plain.problem.guess)
+    if gap < (_SMALL_GAP if len(plain.problem.log_weight) < _FEW_EDGES else _NO_GAP) or seconds <= 0:
+        return plain, plain.problem.guess
+    results = empty_results(1, 1, len(job.network.variables))
+    by_search(LINEAR, job._replace(options=Options(time_limit=min(seconds / 4, _SEARCH_SECONDS))), None, results)
+    found = [results.states[0, 0].astype(np.int64)] if results.log_value[0, 0] > -math.inf else []
+    guess = max([*found, plain.problem.guess], key=plain.log_value)
+    job, log_offset = with_multipliers(job, plain.problem) or (job, 0.0)
+    if (posed := pose(job, with_caps=True)) is None:  # The tilt has made every value underflow.
+        return plain, guess
+    posed.problem.log_weight[-1] += log_offset
+    posed.problem.log_upper[-1] += log_offset
+    return posed, guess
