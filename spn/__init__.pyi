@@ -6,6 +6,7 @@ from .api.fitting import column_types as column_types
 from .api.fitting import learn as learn
 from .api.fitting import refit as refit
 from .api.imputation import impute as impute
+from .api.imputation import impute_many as impute_many
 from .api.maximizing import best_answers as best_answers
 from .api.maximizing import maximize as maximize
 from .api.maximizing import maximize_rows as maximize_rows

@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spn.api.fitting import learn
 from spn.api.frames import as_table, is_frame, selected, with_changes
-from spn.api.imputation import TIME_LIMIT, Method, fill
 from spn.api.probabilities import sample
 from spn.base.arrays import Bools, Floats
 from spn.constraints import parse
 from spn.inference.evaluator import Evaluator
 from spn.learning.settings import AUTO
+from spn.map.filling import TIME_LIMIT, Method, fill
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import Change, changes
 from spn.tables.encoding import encode, holds_entry, warn_of_rows

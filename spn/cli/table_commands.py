@@ -1,8 +1,6 @@
-"""`spn learn`, `spn score`, `spn sample` and `spn impute`."""
+"""`spn learn`, `spn score` and `spn sample`."""
 
 import sys
-import warnings
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +9,7 @@ import click
 
 from spn.base.errors import InputError
 from spn.cli.group import finishing, main
-from spn.cli.options import PATH, WHERE_FILE, parse_given
+from spn.cli.options import PATH, parse_given
 from spn.cli.table_options import (
     BY_POSITION,
     OUTPUT,
@@ -27,7 +25,6 @@ from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.base.arrays import Floats
-    from spn.model.graphical import AnyModel
 
 _CELLS_AT_ONCE = 2**20
 
@@ -122,79 +119,3 @@ def sample(model: Path, count: int, given: list[str], seed: int | None, no_heade
         else:
             columns = all_labels(network, np.concatenate([evidence[:0], *blocks()]))
             write_columns(output, list(zip(network.names, columns, strict=True)), not no_header)
-
-
-@main.command()
-@OUTPUT
-@click.option("--model", type=PATH, help="Without one, a network is learned from TABLE itself.")
-@click.option(
-    "--rule",
-    type=click.Choice(("joint", "each", "max-product")),
-    default="joint",
-    show_default=True,
-    help="joint gets the most rows wholly right, and each the most cells.",
-)
-@click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every filled row must meet.")
-@WHERE_FILE
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Use this column, but leave its gaps.")
-@click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
-@click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
-@click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
-@BY_POSITION
-@learning_options
-@table_options
-def impute(
-    path: Path,
-    read: Read,
-    output: Path | None,
-    model: Path | None,
-    rule: str,
-    where: tuple[str, ...],
-    where_file: tuple[Path, ...],
-    keep: tuple[str, ...],
-    details: bool,
-    time_limit: float,
-    jobs: int,
-    by_position: bool,
-    **options: Any,
-) -> None:
-    """Fill in a table's missing cells. Everything else in the file stays as it is.
-
-    Ctrl-C writes the table with the rows that are finished, and the others as they were.
-    """
-    import numpy as np
-
-    from spn.api.imputation import Method, detail_columns, fill_table, kept_variables
-    from spn.cli.table_files import EXCEL, format_of, write_filled
-    from spn.constraints import parse
-    from spn.formats import load
-
-    # A workbook is written anew from what its library can read, so it must not replace the only copy.
-    check_output(output, model, *where_file, path if format_of(output) == EXCEL else None)
-    network: AnyModel
-    if model is None:
-        source = read(None)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Filling names the same rows.
-            network, sources = learn_table(source.table, **options)
-    elif any(value not in (None, ()) for name, value in options.items() if name != "seed"):
-        raise InputError("--model is used as it is, so the options for learning do not go with it")
-    else:
-        network = load(model)
-        source = read(network)
-        sources = match_table(network, source.table, by_position)
-    method = Method(
-        rule, parse(network, where, where_file), time_limit, jobs, kept_variables(source.table, sources, keep)
-    )
-    with progress_bar("Filling") as report:
-        fills = fill_table(network, source.table, sources, method, report)
-    filled = ~np.isnan(fills.cells)
-    if fills.were_stopped and not filled.any() and output and output.is_file():
-        raise KeyboardInterrupt  # There is no work to keep, and the old file may hold some.
-    with finishing():
-        extra = detail_columns(source.table, fills) if details else {}
-        write_filled(output, source, network, sources, fills.cells, extra)
-        tally = ", ".join(f"{count:,} {name}" for name, count in Counter(fills.status.tolist()).most_common())
-        counts = counted(filled.sum(), "cell"), counted(filled.any(axis=1).sum(), "row")
-        notice(f"Filled {' in '.join(counts)}. Rows: {tally or 'none'}.")
-    if fills.were_stopped:
-        raise KeyboardInterrupt

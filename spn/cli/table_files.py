@@ -21,11 +21,11 @@ from spn.base.errors import InputError
 from spn.model.network import Model
 from spn.tables import workbooks
 from spn.tables.columns import Table
-from spn.tables.decoding import cells_of, changes, typed_cells
+from spn.tables.decoding import Change, cells_of, changes, typed_cells
 from spn.tables.delimited import is_packed
 from spn.tables.matching import Sources
 from spn.tables.reading import Format, Sheet, read_sheet
-from spn.tables.writing import filled_lines, lines_of
+from spn.tables.writing import filled_lines, lines_of, stacked_lines
 
 TEXT, EXCEL, PARQUET = "text", "excel", "parquet"
 
@@ -95,18 +95,47 @@ def write_filled(
         with replacing(output) as scratch:
             workbooks.write_filled(scratch, source, written, extra)
     elif output and isinstance(source, Parquet) and name == PARQUET:
-        arrow = with_changes(source.arrow, written)
-        if arrow.schema.types != source.arrow.schema.types:  # pandas would read it by its notes of the old types.
-            arrow = arrow.replace_schema_metadata()
+        arrow = _changed_arrow(source, written)
         _write_parquet(output, with_columns(arrow, (), extra) if extra else arrow)
     else:
-        columns = [cells_of(column).astype(object) for column in source.table.columns]
-        for column, rows, values in written:
-            columns[column][rows] = values
-        own = source.table.columns
-        typed = map(typed_cells, own, columns) if isinstance(source, Sheet) else columns
-        named = zip((column.name for column in own), typed, strict=True)
-        write_columns(output, [*named, *extra.items()], source.table.has_names)
+        write_columns(output, [*_changed_columns(source, written), *extra.items()], source.table.has_names)
+
+
+def write_stacked(
+    output: Path | None, source: TableFile, network: Model, sources: Sources, fills: Iterable[Floats], label: str
+) -> None:
+    """Write a table's rows once for each of `fills`, after a first column `label` that counts those from 1."""
+    name, table = format_of(output), source.table
+    written = (changes(table, network, sources, own) for own in fills)
+    if isinstance(source, Sheet) and name == TEXT:
+        write_text(output, stacked_lines(source, network, sources, fills, label), source.encoding)
+    elif output and isinstance(source, Parquet) and name == PARQUET:
+        import pyarrow
+
+        parts = [
+            _changed_arrow(source, own).add_column(0, label, [np.full(table.rows, number)])
+            for number, own in enumerate(written, 1)
+        ]
+        _write_parquet(output, pyarrow.concat_tables(parts, promote_options="permissive"))
+    else:
+        copies = [[cells for _, cells in _changed_columns(source, own)] for own in written]
+        columns = zip((own.name for own in table.columns), map(np.concatenate, zip(*copies, strict=True)), strict=True)
+        write_columns(output, [(label, np.arange(1, len(copies) + 1).repeat(table.rows)), *columns], table.has_names)
+
+
+def _changed_arrow(source: Parquet, written: Iterable[Change]) -> Any:
+    arrow = with_changes(source.arrow, written)
+    is_retyped = arrow.schema.types != source.arrow.schema.types  # pandas would read it by its notes of the old types.
+    return arrow.replace_schema_metadata() if is_retyped else arrow
+
+
+def _changed_columns(source: TableFile, written: Iterable[Change]) -> Columns:
+    own = source.table.columns
+    columns = [cells_of(column).astype(object) for column in own]
+    for column, rows, values in written:
+        columns[column][rows] = values
+    typed = map(typed_cells, own, columns) if isinstance(source, Sheet) else columns
+    return list(zip((column.name for column in own), typed, strict=True))
 
 
 def write_columns(output: Path | None, columns: Columns, has_header: bool) -> None:

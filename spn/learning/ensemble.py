@@ -17,7 +17,7 @@ from spn.inference.blending import forecast
 from spn.inference.evaluator import Evaluator
 from spn.learning.dependence import some_of
 from spn.learning.em import iterate
-from spn.learning.mixture import Data, features, flag_view, learn_mixture, without_spikes
+from spn.learning.mixture import Data, count_components, features, flag_view, learn_mixture, without_spikes
 from spn.learning.settings import HCLT, LEARNSPN, Settings
 from spn.learning.structures import SMOOTHING, average, count_trees, learn_structure, silent
 from spn.learning.weighing import Forecasts, Quiz, make_quiz, weigh
@@ -27,7 +27,6 @@ from spn.model.network import Network
 _FOLDS = 5
 _FOLDS_BY_CELLS = (10_000, 500_000)  # Up to the first, all folds get networks; up to the second, three; and then two.
 _MOST_ROWS = 20_000  # For one network, whose size does not grow beyond that.
-_ROWS_A_COMPONENT, _MOST_COMPONENTS, _MOST_NUMBERS = 20, 100, 150_000  # The last is of parameters in a mixture.
 _MIXTURE_STEPS, _LINEAR_STEPS, _FLAG_STEPS = 3, 6, 2
 _NEIGHBOURS = (2, 5, 3, 8, 4)  # Of a column in its local mixture, by fold.
 _MOST_LOCAL_ROWS, _MOST_LOCAL_COLUMNS, _MOST_LOCAL_COMPONENTS, _LOCAL_STEPS = 5_000, 200, 32, 5
@@ -124,11 +123,6 @@ def _unskewed(cook: Cook, data: Data, turn: int, random: np.random.Generator) ->
     return cook(data.unskewed(), turn, random)
 
 
-def count_components(data: Data) -> int:
-    numbers = (data.sizes == 0).sum() ** 2 + data.sizes.sum()
-    return max(1, min(len(data.cells) // _ROWS_A_COMPONENT, _MOST_COMPONENTS, _MOST_NUMBERS // numbers))
-
-
 def _mixture(data: Data, turn: int, random: np.random.Generator) -> Cooked:
     return _whole(data, learn_mixture(data, count_components(data), _MIXTURE_STEPS, random))
 
@@ -148,11 +142,12 @@ def _local_mixtures(closeness: Floats, data: Data, turn: int, random: np.random.
     """For each discrete column, a mixture over it and a few related ones. That is finer than one over all."""
     cooked: Cooked = []
     data = without_spikes(data.take(some_of(np.arange(len(data.cells)), _MOST_LOCAL_ROWS, random)))
-    components = int(np.clip(len(data.cells) // _ROWS_A_COMPONENT, 1, _MOST_LOCAL_COMPONENTS))
     closeness = closeness * random.lognormal(0.0, 0.5, closeness.shape)  # So that the folds see other neighbours.
     for column in np.flatnonzero(data.sizes).tolist():
         view = plain_view(np.sort(np.argsort(-closeness[column])[: _NEIGHBOURS[turn] + 1]))
-        cooked.append((learn_mixture(data.seen_through(view), components, _LOCAL_STEPS, random), view, [column]))
+        seen = data.seen_through(view)
+        network = learn_mixture(seen, count_components(seen, _MOST_LOCAL_COMPONENTS), _LOCAL_STEPS, random)
+        cooked.append((network, view, [column]))
     return cooked
 
 

@@ -22,6 +22,7 @@ from spn.model.leaves.prior import Prior
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable, numbered_variables
 
+_ROWS_A_COMPONENT, _MOST_COMPONENTS, _MOST_NUMBERS = 20, 100, 150_000  # The last is of parameters in a mixture.
 _WIDEST = 160  # Numbers in one leaf, whose cost grows with their square. More are divided among several.
 _STATE_DISTANCE = 1.4  # In standard deviations: what makes two states as far apart as two numbers usually are.
 _FLAG_NOISE = 30.0  # Imaginary rows that keep a flag's many slopes small.
@@ -89,6 +90,11 @@ def flag_view(data: Data) -> View:
     variance = shares * (1 - shares) * ((sizes[owner] != 2) | (states == 1))  # One flag tells two states apart.
     slots = np.sort(np.argsort(-variance)[: min(np.count_nonzero(variance), max(_WIDEST - len(numbers), 0))])
     return View(np.append(numbers, owner[slots]), np.append(np.full(len(numbers), AS_IT_IS), states[slots]))
+
+
+def count_components(data: Data, most: int = _MOST_COMPONENTS) -> int:
+    numbers = (data.sizes == 0).sum() ** 2 + data.sizes.sum()
+    return max(1, min(len(data.cells) // _ROWS_A_COMPONENT, most, _MOST_NUMBERS // numbers))
 
 
 def learn_mixture(data: Data, components: int, steps: int, random: np.random.Generator) -> Network:

@@ -92,6 +92,22 @@ def filled_lines(
     return [sheet.mark, *lines]
 
 
+def stacked_lines(sheet: Sheet, network: Model, sources: Sources, fills: Iterable[Floats], label: str) -> Iterator[str]:
+    """Yield the header, and then the rows once for each of `fills`, after a first column that counts those from 1."""
+    first_line = sheet.lines[0]
+    ending = first_line[len(first_line.rstrip("\r\n")) :] or "\n"
+
+    def record(cell: object, lines: Sequence[str], first: int, end: int) -> str:
+        return f"{cell}{sheet.separator}" + "".join(lines[first:end]).rstrip("\r\n") + ending
+
+    yield sheet.mark
+    if sheet.header:
+        yield record(label, sheet.lines, sheet.header.first, sheet.header.end)
+    for number, own in enumerate(fills, 1):
+        lines = filled_lines(sheet, network, sources, own, {})[1:]
+        yield from (record(number, lines, *span) for span in zip(sheet.spans[::2], sheet.spans[1::2], strict=True))
+
+
 def _detail(cell: float | str, decimal: str) -> str:
     return cell if isinstance(cell, str) else "" if math.isnan(cell) else f"{cell:.6g}".replace(".", decimal)
 

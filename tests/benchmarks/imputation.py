@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import spn
@@ -66,6 +67,28 @@ def accuracy():
 def summary(result):
     nrmse, error, seconds = result
     return f"{nrmse:.3f}, " + f"{error:.1%}, " * (not np.isnan(error)) + f"{seconds:.1f} s"
+
+
+def pooled_slope(tables, x, y):
+    """Return the slope of y on x by Rubin's rules, and half the width of its 95% interval."""
+    fits = [stats.linregress(table[x].astype(float), table[y].astype(float)) for table in tables]
+    within = np.mean([fit.stderr**2 for fit in fits])
+    between = (1 + 1 / len(fits)) * np.var([fit.slope for fit in fits], ddof=1)
+    freedom = (len(fits) - 1) * (1 + within / between) ** 2
+    return np.mean([fit.slope for fit in fits]), stats.t.ppf(0.975, freedom) * np.sqrt(within + between)
+
+
+def slope_trials(whole, x, y, repeats):
+    """Return the bias, its standard error, and the share of intervals that cover the slope of the whole table."""
+    whole, results = whole.dropna(subset=[x, y]), []
+    truth = stats.linregress(whole[x], whole[y]).slope
+    for seed in range(repeats):
+        random = np.random.default_rng(seed)
+        table = whole.iloc[random.integers(len(whole), size=500)].reset_index(drop=True)
+        table[[x, y]] = table[[x, y]].mask(random.random((500, 2)) < 0.3)
+        results.append(pooled_slope(spn.impute_many(table, 10, seed=seed), x, y))
+    found, margin = np.transpose(results)
+    return found.mean() / truth - 1, stats.sem(found) / abs(truth), (np.abs(found - truth) <= margin).mean()
 
 
 if __name__ == "__main__":

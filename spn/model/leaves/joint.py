@@ -107,7 +107,7 @@ class _Group:
         """Return by leaf what `_add_expected` finds for a row in which nothing is known."""
         mean, half = self.mean * self.unit, self.covariance.diagonal(axis1=1, axis2=2) * self.unit**2 / 2
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.where(self.scale > 0, self.scale * np.sinh(mean) * np.exp(half), mean)
+            return np.asarray(np.where(self.scale > 0, self.scale * np.sinh(mean) * np.exp(half), mean))
 
     def scores(self, x: Floats) -> Floats:
         """Return the scores of `x[row, variable]`, with NaN for what is unknown or at its spike."""

@@ -1,0 +1,177 @@
+"""Filling the gaps of a network's cells: states by the search, and numbers by their means."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.base.arrays import Bools, Floats, Longs
+from spn.base.errors import InputError
+from spn.base.progress import Report
+from spn.constraints.forms import Constraints
+from spn.inference.blending import blended, tilted_cells
+from spn.inference.evaluator import AnyEvaluator
+from spn.inference.evaluators import evaluator_of
+from spn.inference.posterior import leading_states, means, state_probabilities
+from spn.inference.tilting import tilted
+from spn.map.solve import Interrupted, Options, solve
+from spn.model.domain import within_domains
+from spn.model.evidence import MAXIMIZE, from_cells
+from spn.model.graphical import AnyModel
+from spn.model.network import Network
+
+RULES = ("joint", "each", "max-product")
+TIME_LIMIT = 10.0  # Seconds for a row.
+STOPPED = "interrupted"  # The status of a row that Ctrl-C left as it was.
+
+CAUSES = {"infeasible": "the known cells have probability 0", "unknown": "time ran out before any answer"}
+_VALUES_AT_ONCE = 2**19  # So many marginals fit in the processor's cache.
+
+
+class Method(NamedTuple):
+    rule: str = "joint"
+    constraints: Constraints = Constraints()
+    time_limit: float | None = TIME_LIMIT
+    jobs: int = 1
+    kept: Sequence[int] = ()  # The variables whose gaps stay.
+    scheduler: str | None = None
+
+
+class Fills(NamedTuple):
+    cells: Floats  # By row and variable: what to write in, and NaN elsewhere.
+    status: NDArray[Any]
+    probability: Floats  # Of the states written in, given the row's known cells. NaN if there are none.
+
+    @property
+    def were_stopped(self) -> bool:
+        return bool((self.status == STOPPED).any())
+
+
+def fill(
+    network: AnyModel,
+    cells: Floats,
+    wanted: Bools,
+    method: Method,
+    report: Report | None = None,
+    absent: Sequence[int] = (),
+) -> Fills:
+    """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out.
+
+    The `absent` variables have no column in the table, so that it means nothing that their cells are missing.
+    Ctrl-C ends the work, and does not raise: the rows that were not finished get no cells, and the status `STOPPED`.
+    """
+    check_method(method)
+    gaps = np.isnan(cells) & wanted
+    state_gaps = gaps & (network.sizes > 0)
+    lacks_states, lacks_numbers = state_gaps.any(axis=1), (gaps & ~state_gaps).any(axis=1)
+    is_asked = np.asarray(lacks_states | method.constraints.restrict)
+    fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
+    evaluator, others = evaluator_of(network), np.flatnonzero(~is_asked)
+    numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
+    with suppress(KeyboardInterrupt):
+        fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
+        if isinstance(network, Network) and network.blend and network.sizes.any():
+            for_rows = tilted(network)
+            for rows in _blocks(network, is_asked, report):
+                asked = (state_gaps if method.constraints.restrict else gaps)[rows]
+                chances, numbers[rows] = blended(network, cells[rows], asked, absent)
+                extended = tilted_cells(network, cells[rows], chances)
+                _take_states(for_rows, extended, state_gaps[rows], rows, method, None, fills)
+        else:
+            _take_states(
+                network, cells[is_asked], state_gaps[is_asked], np.flatnonzero(is_asked), method, report, fills
+            )
+    is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
+    fills.status[is_answered & ~lacks_states] = np.where(lacks_numbers, "filled", "complete")[
+        is_answered & ~lacks_states
+    ]
+
+    is_waiting = is_answered & lacks_numbers  # These get their means even after Ctrl-C, unless there is another.
+    number_gaps = gaps & ~state_gaps
+    is_waiting &= (number_gaps & np.isnan(numbers)).any(axis=1)
+    with suppress(KeyboardInterrupt):
+        for rows in _blocks(network, is_waiting, report):
+            # Constraints may force unlikely states, and then the numbers must go with those.
+            given = np.fmax(cells[rows], fills.cells[rows]) if method.constraints.restrict else cells[rows]
+            numbers[rows], is_waiting[rows] = _expected(network, given, number_gaps[rows], absent), False
+    np.copyto(fills.cells, within_domains(network.domains, numbers, number_gaps), where=number_gaps)
+    fills.status[is_waiting], is_answered[is_waiting] = STOPPED, False
+    fills.cells[~is_answered], fills.probability[~(is_answered & lacks_states)] = np.nan, np.nan
+    return fills
+
+
+def _expected(network: AnyModel, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
+    """Return the means of the gaps: the blend's where there are any, and else the network's own."""
+    numbers = np.full(cells.shape, np.nan)
+    if isinstance(network, Network) and network.blend:
+        numbers = blended(network, cells, gaps, absent)[1]
+    is_lacking = gaps & ~np.isfinite(numbers)
+    rows = is_lacking.any(axis=1)
+    numbers[is_lacking] = means(evaluator_of(network), cells[rows], np.zeros(network.slot_start[-1]))[is_lacking[rows]]
+    return numbers
+
+
+def check_method(method: Method) -> None:
+    rule, constraints, time_limit, jobs, *_ = method
+    if rule not in RULES:
+        raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
+    if constraints.restrict and rule != "joint":
+        raise InputError(f"constraints tie a row's cells together, so they need the rule joint, not {rule}")
+    if not isinstance(time_limit, Real | None) or not isinstance(jobs, Integral):
+        raise InputError(f"time_limit is a number of seconds and jobs one of cores, not {time_limit!r} and {jobs!r}")
+
+
+def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Iterator[Longs]:
+    rows = np.flatnonzero(is_chosen)
+    step = max(1, _VALUES_AT_ONCE // int(network.slot_start[-1] + len(network.sizes)))
+    for first in range(0, len(rows), step):
+        yield rows[first : first + step]
+        if report:
+            report(min(first + step, len(rows)) / len(rows), "")
+
+
+def _take_states(
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+) -> None:
+    """Write the states of these gaps into these `rows` of `fills`. A tilted network has more cells than those."""
+    gaps = np.pad(gaps, ((0, 0), (0, cells.shape[1] - gaps.shape[1])))
+    if method.rule == "each":
+        for some in _blocks(network, np.ones(len(rows), dtype=np.bool_), report):
+            _take_modes(evaluator_of(network), cells[some], gaps[some], rows[some], fills)
+    elif len(rows):
+        _take_best(network, cells, gaps, rows, method, report, fills)
+
+
+def _take_modes(evaluator: AnyEvaluator, cells: Floats, gaps: Bools, rows: Longs, fills: Fills) -> None:
+    probabilities, evidence = state_probabilities(evaluator, cells)
+    is_possible = np.isfinite(evidence)
+    modes, _, _ = leading_states(evaluator.network, probabilities)
+    states = np.where(gaps & is_possible[:, np.newaxis], modes, np.nan)
+    ratio = evaluator.log_values(np.fmax(cells, states)) - np.where(is_possible, evidence, np.nan)
+    fills.cells[rows], fills.probability[rows] = states[:, : fills.cells.shape[1]], np.exp(np.minimum(ratio, 0.0))
+    fills.status[rows] = np.where(is_possible, "filled", "infeasible")
+
+
+def _take_best(
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+) -> None:
+    name = "auto" if method.rule == "joint" else method.rule
+    options = Options(name, method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
+    tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
+    is_cut, was_interrupted = np.zeros(len(rows), dtype=np.bool_), False
+    try:
+        answers = solve(network, tasks, method.constraints, options, report)
+    except Interrupted as interruption:
+        answers, was_interrupted = interruption.answers, True
+        is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
+        # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
+        unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
+        is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
+    fills.cells[rows] = np.where(gaps, answers.states, np.nan)[:, : fills.cells.shape[1]]
+    fills.probability[rows] = np.exp(answers.log_conditional)
+    fills.status[rows] = np.where(is_cut, STOPPED, answers.status)
+    if was_interrupted:
+        raise KeyboardInterrupt
