@@ -4,7 +4,7 @@ Kernels take a block of rows as `cells[variable, row]`: a state's position, a nu
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -33,6 +33,17 @@ class Density(NamedTuple):
     log_value: Callable[[float], float]
     log_mass: float
     mode: float
+
+
+class Truncated(NamedTuple):
+    """Leaves over the same variables, given that their gaps lie in intervals. The gaps are in the order of the rows."""
+
+    leaves: Longs
+    rows: Longs  # These two are by gap.
+    variables: Longs
+    log_mass: Floats  # These three are by leaf and gap. Those of a row's gaps add up to the log of the leaf's share.
+    mean: Floats
+    variance: Floats
 
 
 class Family(ABC):
@@ -110,6 +121,15 @@ class Continuous(Family):
     @abstractmethod
     def density(self, leaf: int) -> Density:
         """Return one leaf as a function."""
+
+    @abstractmethod
+    def truncated(self, cells: Floats, low: Floats, high: Floats) -> Iterator[Truncated]:
+        """Describe the leaves that have gaps, given that these lie from `low` to `high`, which are like `cells`."""
+
+    def by_open_variable(self, cells: Floats) -> Iterator[tuple[int, Longs]]:
+        """Yield each variable that has both gaps and leaves, with those leaves."""
+        for variable in np.intersect1d(np.flatnonzero(np.isnan(cells).any(axis=1)), self.variable).tolist():
+            yield variable, np.flatnonzero(self.variable == variable)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A Gaussian over one number: its mean, and then its standard deviation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs
 from spn.model.circuit import LEAF
-from spn.model.leaves.family import Continuous, Density, Uses, add_scaled, list_reached, room_for_rows
+from spn.model.leaves.family import Continuous, Density, Truncated, Uses, add_scaled, list_reached, room_for_rows
 from spn.model.leaves.prior import Prior
+from spn.model.leaves.truncation import Bells, truncate
 from spn.model.variables import Variable
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -44,6 +45,14 @@ class Gaussian(Continuous):
 
     def masses_between(self, low: Floats, high: Floats) -> Floats:
         return normal_masses(*((end[self.variable] - self.mean) / self.deviation for end in (low, high)))
+
+    def truncated(self, cells: Floats, low: Floats, high: Floats) -> Iterator[Truncated]:
+        for variable, leaves in self.by_open_variable(cells):
+            deviation, x = self.deviation[leaves].reshape(-1, 1, 1), cells[[variable]].T
+            unit, zero = np.exp(np.log(deviation).mean(axis=(0, 1))), np.zeros(1)
+            mean, ends = self.mean[leaves, np.newaxis] / unit, np.array([low[[variable]].T, high[[variable]].T])
+            bells = Bells(mean, (unit / deviation) ** 2, np.zeros_like(mean), zero, unit, zero, zero)
+            yield truncate(leaves, np.array([variable]), bells, x, np.isnan(x), ends, ends / unit)
 
     def add_means(self, uses: Uses, cells: Floats, flow: Floats, state_values: Floats, totals: Floats) -> None:
         add_scaled(uses.line, self.variable[uses.leaf], self.mean[uses.leaf], flow, totals)

@@ -1,7 +1,7 @@
 """A histogram over one number: n + 1 rising breaks, and then n densities. A bin includes its left end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.model.circuit import LEAF
-from spn.model.leaves.family import Continuous, Density, Uses, add_scaled
+from spn.model.leaves.family import Continuous, Density, Truncated, Uses, add_scaled
 from spn.model.leaves.prior import Prior, normalized
 from spn.model.variables import Variable
 
@@ -89,6 +89,22 @@ class Histogram(Continuous):
         (left, right), variable = self._ends, self.variable[self._owner]
         inside = np.minimum(right, high[variable]) - np.maximum(left, low[variable])
         return self._totals(self._shares * np.maximum(inside, 0.0) / (right - left))
+
+    def truncated(self, cells: Floats, low: Floats, high: Floats) -> Iterator[Truncated]:
+        for variable, leaves in self.by_open_variable(cells):
+            rows, sizes = np.flatnonzero(np.isnan(cells[variable])), np.diff(self._start)[leaves]
+            bins, firsts = spans(self._start[leaves], sizes), offsets(sizes)[:-1]
+            left, right = (ends[bins, np.newaxis] for ends in self._ends)
+            first, last = (ends.clip(low[variable, rows], high[variable, rows]) for ends in (left, right))
+            shares, middle = self._shares[bins, np.newaxis] * (last - first) / (right - left), first / 2 + last / 2
+            mass = np.add.reduceat(shares, firsts)
+            shares = np.where(np.repeat(mass, sizes, axis=0) > 0, shares, 1.0)  # The nearest end stands in for no bin.
+            shares /= np.repeat(np.add.reduceat(shares, firsts), sizes, axis=0)
+            mean = np.add.reduceat(shares * middle, firsts)
+            squares = (middle - np.repeat(mean, sizes, axis=0)) ** 2 + (last - first) ** 2 / 12
+            with np.errstate(divide="ignore"):
+                moments = np.log(mass), mean, np.add.reduceat(shares * squares, firsts)
+            yield Truncated(leaves, rows, np.full(len(rows), variable), *moments)
 
     @cached_property
     def _means(self) -> Floats:

@@ -28,9 +28,10 @@ from spn.model.leaves.conditioning import (
     log_densities_in_turn,
     room_to_complete,
 )
-from spn.model.leaves.family import Continuous, Density, Uses
+from spn.model.leaves.family import Continuous, Density, Truncated, Uses
 from spn.model.leaves.gaussian import LOG_ROOT_TWO_PI, normal_masses
 from spn.model.leaves.prior import Prior
+from spn.model.leaves.truncation import Bells, truncate
 from spn.model.variables import Variable
 
 MAX_WIDTH = 1_000
@@ -235,6 +236,19 @@ class JointGaussian(Continuous):
             has_spike = (ends[0] <= group.spike) & (group.spike <= ends[1])
             masses[number == at] = (inside + group.chance * (has_spike - inside)).prod(axis=1)
         return masses
+
+    def truncated(self, cells: Floats, low: Floats, high: Floats) -> Iterator[Truncated]:
+        groups, number, _ = self._grouping
+        for at, group in enumerate(groups):
+            if (is_gap := np.isnan(x := cells[group.variables].T)).any():
+                ends = np.array([low[group.variables].T, high[group.variables].T])
+                bells = Bells(
+                    group.mean, group.precision, group.chance, group.spike, group.unit, group.shift, group.scale
+                )
+                scores = to_scores(ends, group.shift, group.scale) / group.unit
+                yield truncate(
+                    np.flatnonzero(number == at), group.variables, bells, group.scores(x), is_gap, ends, scores
+                )
 
     def add_means(self, uses: Uses, cells: Floats, flow: Floats, state_values: Floats, totals: Floats) -> None:
         for group, shares in self._flows(uses, flow, _NEGLIGIBLE_FLOW):
