@@ -37,6 +37,11 @@ def inlined(function: F) -> F:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=InnerCompiler, forceinline=True)
 
 
+def fusing(function: F) -> F:
+    """As `inner`, for a function in which a product and a sum may be rounded once, as one instruction."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=InnerCompiler, fastmath={"contract"})
+
+
 def _compile(function: F, **options: object) -> F:
     compiled = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
     if template := getattr(compiled, "get_call_template", None):  # Absent when compilation is turned off.

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from padd.plumbing.jit import inner
+from padd.plumbing.jit import fusing
 
 _LOG_TWO_HIGH = round(math.log(2) * 2**32) / 2**32  # Short enough that its multiples are exact.
 _LOG_TWO_LOW = -4.2009150726810846e-11  # What it lacks of log 2.
@@ -17,7 +17,7 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
-@inner
+@fusing
 def exp(x: float) -> float:
     """Return e to the power `x`, for `x` up to 709. Below -708, and for NaN, return 0."""
     shifted = x * (1 / math.log(2)) + _ROUNDER
@@ -30,7 +30,7 @@ def exp(x: float) -> float:
     return series * power if x > -708.0 else 0.0
 
 
-@inner
+@fusing
 def log(x: float) -> float:
     """Return the log of a positive normal number. For 0, return a finite number."""
     bits = np.float64(x).view(np.int64)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bools, Longs, offsets, owners
-from spn.model.circuit import LEAF, PRODUCT, Circuit
+from spn.base.arrays import Bools, Ints, Longs, offsets, owners
+from spn.model.circuit import LEAF, PRODUCT, Circuit, reorder
+from spn.model.dense import find_layers
 from spn.model.leaves.family import Uses
 
 _SMALLEST_BUNDLE = 2
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     edges: Longs  # For each of its edges, the network's edge.
     bundles: int
     uses: list[Uses]  # For each of the network's families, its leaves and their bundles.
+    height: Ints | None = None  # As in `Dense`, if the circuit has dense layers.
 
 
 def make_plan(circuit: Circuit) -> Plan:
@@ -49,12 +51,16 @@ def make_plan(circuit: Circuit) -> Plan:
     kinds = np.concatenate((np.full(bundles, LEAF, dtype=np.uint8), kind[joints]))
     members = np.concatenate((child[bundled], singles))
     lines = np.repeat(np.arange(bundles), np.concatenate((sizes, np.ones(len(singles), dtype=np.int64))))
-    return Plan(
+    plan = Plan(
         Circuit(kinds, np.full(len(kinds), -1, dtype=np.int32), offsets(degree), target[kept]),
         np.flatnonzero(kept),
         bundles,
         [_uses(kind == own, members, lines) for own in np.flatnonzero(np.bincount(kind[is_leaf]))],
     )
+    if (layers := find_layers(plan.circuit)) is None:
+        return plan
+    layered, edges = reorder(plan.circuit, layers[0])
+    return plan._replace(circuit=layered, edges=plan.edges[edges], height=layers[1])
 
 
 def _uses(in_family: Bools, members: Longs, lines: Longs) -> Uses:

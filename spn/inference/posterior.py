@@ -50,7 +50,7 @@ def _posterior(
         lines, slots = np.repeat(uses.line, sizes), spans(slot_start[tables.variable[uses.leaf]], sizes)
         shares = tables.shares[spans(tables.entry_start[uses.leaf], sizes)]
     for block in evaluator.upward(cells):
-        flow, _ = evaluator.downward(block)
+        flow = evaluator.downward(block)
         log_values[block.rows] = block.values[-1]
         if len(probabilities):
             totals = np.zeros((len(probabilities), flow.shape[1]))

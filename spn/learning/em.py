@@ -98,8 +98,7 @@ def _expect(evaluator: Evaluator, rows: Rows) -> tuple[_Counts, float]:
     counts = _Counts(np.zeros(edges), [family.no_counts() for family, _ in evaluator.leaves])
     on_edges, log_values = np.zeros(len(plan.edges)), np.empty(len(rows.cells))
     for block in evaluator.upward(rows.cells):
-        flow, totals = evaluator.downward(block, rows.counts[block.rows])
-        on_edges += totals
+        flow = evaluator.downward(block, rows.counts[block.rows], on_edges)
         log_values[block.rows] = block.values[-1]
         for (family, uses), own in zip(evaluator.leaves, counts.leaves, strict=True):
             family.count(uses, block.cells, flow, own)

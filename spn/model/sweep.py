@@ -9,6 +9,7 @@ from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Floats
 from spn.base.elementary import exp, log
 from spn.model.circuit import LEAF, PRODUCT, Circuit
+from spn.model.dense import Dense, multiply_up
 
 ADD, MULTIPLY, MAX, MIN, LOG_ADD = range(5)
 
@@ -25,12 +26,15 @@ class Operators(NamedTuple):
 LOG_SUM = Operators(LOG_ADD, ADD, -math.inf, 0.0)
 
 
-def sweep(circuit: Circuit, values: Floats, operators: Operators, weight: Floats | None = None) -> None:
+def sweep(
+    circuit: Circuit, values: Floats, operators: Operators, weight: Floats | None = None, dense: Dense | None = None
+) -> None:
     """Fill `values[node, row]` for the sums and products of a sorted circuit, from the values of its leaves.
 
     `values` is the caller's workspace: a C-ordered float64 array, in which the caller has filled the leaves.
     `weight` has one semiring element an edge (a log, under `LOG_SUM`), which multiplies that child of a sum.
     Blocks of 64 to 1,024 rows are fastest, and a single row has a loop of its own.
+    Under `LOG_SUM`, a block goes through the `dense` layers as matrices.
     """
     if values.ndim != 2 or len(values) != len(circuit.kind):  # Kernels do not check bounds.
         raise ValueError("values needs one line for each node")
@@ -44,7 +48,7 @@ def sweep(circuit: Circuit, values: Floats, operators: Operators, weight: Floats
     if rows == 1:
         _sweep_row(circuit, values[:, 0], weight, add, multiply, float(zero), float(one), np.empty(256))
     elif add == LOG_ADD:
-        _sweep_logs(circuit, values, weight, np.empty(rows))
+        _sweep_logs(circuit, values, weight, dense, np.empty(rows))
     else:
         _sweep_block(circuit, values, weight, add, multiply, float(zero), float(one), np.empty(rows))
 
@@ -136,7 +140,7 @@ def _sweep_block(
 
 
 @kernel
-def _sweep_logs(circuit: Circuit, values: Floats, weight: Floats, total: Floats) -> None:
+def _sweep_logs(circuit: Circuit, values: Floats, weight: Floats, dense: Dense | None, total: Floats) -> None:
     kind, _, start, child = circuit
     rows = len(total)
     for node in range(len(kind)):
@@ -151,6 +155,11 @@ def _sweep_logs(circuit: Circuit, values: Floats, weight: Floats, total: Floats)
                 for row in range(rows):
                     out[row] += below[row]
             continue
+        if dense is not None:  # Numba compiles this only for a network that has layers.
+            if dense.height[node]:
+                multiply_up(circuit, dense, node, values)
+            if dense.is_multiplied[node]:
+                continue
         for row in range(rows):
             out[row], total[row] = -math.inf, 0.0
         for edge in range(start[node], start[node + 1]):
