@@ -112,14 +112,14 @@ def marginals_command(model: Path, given: list[str], evidence: Path | None, base
 @main.command()
 @_model
 @BASE
-@click.option("-o", "--output", type=PATH, required=True, help="A .json, .spn (USP text) or .maxspn file.")
+@click.option("-o", "--output", type=PATH, required=True, help="A .json, .npz, .spn (USP text) or .maxspn file.")
 @click.option(
     "--format",
-    type=click.Choice(["json", "usp", "maxspn"], case_sensitive=False),
+    type=click.Choice(["json", "npz", "usp", "maxspn"], case_sensitive=False),
     help="What to write, whatever the suffix.",
 )
 def convert(model: Path, base: int | None, output: Path, format: str | None) -> None:
-    """Write MODEL in another format. Only JSON keeps names and continuous leaves.
+    """Write MODEL in another format. Only JSON and .npz keep names and continuous leaves.
 
     A Bayesian or Markov network is compiled to a sum-product network.
     """

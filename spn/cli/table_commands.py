@@ -30,7 +30,7 @@ _CELLS_AT_ONCE = 2**20
 
 
 @main.command()
-@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="Always JSON; see spn convert.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="JSON, unless it is named .npz.")
 @learning_options
 @table_options
 def learn(path: Path, read: Read, output: Path, **options: Any) -> None:
@@ -40,7 +40,8 @@ def learn(path: Path, read: Read, output: Path, **options: Any) -> None:
     check_output(output, path)
     network, _ = learn_table(read(None).table, **options)
     with finishing():
-        save(network, output, "json")  # No other format keeps names and continuous columns.
+        # No other format keeps names and continuous columns.
+        save(network, output, "npz" if output.suffix.lower() == ".npz" else "json")
     counts = counted(len(network.variables), "variable"), counted(len(network.circuit.kind), "node")
     notice(f"Wrote {output}: {', '.join(counts)}.")
 

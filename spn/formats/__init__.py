@@ -1,4 +1,4 @@
-"""Model files: reading every format, told apart by content, and writing three of them."""
+"""Model files: reading every format, told apart by content, and writing four of them."""
 
 import re
 import warnings
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from padd.plumbing.files import replacing
 from spn.base.errors import InputError
 from spn.base.text import AnyPath, FileError, line_at, naming, quoted, read_bytes, to_text
-from spn.formats import blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
+from spn.formats import archive, blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
 from spn.formats.fields import parse_json
 from spn.formats.graphical import bif, hugin, markup, uai
 from spn.model.graphical import AnyModel
@@ -37,8 +37,13 @@ class Format(NamedTuple):
 
     recognises: Callable[[Source], bool]
     read: Callable[[Source], AnyModel]
-    write: Callable[[Network], Iterator[str]] | None = None
-    suffixes: tuple[str, ...] = ()  # Those that choose it for writing.
+
+
+class Writer(NamedTuple):
+    """A row of `WRITERS`."""
+
+    write: Callable[[Network, Path], None]
+    suffixes: tuple[str, ...]
     is_lossless: bool = False  # Otherwise it holds only discrete variables, without their names.
 
 
@@ -61,6 +66,8 @@ def load(path: AnyPath, *, base: int | None = None) -> AnyModel:
         raise InputError(f"{path}: this is a folder, and not a Libra model, which would hold spac.m")
     path = Path(path, "spac.m") if Path(path).is_dir() else Path(path)
     with naming(path):
+        if archive.is_archive(path) and base is None:  # It is read in place, and never as a whole.
+            return archive.read(path)
         if _XML.match(content := read_bytes(path)) and base is None:  # XML names its own encoding.
             return markup.read_xml(content)
         text = to_text(content)
@@ -91,6 +98,14 @@ def _starts(pattern: str) -> Callable[[Source], bool]:
     return lambda source: bool(re.compile(pattern, re.IGNORECASE).match(source.text, source.start))
 
 
+def _as_text(lines: Callable[[Network], Iterator[str]]) -> Callable[[Network, Path], None]:
+    def write(network: Network, path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(lines(network))
+
+    return write
+
+
 def _read_json(source: Source) -> Network:
     document = parse_json(source.text)
     if document.get("format") == native.FORMAT:
@@ -114,9 +129,9 @@ def _read_circuit(source: Source) -> Network:
 
 # The first row that recognises a file reads it.
 FORMATS = {
-    "json": Format(_starts(r"\{"), _read_json, native.write, (".json",), is_lossless=True),
+    "json": Format(_starts(r"\{"), _read_json),
     "nodes-edges": Format(_starts(r"\"?##NODES##"), lambda source: nodes_edges.read(source.text)),
-    "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit, maxspn.write, (".maxspn",)),
+    "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit),
     "uai": Format(_starts(r"(?:bayes|markov)\s"), lambda source: uai.read_uai(source.text)),
     "bif": Format(
         _starts(_REMARKS + r"(?:network|variable)\b[^{;,\n]*+\s*+\{"), lambda source: bif.read_bif(source.text)
@@ -133,9 +148,14 @@ FORMATS = {
     "usp": Format(
         _starts(r"(?:\d++\s++)?(?:[+*li]|indicator|categorical|gaussian)\s"),
         lambda source: usp.read(source.text, source.base),
-        usp.write,
-        (".spn", ".spn2l", ".usp"),
     ),
+}
+
+WRITERS = {
+    "json": Writer(_as_text(native.write), (".json",), is_lossless=True),
+    "npz": Writer(archive.write, (".npz",), is_lossless=True),
+    "usp": Writer(_as_text(usp.write), (".spn", ".spn2l", ".usp")),
+    "maxspn": Writer(_as_text(maxspn.write), (".maxspn",)),
 }
 
 # Files that people mistake for a network, by how they start.
@@ -153,28 +173,27 @@ _OTHER_KINDS = {
 
 
 def save(network: AnyModel, path: AnyPath, format: str | None = None) -> None:
-    """Write a network, whole or not at all, as `json`, `usp` or `maxspn`. By default the suffix chooses.
+    """Write a network, whole or not at all, as `json`, `npz`, `usp` or `maxspn`. By default the suffix chooses.
 
-    Only JSON is lossless. The others number the variables and states, with a `LossWarning` if they had names.
+    JSON and `npz` are lossless. The others number the variables and states, with a `LossWarning` if they had names.
     A graphical model is compiled to a sum-product network first.
 
     Raises:
         InputError: the format is unknown, or cannot hold the network's continuous leaves.
     """
-    writers = {name: row.write for name, row in FORMATS.items() if row.write}
-    suffixes = {suffix: name for name, row in FORMATS.items() for suffix in row.suffixes}
+    suffixes = {suffix: name for name, row in WRITERS.items() for suffix in row.suffixes}
     format = suffixes.get(Path(path).suffix.lower()) if format is None else format
-    if format not in writers:
-        known = f"name a format ({', '.join(writers)}) or use a suffix ({', '.join(suffixes)})"
+    if format not in WRITERS:
+        known = f"name a format ({', '.join(WRITERS)}) or use a suffix ({', '.join(suffixes)})"
         raise InputError(f"{path}: cannot tell what to write; {known}")
     if not isinstance(network, Network):
         from spn.compilers.elimination.networks import compile_network
 
         network = compile_network(network)
-    if not FORMATS[format].is_lossless:
+    if not WRITERS[format].is_lossless:
         _check_fit(network, path, format)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(writers[format](network))
+    with replacing(path) as scratch:
+        WRITERS[format].write(network, scratch)
 
 
 def _check_fit(network: Network, path: AnyPath, format: str) -> None:

@@ -194,10 +194,13 @@ def _variable(entry: dict[str, Any]) -> Variable:
 
 
 def _array_field(document: dict[str, Any], name: str, code: str, length: int) -> NDArray[Any]:
-    values = field(document, name, list)
+    """Return a list of the document, or an array of an archive, as whole numbers (`q`) or as floats (`d`)."""
+    values: Any = document[name] if isinstance(document.get(name), np.ndarray) else field(document, name, list)
     if len(values) != length:
         raise InputError(f"`{name}` has {len(values):,} entries, but the nodes need {length:,}")
     try:
+        if isinstance(values, np.ndarray):
+            return values.astype(code, casting="same_kind", copy=False)
         return np.asarray(array(code, values))
     except (TypeError, OverflowError):
         raise InputError(f"`{name}` must hold only {'whole ' * (code == 'q')}numbers") from None

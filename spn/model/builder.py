@@ -138,10 +138,8 @@ def assemble(
         raise InputError(f"the root {root} is not a node")
     _check_nodes(circuit, parameters, MAX_VARIABLES if variables is None else len(variables))
     order = children_first(circuit, root)
-    circuit, edges = reorder(circuit, order)
-    lengths = np.diff(parameters.table_start)[order]
-    numbers = parameters.table[spans(parameters.table_start[order], lengths)]
-    parameters = Parameters(parameters.weight[edges], offsets(lengths), numbers)
+    circuit, parameters = _in_order(circuit, parameters, order)
+    lengths, numbers = np.diff(parameters.table_start), parameters.table
     listing, places = _listed_variables(circuit, parameters)
     leaves = circuit.kind >= LEAF
     used, renumbered = np.unique(np.append(circuit.variable[leaves], narrow(numbers[places])), return_inverse=True)
@@ -166,6 +164,16 @@ def assemble(
         padded[spans(table_start[:-1], lengths)] = numbers
         parameters = Parameters(parameters.weight, table_start, padded)
     return Network(kept, circuit, parameters)
+
+
+def _in_order(circuit: Circuit, parameters: Parameters, order: Longs) -> tuple[Circuit, Parameters]:
+    """Return the nodes of `order`, with their variables and tables in new arrays. A saved network is in order."""
+    weight, table_start, table = parameters
+    if np.array_equal(order, np.arange(len(circuit.kind))):
+        return circuit._replace(variable=circuit.variable.copy()), parameters._replace(table=table.copy())
+    circuit, edges = reorder(circuit, order)
+    lengths = np.diff(table_start)[order]
+    return circuit, Parameters(weight[edges], offsets(lengths), table[spans(table_start[order], lengths)])
 
 
 def _listed_variables(circuit: Circuit, parameters: Parameters) -> tuple[Longs, Longs]:

@@ -46,14 +46,14 @@ def test_numpy_labels_are_saved_as_plain_ones(tmp_path):
 @pytest.mark.parametrize("name", writers.FORMATS)
 def test_random_networks_survive_each_format(tmp_path, name):
     for seed in range(25):
-        states = 4 if name in ("usp", "maxspn", "json") else 2
+        states = 4 if name in ("usp", "maxspn", "json", "npz") else 2
         nodes, sizes = naive.random_model(random.Random(seed), variables=1 + seed % 4, states=states)
         writers.save(naive.to_network(nodes), tmp_path / "model", name)
         expected = [naive.value(nodes, world) for world in np.ndindex(*sizes)]
         assert values(spn.load(tmp_path / "model")) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("suffix", ["json", "spn", "maxspn"])
+@pytest.mark.parametrize("suffix", ["json", "npz", "spn", "maxspn"])
 def test_convert(run, tmp_path, suffix):
     load(tmp_path, SAMPLES["psdd"])
     result = run("convert", tmp_path / "model", "-o", tmp_path / f"other.{suffix}")
@@ -77,7 +77,7 @@ def test_a_refused_conversion_leaves_the_old_file(run, tmp_path, name, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("suffix", ["json", "spn", "maxspn"])
+@pytest.mark.parametrize("suffix", ["json", "npz", "spn", "maxspn"])
 def test_a_file_that_we_wrote_is_refused_wherever_it_is_cut(tmp_path, suffix):
     path = tmp_path / f"model.{suffix}"
     spn.save(naive.to_network(naive.random_model(random.Random(3), variables=2)[0]), path)

@@ -52,7 +52,7 @@ def _jpc(network):
 
 _WRITERS = {"nodes-edges": _nodes_edges, "libra": _libra, "jpc": _jpc}
 
-FORMATS = ("usp", "maxspn", "json", *_WRITERS)
+FORMATS = ("usp", "maxspn", "json", "npz", *_WRITERS)
 
 
 def save(network, path, name):

@@ -1,0 +1,108 @@
+"""Our format as a NumPy `.npz` archive: the long columns are arrays, and the rest of the document is JSON."""
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from spn.base.errors import InputError
+from spn.base.text import MAX_FILE_BYTES, to_text
+from spn.formats import native
+from spn.formats.fields import field, items, parse_json
+from spn.model.network import Network
+
+_COLUMNS = "counts", "children", "weights", "leaf_variables", "leaf_values"
+_START = re.compile(rb"PK\x03\x04.{26}[^\0]*?\.npy", re.DOTALL)
+
+# A compressed archive may unpack to this many times its size, or to this many bytes if that is more.
+_MAX_EXPANSION, _ALWAYS_ALLOWED = 100, 2**25
+
+# What `zipfile` and NumPy raise on broken bytes. A wrong offset is an OSError, and a password a RuntimeError.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+)
+
+
+def is_archive(path: Path) -> bool:
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    with path.open("rb") as file:
+        return bool(_START.match(file.read(1000)))
+
+
+def write(network: Network, path: Path) -> None:
+    document = native.to_document(network)
+    columns = {entry: owner.pop(name) for entry, owner, name in _columns(document)}
+    text = json.dumps(document, default=np.ndarray.tolist).encode()
+    with path.open("wb") as file:  # Given a name, NumPy would add a suffix to it.
+        np.savez(file, document=np.frombuffer(text, dtype=np.uint8), **columns)
+
+
+def read(path: Path) -> Network:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(archive, path.stat().st_size)
+            document = _read_document(archive)
+    except InputError:
+        raise
+    except _DAMAGE:
+        raise InputError("this .npz file is damaged or cut short") from None
+    return native.read(document)
+
+
+def _columns(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Yield each column's entry in the archive, the part of the document that owns it, and its name there."""
+    members = items(field(document, "blend", dict), "members", dict) if "blend" in document else []
+    for prefix, owner in ("", document), *((f"member{number}/", own) for number, own in enumerate(members)):
+        yield from ((prefix + name, owner, name) for name in _COLUMNS)
+
+
+def _check_size(archive: zipfile.ZipFile, size: int) -> None:
+    """`zipfile` unpacks no more than an entry declares, as long as it is stored or deflated."""
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
+        raise InputError("this archive is not packed as NumPy packs them; only stored and deflated entries are read")
+    limit = max(size, _ALWAYS_ALLOWED, min(_MAX_EXPANSION * size, MAX_FILE_BYTES))
+    if (total := sum(entry.file_size for entry in archive.infolist())) > limit:
+        raise InputError(f"this archive unpacks to {total:,} bytes, past the limit of {limit:,} for a file of its size")
+
+
+def _read_document(archive: zipfile.ZipFile) -> dict[str, Any]:
+    is_ours = "document.npy" in archive.namelist()
+    document = parse_json(to_text(_read_array(archive, "document").tobytes())) if is_ours else {}
+    if document.get("format") != native.FORMAT:
+        raise InputError("this .npz file holds arrays, but not a network as `spn.save` writes it")
+    for entry, owner, name in _columns(document):
+        owner[name] = _read_array(archive, entry)
+    return document
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    try:
+        entry = archive.getinfo(f"{name}.npy")
+    except KeyError:
+        raise InputError(f"the array `{name}` is missing") from None
+    with archive.open(entry) as file:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        if len(shape) != 1 or dtype.kind not in "iuf":
+            raise InputError(f"`{name}` must be one row of numbers")
+        if shape[0] * dtype.itemsize != entry.file_size - file.tell():  # NumPy would allocate what the header says.
+            raise InputError(f"`{name}` declares {shape[0]:,} numbers, which is not what it holds")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
