@@ -71,7 +71,7 @@ class Truncator:
             if pieces:  # The new Gaussians are the first of their family, and each stands under one product.
                 [(leaves, lines)] = factors
                 is_new = leaves < len(self.nodes)
-                shares[leaves[is_new], block.rows] = evaluator.downward(block)[0][lines[is_new]]
+                shares[leaves[is_new], block.rows] = evaluator.downward(block)[lines[is_new]]
         weights = [shares[np.ix_(lines, piece.rows)] for lines, piece in pieces]
         with np.errstate(over="ignore", invalid="ignore"):
             for weight, (_, piece) in zip(weights, pieces, strict=True):
