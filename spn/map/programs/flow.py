@@ -96,16 +96,19 @@ def _add_leaves(
     slot = problem.slot_start[problem.circuit.variable[leaf]] + entry - problem.table_start[leaf]
     is_fork = np.bincount(leaf, minlength=len(node_flow)) > 1
     flow, is_split = node_flow[leaf], is_fork[leaf]
-    flow[is_split] = builder.add_columns(_names(builder, "s", is_split.sum()))
-    builder.add_objective(flow.tolist(), (problem.log_table[entry] - peaks[leaf]).tolist())
-    _add_equalities(builder, node_flow[is_fork], _ranks(is_fork)[leaf[is_split]], flow[is_split])
     # The flow into a joint state goes on to the state of each member.
     joint_flow = builder.add_columns(_names(builder, "j", problem.slot_start[-1] - len(indicators.column)))
     _, joint_slot, member_slot = tabulated.links()
     totals = np.append(np.arange(len(indicators.names)), joint_flow)
     row = np.append(indicators.column, len(indicators.names) + np.arange(len(joint_flow)))
-    parts = np.append(flow, totals[row[joint_slot]])
-    _add_equalities(builder, totals, row[np.append(slot, member_slot)], parts)
+    into = row[np.append(slot, member_slot)]
+    is_whole = is_split & (np.bincount(into)[row[slot]] == 1)  # All of a state's flow, which has a column already.
+    flow[is_whole] = totals[row[slot[is_whole]]]
+    flow[is_split & ~is_whole] = builder.add_columns(_names(builder, "s", (is_split & ~is_whole).sum()))
+    builder.add_objective(flow.tolist(), (problem.log_table[entry] - peaks[leaf]).tolist())
+    _add_equalities(builder, node_flow[is_fork], _ranks(is_fork)[leaf[is_split]], flow[is_split])
+    parts, is_total = np.append(flow, totals[row[joint_slot]]), ~np.isin(totals, flow[is_whole])
+    _add_equalities(builder, totals[is_total], _ranks(is_total)[into[is_total[into]]], parts[is_total[into]])
 
 
 def _tighten(tabulated: Tabulated, entropy: Longs, edge_flow: Longs, builder: milp.Builder, states: Longs) -> None:

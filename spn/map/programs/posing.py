@@ -54,13 +54,15 @@ def well_scaled(job: Job, plain: Posed, seconds: float = math.inf) -> tuple[Pose
     gap = plain.problem.log_upper[-1] - plain.log_value(plain.problem.guess)
     if gap < (_SMALL_GAP if len(plain.problem.log_weight) < _FEW_EDGES else _NO_GAP) or seconds <= 0:
         return plain, plain.problem.guess
+    restated, log_offset = with_multipliers(job, plain.problem) or (job, 0.0)
+    if posed := pose(restated, with_caps=True):
+        posed.problem.log_weight[-1] += log_offset
+        posed.problem.log_upper[-1] += log_offset
+    posed = posed or plain  # The multipliers can make every value underflow.
+    guess = max(plain.problem.guess, posed.problem.guess[: len(plain.problem.guess)], key=plain.log_value)
+    if posed.problem.log_upper[-1] - plain.log_value(guess) < _NO_GAP:
+        return posed, guess
     results = empty_results(1, 1, len(job.network.variables))
     by_search(LINEAR, job._replace(options=Options(time_limit=min(seconds / 4, _SEARCH_SECONDS))), None, results)
     found = [results.states[0, 0].astype(np.int64)] if results.log_value[0, 0] > -math.inf else []
-    guess = max([*found, plain.problem.guess], key=plain.log_value)
-    job, log_offset = with_multipliers(job, plain.problem) or (job, 0.0)
-    if (posed := pose(job, with_caps=True)) is None:  # The tilt has made every value underflow.
-        return plain, guess
-    posed.problem.log_weight[-1] += log_offset
-    posed.problem.log_upper[-1] += log_offset
-    return posed, guess
+    return posed, max([*found, guess], key=plain.log_value)

@@ -46,7 +46,10 @@ def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = F
         return None
     guess = domains.states.copy()
     if len(graph.nodes):
-        graph = _with_caps(graph, domains, ranking, work) if with_caps else graph
+        if with_caps:
+            graph = graph._replace(cap=np.empty(len(graph.nodes), np.complex128))
+            if _fill_caps(graph, domains, ranking, work):
+                guess = domains.states.copy()
         graph = _bound_nodes(graph, domains, work)
     upper = work.upper[: len(graph.nodes)]
     kind, variable, first, end = (graph.nodes[field] for field in ("kind", "variable", "first", "end"))
@@ -80,14 +83,17 @@ def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = F
     )
 
 
-def _with_caps(graph: Graph, domains: Domains, ranking: Ranking, work: Workspace) -> Graph:
-    """Find the sums' exact maxima by frontiers, and bound those that frontiers do not reach by short searches."""
+def _fill_caps(graph: Graph, domains: Domains, ranking: Ranking, work: Workspace) -> bool:
+    """Find the sums' exact maxima by frontiers, and bound those that frontiers do not reach by short searches.
+
+    Say whether frontiers reached the root. The domains then hold a best assignment.
+    """
     turn, work.budget.limit = min(_CAP_WORK_PER_EDGE * len(graph.child), _MOST_CAP_WORK), math.inf
-    graph = graph._replace(cap=np.empty(len(graph.nodes), np.complex128))
     thinning = Thinning(1, HUGE, work.budget.spent + turn)
-    if solve_by_frontiers(graph, thinning, graph.cap, False, domains, None, ranking, work) == HUGE:
-        cap_sums(graph, graph.cap != HUGE, turn, domains, ranking, work)
-    return graph
+    if solve_by_frontiers(graph, thinning, graph.cap, False, domains, None, ranking, work) != HUGE:
+        return True
+    cap_sums(graph, graph.cap != HUGE, turn, domains, ranking, work)
+    return False
 
 
 @kernel
