@@ -14,6 +14,7 @@ from .api.probabilities import conditional_means as conditional_means
 from .api.probabilities import log_probability as log_probability
 from .api.probabilities import marginals as marginals
 from .api.probabilities import sample as sample
+from .api.programs import to_factors as to_factors
 from .api.programs import to_milp as to_milp
 from .base.errors import InputError as InputError
 from .compilers.elimination.networks import compile_network as compile_network

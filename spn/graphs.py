@@ -1,5 +1,6 @@
 """Largest independent sets and cliques as MAP queries, by the reduction of Conaty, Mauá and de Campos."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,6 +16,7 @@ from spn.model.network import Network, Parameters
 
 MAX_VERTICES = 5_000  # The network has an edge for every pair of vertices.
 
+_LARGEST_POWER, _MOST_DENSITY = 13, 100  # Past these, a hard graph is too large, or has every edge that it may.
 _OFF, _ON, _EITHER = range(3)
 
 
@@ -64,6 +66,34 @@ def _pair(words: list[str], line: int, content: str) -> list[int]:
 def complement(graph: ArrayLike) -> Bools:
     """Return the graph of the missing edges. Its independent sets are the original's cliques."""
     return _undirected(~_undirected(graph))
+
+
+def hard_graph(cliques: int, *, a: float = 0.8, p: float = 0.25, r: float | None = None, seed: int = 0) -> Bools:
+    """Return a random graph of Ke Xu's model, whose largest independent set is hard to find and has `cliques` vertices.
+
+    With n for `cliques`, it has n disjoint cliques of `n**a` vertices. Then, `r * n * log(n)` times, two of them get
+    a share `p` of the edges between them, but never the one that joins two vertices of a hidden set.
+    By default `r` is at the threshold where such graphs are hardest, `-a / log(1 - p)`.
+
+    Raises:
+        InputError: a setting is out of range, or the graph would pass the limit on vertices.
+    """
+    if not (2 <= cliques <= MAX_VERTICES and 0 < a <= _LARGEST_POWER and 0 < p < 1):
+        raise InputError(f"a hard graph needs 2 cliques or more, 0 < a <= {_LARGEST_POWER} and 0 < p < 1")
+    size, r = round(cliques**a), -a / math.log1p(-p) if r is None else r
+    if cliques * size > MAX_VERTICES:
+        raise InputError(f"this graph would have {cliques * size:,} vertices, past the limit of {MAX_VERTICES:,}")
+    if not 0 <= r <= _MOST_DENSITY:
+        raise InputError(f"r must be from 0 to {_MOST_DENSITY}, not {r:g}")
+    rng = np.random.default_rng(seed)
+    hidden = rng.integers(size, size=cliques)
+    graph = np.kron(np.eye(cliques, dtype=np.bool_), np.ones((size, size), dtype=np.bool_))
+    for _ in range(round(r * cliques * math.log(cliques))):
+        first, second = rng.choice(cliques, 2, replace=False)
+        pairs = rng.choice(size * size - 1, min(round(p * size * size), size * size - 1), replace=False)
+        pairs += pairs >= hidden[first] * size + hidden[second]
+        graph[first * size + pairs // size, second * size + pairs % size] = True
+    return _undirected(graph)
 
 
 def independent_set_network(graph: ArrayLike) -> Network:

@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Iterable
 
 import milp
-from spn.constraints import Where, check_constraints, parse
-from spn.map.job import Job, Options
-from spn.map.programs.by_variable import ORDERINGS
-from spn.map.programs.export import Decoder, ProgramWarning, export
-from spn.map.solve import network_for_task
+from spn.constraints import Where, parse
+from spn.map.job import Job
+from spn.map.programs.by_variable import ORDERINGS, Factors
+from spn.map.programs.export import Decoder, ProgramWarning, export, export_factors, job_to_export
 from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
 
@@ -32,10 +31,34 @@ def to_milp(
     Raises:
         InputError: the task is wrong, or the formulation would pass its size limit.
     """
-    tasks, constraints = from_names(as_model(network), evidence, sum_out, maximize), parse(network, where)
-    check_constraints(network, tasks, constraints)
-    job = Job(network_for_task(network, tasks), tasks, constraints, Options())
-    program, decoder = export(job, formulation, ordering)
+    program, decoder = export(_named_task(network, evidence, sum_out, maximize, where), formulation, ordering)
     for message in decoder.warnings:
         warnings.warn(message, ProgramWarning, stacklevel=2)
     return program, decoder
+
+
+def to_factors(
+    network: AnyModel,
+    evidence: Evidence | None = None,
+    *,
+    sum_out: Iterable[str] = (),
+    maximize: Iterable[str] | None = None,
+    normal: bool = False,
+) -> Factors:
+    """Return the diagrams of the `by-variable` formulation, to order and eliminate yourself with `milp`.
+
+    The result is `(diagrams, choices, log_scale)`. Each maximised variable has a diagram over the selectors `y1`,
+    `y2`, ... of the sums above it, and then each sum has one for its weights. Each leaf is scaled to a peak of 1.
+    With `normal` it has a mass of 1, as in the thesis, which leaves a large network's optimum too small for a solver.
+
+    Raises:
+        InputError: the task is wrong, the evidence is impossible, or no ordering could give a program of usable size.
+    """
+    return export_factors(_named_task(network, evidence, sum_out, maximize, ()), normal)
+
+
+def _named_task(
+    network: AnyModel, evidence: Evidence | None, sum_out: Iterable[str], maximize: Iterable[str] | None, where: Where
+) -> Job:
+    tasks, constraints = from_names(as_model(network), evidence, sum_out, maximize), parse(network, where)
+    return job_to_export(network, tasks, constraints)

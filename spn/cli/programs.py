@@ -86,16 +86,11 @@ def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) 
 
 
 def _one_task(job: Job, number: int | None) -> "MapJob":
-    from spn.constraints import check_constraints
-    from spn.map.job import Job as MapJob
-    from spn.map.job import Options
-    from spn.map.solve import network_for_task
+    from spn.map.programs.export import job_to_export
 
     count = len(job.tasks.cells)
     if not count:
         raise InputError("the file holds no task")
     if (count > 1) if number is None else (number >= count):
         raise InputError(f"a program is for one task; choose it with --task, from 0 to {count - 1}")
-    chosen = job.tasks._replace(cells=job.tasks.cells[[number or 0]])
-    check_constraints(job.network, chosen, job.constraints)
-    return MapJob(network_for_task(job.network, chosen), chosen, job.constraints, Options())
+    return job_to_export(job.network, job.tasks._replace(cells=job.tasks.cells[[number or 0]]), job.constraints)

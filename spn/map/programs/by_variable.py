@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import milp
 import padd
-from spn.base.arrays import Bools, Floats, owners
+from spn.base.arrays import Bools, owners
 from spn.map.programs.limits import Size, count_binaries, limited
-from spn.map.programs.node_values import COUNT, LOG_MAX, below, forks, leaf_peaks, values_by_node
+from spn.map.programs.node_values import COUNT, LOG_MAX, below, by_leaf, forks, leaf_peaks, values_by_node
 from spn.map.programs.problem import Problem
 from spn.map.programs.tabulation import Tabulated
 from spn.map.programs.translation import Indicators, Translation
@@ -26,12 +26,18 @@ MAX_WIDTH = 4_000  # Summing out the selectors of `by-variable` takes time in th
 _SAMPLED_STEPS = 64
 
 
+class Factors(NamedTuple):
+    """At any choice, the diagrams' product, summed over their variables, is the network's value over the scale."""
+
+    diagrams: list[padd.Diagram]  # One for each maximised variable, and then one for each sum from the root down.
+    choices: list[list[str]]  # The parameters `NAME_STATE` of each maximised variable.
+    log_scale: float
+
+
 def by_variable_program(tabulated: Tabulated, indicators: Indicators, ordering: str) -> Translation:
     """Return an exact program for the network's value, with each leaf scaled to a peak of 1."""
-    binary = with_binary_sums(tabulated.source)
-    diagrams, log_scale = factors(binary, indicators, leaf_peaks(binary))
-    program = milp.eliminate(diagrams, milp.decompose(diagrams, ordering), indicators.groups())
-    return Translation(program, log_scale)
+    diagrams, choices, log_scale = factors(tabulated.source, indicators)
+    return Translation(milp.eliminate(diagrams, milp.decompose(diagrams, ordering), choices), log_scale)
 
 
 def with_binary_sums(problem: Problem) -> Problem:
@@ -54,13 +60,15 @@ def selectors(binary: Problem) -> dict[int, str]:
     return {node: f"y{number}" for number, node in enumerate(nodes[::-1].tolist(), 1)}
 
 
-def factors(binary: Problem, indicators: Indicators, log_divisors: Floats) -> tuple[list[padd.Diagram], float]:
-    """Return the diagrams of the variables and then of the sums, and the log of the scale that they lack.
+def factors(problem: Problem, indicators: Indicators, normal: bool = False) -> Factors:
+    """Return the diagrams, with each leaf divided by its peak or, if `normal`, by its mass.
 
-    Each leaf is divided by its divisor, and each sum's weights are made to add up to 1, so that summing
-    out the selector of a sum that is not reached changes nothing.
+    Each sum's weights are made to add up to 1, so that summing out the selector of a sum that is not reached
+    changes nothing.
     """
+    binary = with_binary_sums(problem)
     circuit, names = binary.circuit, selectors(binary)
+    log_divisors = by_leaf(binary, np.logaddexp) if normal else leaf_peaks(binary)
     scales = values_by_node(circuit, log_divisors, LOG_SUM, binary.log_weight)
     log_shares = binary.log_weight + scales[circuit.child] - scales[owners(circuit.start)]
     values = np.exp(binary.log_table - scales[owners(binary.table_start)]).tolist()
@@ -77,7 +85,7 @@ def factors(binary: Problem, indicators: Indicators, log_divisors: Floats) -> tu
         # If they add up to exactly 1, the leaves that this sum does not reach need not be rewritten.
         low, high = np.exp(log_shares[circuit.start[node] : circuit.start[node + 1]]).tolist()
         diagrams.append(padd.from_table(manager, [name], [low, 1 - low] if low < high else [1 - high, high]))
-    return diagrams, float(scales[-1])
+    return Factors(diagrams, indicators.groups(), float(scales[-1]))
 
 
 def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:
@@ -94,16 +102,21 @@ def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:
     return guards
 
 
+def least_size(binary: Problem) -> Size:
+    """Return the size that no ordering can avoid."""
+    circuit, ones = binary.circuit, np.ones(len(binary.circuit.kind))
+    # Every use of a leaf costs a column, and a sum keeps one open for each of its variables.
+    widths = values_by_node(circuit, ones, Operators(MAX, ADD, 0.0, 0.0))
+    least = max(values_by_node(circuit, ones, COUNT)[-1], widths[forks(circuit)].sum())
+    return limited(least, BY_VARIABLE_COLUMNS, (_nesting_depth(circuit), MAX_DEPTH, "nested choices"))
+
+
 def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
     """Count the leaves of the messages, which are one for each way to choose among the open sums."""
     problem, binary = tabulated.source, with_binary_sums(tabulated.source)
-    circuit, names = binary.circuit, selectors(binary)
-    ones = np.ones(len(circuit.kind))
-    # Every use of a leaf costs a column, and a sum keeps one open for each of its variables.
-    widths = values_by_node(circuit, ones, Operators(MAX, ADD, 0.0, 0.0))
-    least = max(values_by_node(circuit, ones, COUNT)[-1], widths[list(names)].sum())
-    if least > BY_VARIABLE_COLUMNS or not problem.maximized.any():
-        return limited(least, BY_VARIABLE_COLUMNS)
+    circuit, names, least = binary.circuit, selectors(binary), least_size(binary)
+    if not least.fits or not problem.maximized.any():
+        return least
     scopes = _scopes(circuit, names)
     path = milp.decompose([*scopes.values()], ordering)
     order = [index for cluster in path.clusters for index in cluster.factors]
@@ -113,8 +126,8 @@ def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
     last = values_by_node(circuit, step[circuit.variable], Operators(MAX, MAX, -math.inf, -math.inf))
     sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
     leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
-    others = (_nesting_depth(circuit), MAX_DEPTH, "nested choices"), (path.width, MAX_WIDTH, "choices open at once")
-    return limited(count_binaries(problem) + leaves * len(order), BY_VARIABLE_COLUMNS, *others)
+    columns = count_binaries(problem) + leaves * len(order)
+    return limited(columns, BY_VARIABLE_COLUMNS, (path.width, MAX_WIDTH, "choices open at once"))
 
 
 def _selections(circuit: Circuit, is_open: Bools) -> float:

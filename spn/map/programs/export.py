@@ -10,14 +10,18 @@ import numpy as np
 import milp
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
+from spn.constraints import Constraints, check_constraints
 from spn.map.answers import Answer
 from spn.map.check import evaluator_within, true_log_values
-from spn.map.job import Job
+from spn.map.job import Job, Options
+from spn.map.programs.by_variable import Factors, factors, least_size, with_binary_sums
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
 from spn.map.programs.posing import indicators_of, pose, well_scaled
 from spn.map.programs.tabulation import tabulate
 from spn.map.programs.translation import Indicators, Translation
-from spn.model.evidence import MAXIMIZE
+from spn.map.solve import network_for_task
+from spn.model.evidence import MAXIMIZE, Tasks
+from spn.model.graphical import AnyModel
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
 
@@ -52,8 +56,14 @@ class Decoder(NamedTuple):
         return replace(decode(self.job, solution), formulation=self.formulation)
 
 
+def job_to_export(model: AnyModel, task: Tasks, constraints: Constraints) -> Job:
+    """Check one task, and return it as a job on a network."""
+    check_constraints(model, task, constraints)
+    return Job(network_for_task(model, task), task, constraints, Options())
+
+
 def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:
-    """Do the work of `to_milp`, for a job of one task that is already checked."""
+    """Do the work of `to_milp`."""
     check_options(formulation, ordering)
     indicators, chosen = indicators_of(job), LOG
     if (plain := pose(job)) is None:
@@ -69,6 +79,15 @@ def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Dec
     comment = "\n".join((*_description(translation, chosen.name), *warnings, *_legend(indicators)))
     decoder = Decoder(job, chosen.name, not translation.tighten, translation.log_value, tuple(warnings))
     return replace(translation.program, comment=comment), decoder
+
+
+def export_factors(job: Job, normal: bool) -> Factors:
+    """Do the work of `to_factors`."""
+    if (plain := pose(job)) is None:
+        raise InputError("the evidence is impossible, so the network has no factors")
+    if excess := least_size(with_binary_sums(plain.problem)).excess:
+        raise InputError(f"under any ordering, these factors' program would have {excess}")
+    return factors(plain.problem, plain.indicators, normal)
 
 
 def decode(job: Job, values: Mapping[str, Any] | Sequence[float] | Floats) -> Answer:

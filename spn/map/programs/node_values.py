@@ -22,10 +22,14 @@ def values_by_node(circuit: Circuit, leaves: Floats, operators: Operators, weigh
 
 def leaf_peaks(problem: Problem) -> Floats:
     """Return, by node, the log of each leaf's largest value."""
-    peaks = np.zeros(len(problem.circuit.kind))
-    leaves = problem.circuit.kind >= LEAF
-    peaks[leaves] = np.maximum.reduceat(problem.log_table, problem.table_start[:-1][leaves])
-    return peaks
+    return by_leaf(problem, np.maximum)
+
+
+def by_leaf(problem: Problem, combine: np.ufunc) -> Floats:
+    """Return, by node, the logs of each leaf's values combined into one."""
+    logs, leaves = np.zeros(len(problem.circuit.kind)), problem.circuit.kind >= LEAF
+    logs[leaves] = combine.reduceat(problem.log_table, problem.table_start[:-1][leaves])
+    return logs
 
 
 def log_values(problem: Problem, states: Longs) -> Floats:
