@@ -1,12 +1,11 @@
 """Exporting and solving by MILP. Times are processor seconds, kernels compiled.
 
-python -m tests.benchmarks.translation [usp] [export] [chains] [zoo] [count] [--every N] [--formulation NAME]
+python -m tests.benchmarks.translation [export] [chains] [files] [usp] [zoo] [count] [--tasks START:STOP:STEP]
 """
 
 import argparse
 import functools
 import resource
-import signal
 import statistics
 import tempfile
 import warnings
@@ -20,39 +19,32 @@ from tests.shared_data import known_tasks
 from tests.spn.map.programs.networks import hidden_markov_chain
 
 SECONDS = 10.0
+MOST_FILE_COLUMNS = 2_000  # The outside solvers have no start, and a minute.
 
 load = functools.cache(spn.load)
 
 
-def within(seconds, function, *arguments, **keywords):
-    """Return the result and its processor time, or None once that passes `seconds`. A time limit counts wall time."""
-    signal.signal(signal.SIGPROF, signal.default_int_handler)
-
-    def call():
-        try:
-            signal.setitimer(signal.ITIMER_PROF, seconds)
-            return function(*arguments, **keywords)
-        except KeyboardInterrupt:
-            if signal.getitimer(signal.ITIMER_PROF)[0]:
-                raise
-            return None
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-
-    return timed(call)
+def warm_up():
+    """Compile every kernel that a translation may use, and load the solvers."""
+    graph = spn.graphs.independent_set_network(spn.graphs.hard_graph(15))
+    for solver in milp.SOLVERS:
+        spn.maximize(hidden_markov_chain(20, 3), method="milp", solver=solver)
+        for where in (), "x0 + x1 + x2 + x40 + x80 == 4":
+            spn.maximize(graph, where=where, method="milp", solver=solver, time_limit=0.5)
 
 
 def solved(name, tasks, **settings):
     """Return a row of the table: how many tasks are proven, in what time, and which stay open."""
     times, still_open = [], []
-    for number, task in enumerate(tasks):
+    for task in tasks:
         network = load(task.model)
-        answer, seconds = within(SECONDS, spn.maximize, network, **task.named(network.names), method="milp", **settings)
+        arguments = task.named(network.names) | settings
+        answer, seconds = timed(spn.maximize, network, **arguments, method="milp", time_limit=SECONDS)
         times.append(seconds)
-        if answer and answer.status == "optimal":
+        if answer.status == "optimal" and seconds <= SECONDS:
             assert abs(answer.log_value - task.log_value) < 1e-6, task
         else:
-            still_open.append(f"{task.model.name} ({number})")
+            still_open.append(f"{task.model.name} ({task.row.count('?')} variables)")
     proven = f"{len(tasks) - len(still_open)} of {len(tasks)}"
     return [name, proven, f"{statistics.median(times):.2f}", f"{sum(times):.1f}", ", ".join(still_open)]
 
@@ -62,57 +54,92 @@ def exported(task, path):
     with warnings.catch_warnings(action="ignore"):
         program, decode = spn.to_milp(network, **task.named(network.names))
     milp.write(program, path)
-    return decode.exact, bool(decode.warnings), program.columns
+    return program, decode
 
 
 def exports(tasks, folder):
-    facts, times = zip(*(timed(exported, task, folder / "program.lp") for task in tasks), strict=True)
-    exact, warned, columns = zip(*facts, strict=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    row = [len(tasks), sum(exact), sum(warned), f"{max(columns):,}", f"{statistics.median(times):.2f}"]
-    header = ["Tasks", "Exact", "With a warning", "Most columns", "Median seconds", "Most seconds", "Peak memory"]
-    print_table(header, [[*row, f"{max(times):.1f}", f"{peak} MB"]])
+    """A program's slack is the distance from the optimum up to the bound that scales it."""
+    exact, warned, columns, times, slacks = 0, 0, [], [], []
+    for task in tasks:
+        (program, decode), seconds = timed(exported, task, folder / "program.lp")
+        exact, warned = exact + decode.exact, warned + bool(decode.warnings)
+        columns.append(program.columns)
+        times.append(seconds)
+        if decode.formulation == "compact":
+            slacks.append(decode.log_value(program.floor / milp.RELATIVE_FLOOR) - task.log_value)
+    facts = {
+        "Exact programs": f"{exact} of {len(tasks)}",
+        "With a warning about their scale": warned,
+        "In the `compact` formulation": len(slacks),
+        "Of those, scaled by the optimum itself": sum(slack < 1e-6 for slack in slacks),
+        "Largest distance from the optimum to the scale": f"{max(slacks):.1f} nats",
+        "Columns: median, most": f"{statistics.median(columns):,.0f}, {max(columns):,}",
+        "Seconds: median, most": f"{statistics.median(times):.2f}, {max(times):.1f}",
+        "Peak memory of the process": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB",
+    }
+    print_table(["Exporting", ""], facts.items())
 
 
-def chains(folder):
-    """HiGHS's own program solves each file, at its defaults."""
-    rows = []
-    for steps, states in (14, 3), (14, 8), (30, 3), (60, 3):
-        network = hidden_markov_chain(steps, states)
-        program, decode = spn.to_milp(network)
-        milp.write(program, folder / "chain.lp")
-        (_, solution), seconds = timed(solve_file, folder / "chain.lp", "highs", clock=_time_of_children)
-        loss = spn.maximize(network).log_value - decode(milp.read_solution(solution, program.names)).log_value
-        rows.append(
-            [steps, states, program.columns, f"{seconds:.2f}", "yes" if loss < 1e-9 else f"{loss:.1g} nats off"]
-        )
-    print_table(["Steps", "Hidden states", "Columns", "Seconds", "Optimum found"], rows)
+def from_file(path, program, decode, solver):
+    """Return the log value of what a solver's own command finds at its defaults, and its seconds."""
+    (_, solution), seconds = timed(solve_file, path, solver, clock=_time_of_children)
+    return decode(milp.read_solution(solution, program.names)).log_value, seconds
 
 
 def _time_of_children():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
+def chains(folder):
+    rows = []
+    for steps, states in (14, 3), (14, 8), (30, 3), (60, 3):
+        network = hidden_markov_chain(steps, states)
+        program, decode = spn.to_milp(network)
+        milp.write(program, folder / "chain.lp")
+        found, seconds = from_file(folder / "chain.lp", program, decode, "highs")
+        loss = spn.maximize(network).log_value - found
+        verdict = "yes" if loss < 1e-9 else f"{loss:.1g} nats off"
+        rows.append([steps, states, program.columns, 3 * steps * (states + 1), f"{seconds:.2f}", verdict])
+    print_table(["Steps n", "Hidden states k", "Columns", "3n(k + 1)", "Seconds", "Optimum found"], rows)
+
+
+def files(tasks, folder):
+    """The solvers' default gap is 1e-4."""
+    runs, path = {"highs": [], "stable-cbc": []}, folder / "program.mps"
+    for task in tasks:
+        program, decode = exported(task, path)
+        for solver in runs if program.columns <= MOST_FILE_COLUMNS else ():
+            found, seconds = from_file(path, program, decode, solver)
+            runs[solver].append((task.log_value - found < 1e-4, seconds))
+    rows = [
+        [solver, f"{sum(right for right, _ in each)} of {len(each)}", f"{sum(seconds for _, seconds in each):.1f}"]
+        for solver, each in runs.items()
+    ]
+    print_table(["Solver", "Optimum found", "Total seconds"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["export", "chains", "usp", "zoo", "count"])
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth zoo task")
-    parser.add_argument("--formulation", default="auto")
+    parser.add_argument("parts", nargs="*", default=["export", "chains", "files", "usp", "zoo", "count"])
+    parser.add_argument("--tasks", default=":", metavar="START:STOP:STEP", help="a slice of the zoo tasks")
     options = parser.parse_args()
-    zoo, count, rows = known_tasks("zoo")[:: options.every], known_tasks("count"), []
-    for solver in milp.SOLVERS:  # Compiles and loads.
-        spn.maximize(hidden_markov_chain(20, 3), method="milp", solver=solver)
-        spn.maximize(load(count[3].model), **count[3].arguments, method="milp", solver=solver, time_limit=0.5)
+    zoo = known_tasks("zoo")[slice(*(int(end) if end else None for end in options.tasks.split(":")))]
+    rows = []
+    warm_up()
     with tempfile.TemporaryDirectory() as folder:
         if "export" in options.parts:
             exports(zoo, Path(folder))
         if "chains" in options.parts:
             chains(Path(folder))
+        if "files" in options.parts:
+            files(zoo, Path(folder))
     if "usp" in options.parts:
         rows += [solved(f"`usp`, {solver}", known_tasks("usp"), solver=solver) for solver in milp.SOLVERS]
-    for name, tasks in ("zoo", zoo), ("count", count):
-        if name in options.parts:
-            rows.append(solved(f"`{name}`", tasks, formulation=options.formulation))
+    rows += [
+        solved(f"`{name}`", zoo if name == "zoo" else known_tasks(name))
+        for name in ("zoo", "count")
+        if name in options.parts
+    ]
     if rows:
         print_table(["Suite", "Proven", "Median seconds", "Total seconds", "Left open"], rows)
 

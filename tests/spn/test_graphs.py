@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+import milp
 import spn
 from spn import graphs
 
@@ -53,3 +54,32 @@ def test_broken_files(text, message, tmp_path):
 def test_a_known_clique(data):
     graph = graphs.complement(graphs.read_graph(data / "models/dimacs/johnson8-2-4.clq"))
     assert len(graphs.independent_set(graph, spn.maximize(graphs.independent_set_network(graph)).assignment)) == 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hard_graph_hides_one_vertex_of_each_clique(seed):
+    graph = graphs.hard_graph(5, seed=seed)
+    assert graph.shape == (20, 20)
+    assert all(graph[at : at + 4, at : at + 4].sum() == 12 for at in range(0, 20, 4))
+    picks = list(itertools.product(*np.arange(20).reshape(5, 4)))
+    assert 1 <= sum(not graph[np.ix_(pick, pick)].any() for pick in picks) <= len(picks) // 20
+
+
+def test_a_hard_graph_past_the_vertices_where_the_thesis_failed():
+    graph = graphs.hard_graph(12)
+    program, decode = spn.to_milp(graphs.independent_set_network(graph))
+    result = milp.solve(program)
+    assert (len(graph), result.status, len(graphs.independent_set(graph, decode(result).assignment))) == (
+        84,
+        "optimal",
+        12,
+    )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"cliques": 1}, {"cliques": 10**400}, {"cliques": 200}, {"a": 1e9}, {"p": 1}, {"r": math.inf}, {"r": math.nan}],
+)
+def test_a_hard_graph_out_of_range(settings):
+    with pytest.raises(spn.InputError):
+        graphs.hard_graph(**{"cliques": 5} | settings)

@@ -43,7 +43,7 @@ def test_random_dags_at_every_assignment(seed, joint_states, monkeypatch):
         assert math.exp(decode.log_value(objective)) == expected
 
 
-@pytest.mark.parametrize(("steps", "hidden"), [(5, 2), (5, 3), (12, 3), (14, 8), (200, 4)])
+@pytest.mark.parametrize(("steps", "hidden"), [(3, 4), (5, 2), (5, 3), (8, 1), (12, 3), (14, 8), (200, 4)])
 def test_a_chain_takes_linear_size(steps, hidden):
     network = hidden_markov_chain(steps, hidden)
     program, decode = spn.to_milp(network)

@@ -1,6 +1,8 @@
 """Chapter 4 of the thesis, step by step. Its X1 and X2 are x0 and x1 here."""
 
 import itertools
+import math
+import random
 
 import numpy as np
 import pytest
@@ -8,10 +10,8 @@ import pytest
 import milp
 import padd
 import spn
-from spn.map.programs import by_variable
-from spn.map.programs.problem import Problem
-from spn.map.programs.translation import Indicators
-from tests.spn.map.programs.networks import thesis_example
+from tests import naive
+from tests.spn.map.programs.networks import hidden_chain, mixture, thesis_example
 
 CHOICES = [["x0_0", "x0_1"], ["x1_0", "x1_1"]]
 
@@ -19,21 +19,8 @@ CHOICES = [["x0_0", "x0_1"], ["x1_0", "x1_1"]]
 @pytest.fixture(scope="module")
 def factors():
     """A1 and A2, summed against the choices of X1 and X2, and the weights of Y1 and Y2, all unscaled."""
-    network = spn.normalize(spn.binarize(thesis_example()))
-    weight, table_start, table = network.parameters
-    zeros, everything = np.zeros(len(network.circuit.kind)), np.ones(2, dtype=bool)
-    problem = Problem(
-        network.circuit,
-        np.log(weight),
-        table_start,
-        np.log(table),
-        zeros,
-        zeros > 0,
-        network.slot_start,
-        everything,
-        None,
-    )
-    diagrams, log_scale = by_variable.factors(problem, Indicators(network.variables, everything), zeros)
+    diagrams, choices, log_scale = spn.to_factors(thesis_example(), normal=True)
+    assert choices == CHOICES
     assert log_scale == pytest.approx(0)
     return diagrams
 
@@ -74,3 +61,25 @@ def test_the_messages_and_the_optimum(factors, solver):
     ):
         fixed = program.with_row({f"x0_{a}": 1, f"x1_{b}": 1}, lower=2)
         assert milp.solve(fixed, solver).objective == pytest.approx(np.dot(mu, weights) / 7)
+
+
+@pytest.mark.parametrize("normal", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_factors_of_any_task_multiply_to_its_values(seed, normal):
+    rng = random.Random(seed)
+    nodes, sizes = naive.random_model(rng, variables=4, states=3, zeros=0, smallest=0.1)
+    row = naive.random_row(rng, sizes)
+    diagrams, choices, log_scale = spn.to_factors(naive.to_network(nodes), **naive.arguments(row), normal=normal)
+    product = padd.product(diagrams or [padd.Manager().constant(1)])
+    total = padd.marginalize(product, {name for each in diagrams for name in padd.support(each)})
+    for states, value in naive.answers(nodes, sizes, row).items():
+        chosen = {group[state] for group, state in zip(choices, states, strict=True)}
+        point = {name: int(name in chosen) for name in padd.parameters(total)}
+        assert padd.evaluate(total, point) * math.exp(log_scale) == pytest.approx(value)
+
+
+def test_factors_that_cannot_be_had():
+    with pytest.raises(spn.InputError, match="the evidence is impossible"):
+        spn.to_factors(mixture((1, 0.0, 0.5)), {"x0": 1})
+    with pytest.raises(spn.InputError, match=r"under any ordering, .* past the limit of 200,000"):
+        spn.to_factors(hidden_chain(40))
