@@ -22,6 +22,9 @@ from .constraints import var as var
 from .formats import LossWarning as LossWarning
 from .formats import load as load
 from .formats import save as save
+from .formats.converters.cirkit_layers import from_cirkit as from_cirkit
+from .formats.converters.pyjuice_nodes import from_pyjuice as from_pyjuice
+from .formats.converters.spflow_modules import from_spflow as from_spflow
 from .formats.drawing import draw as draw
 from .formats.graphical.libraries import from_pgmpy as from_pgmpy
 from .formats.graphical.libraries import from_pyagrum as from_pyagrum

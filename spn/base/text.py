@@ -18,9 +18,18 @@ MAX_FILE_BYTES = 2**31
 _BYTES_AT_ONCE = 2**20
 
 _REBUILD = "Load it in the library that saved it, and write it as text or JSON or pass its nodes to spn.Builder"
+_CONVERT = 'If you trust it, convert it in Python: spn.save({}, "model.npz")'
+_FROM_PYJUICE = _CONVERT.format("spn.from_pyjuice(pyjuice.load(FILE))")
+_FROM_SPFLOW = _CONVERT.format('spn.from_spflow(pickle.load(open(FILE, "rb")))')
+_FROM_ANY = (
+    "If you trust it, load it into its model in Python, pass that to spn.from_cirkit, spn.from_pyjuice or "
+    'spn.from_spflow, and spn.save the result as "model.npz". DeeProb-kit and SPFlow 0.x can write JSON instead'
+)
 _BINARY_KINDS = {
-    rb"\x80[\x02-\x05]": f"a Python pickle, which can run code. {_REBUILD}",
-    rb"PK\x03\x04.{26}[^\0]*?data\.pkl": f"a PyTorch file, whose pickle can run code. {_REBUILD}",
+    rb"\x80[\x02-\x05].*?num_node_(?:blocks|groups)": f"a PyJuice pickle, which can run code. {_FROM_PYJUICE}",
+    rb"\x80[\x02-\x05].*?spflow\.": f"an SPFlow pickle, which can run code. {_FROM_SPFLOW}",
+    rb"\x80[\x02-\x05]": f"a Python pickle, which can run code. {_FROM_ANY}",
+    rb"PK\x03\x04.{26}[^\0]*?data\.pkl": f"a PyTorch file, whose pickle can run code. {_FROM_ANY}",
     rb"PK\x03\x04": "a zip archive, such as a spreadsheet or an .npz file, not text; unpack it, or export it as text",
     rb"PAR1[\0-\x1f]": "a Parquet table, where a text file is needed",
     rb"\x93NUMPY": "a NumPy array, where a text file is needed",

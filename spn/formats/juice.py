@@ -6,6 +6,7 @@ import numpy as np
 
 from spn.base.arrays import Longs, spans
 from spn.formats import blocks
+from spn.formats.binomials import binomial_probabilities
 from spn.formats.records import Records, read_records
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.network import Network
@@ -88,12 +89,10 @@ def _binomials(leaves: Records) -> blocks.Block:
     block = blocks.indicators(leaves.whole(0, "id"), leaves.line, _variables(leaves), trials)
     if not len(trials):
         return block
-    from scipy.special import gammaln, xlog1py, xlogy
-
-    n, p = np.repeat(trials, trials + 1), np.repeat(np.exp(log_p), trials + 1)
-    k = spans(np.zeros_like(trials), trials + 1)
-    log_ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    return block._replace(table=np.exp(log_ways + xlogy(k, p) + xlog1py(n - k, -p)))
+    with np.errstate(divide="ignore"):
+        logs = np.repeat(log_p, trials + 1), np.repeat(np.log(-np.expm1(log_p)), trials + 1)
+    successes = spans(np.zeros_like(trials), trials + 1)
+    return block._replace(table=binomial_probabilities(np.repeat(trials, trials + 1), successes, *logs))
 
 
 def _gaussians(leaves: Records) -> blocks.Block:

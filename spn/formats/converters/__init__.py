@@ -1,0 +1,1 @@
+"""Networks from the objects of libraries that train circuits on tensors. None of these files imports torch."""
