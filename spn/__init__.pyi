@@ -16,6 +16,8 @@ from .api.probabilities import marginals as marginals
 from .api.probabilities import sample as sample
 from .api.programs import to_factors as to_factors
 from .api.programs import to_milp as to_milp
+from .api.repair import repair as repair
+from .api.repair import surprise as surprise
 from .base.errors import InputError as InputError
 from .compilers.elimination.networks import compile_network as compile_network
 from .constraints import var as var

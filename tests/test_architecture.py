@@ -17,6 +17,7 @@ LAYERS = [
     {"compilers"},
     {"inference", "constraints", "tables"},
     {"map", "learning", "formats"},
+    {"editing"},
     {"api", "semirings", "graphs"},
     {"cli"},
 ]

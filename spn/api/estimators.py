@@ -15,9 +15,10 @@ from spn.api.frames import as_table, is_frame, selected, with_changes
 from spn.api.probabilities import sample
 from spn.base.arrays import Bools, Floats
 from spn.constraints import parse
+from spn.editing.completing import fill_within_rules
 from spn.inference.evaluator import Evaluator
 from spn.learning.settings import AUTO
-from spn.map.filling import TIME_LIMIT, Method, fill
+from spn.map.filling import TIME_LIMIT, Method
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import Change, changes
 from spn.tables.encoding import encode, holds_entry, warn_of_rows
@@ -167,7 +168,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
         cells, _ = encode(network.variables, table, self.columns_)
         is_missing = ~holds_entry(table, self.columns_)
         method = Method(self.rule, parse(network, self.where), self.time_limit)
-        fills = fill(network, cells, is_missing, method)
+        fills = fill_within_rules(network, cells, is_missing, method)
         if fills.were_stopped:
             raise KeyboardInterrupt
         failed = np.flatnonzero((np.isnan(fills.cells) & is_missing).any(axis=1)).tolist()

@@ -12,6 +12,7 @@ from spn.api.frames import as_table
 from spn.api.known import read_table
 from spn.base.errors import InputError
 from spn.base.progress import Report
+from spn.constraints import Where, listed
 from spn.learning.em import Schedule, distinct_rows, improve
 from spn.learning.natures import find_domains
 from spn.learning.settings import Settings
@@ -25,7 +26,9 @@ from spn.tables.kinds import ASKED, CONTINUOUS, DISCRETE, IGNORE, Types, classif
 from spn.tables.matching import Sources
 
 
-def learn(table: TableLike, *, types: Types = None, report: Report | None = None, **settings: Any) -> Network:
+def learn(
+    table: TableLike, *, types: Types = None, where: Where = (), report: Report | None = None, **settings: Any
+) -> Network:
     """Learn a network of mass 1 from a DataFrame or an array, whose cells may be missing.
 
     The same table and settings give the same network. A `TableWarning` names each column that is left out,
@@ -34,6 +37,7 @@ def learn(table: TableLike, *, types: Types = None, report: Report | None = None
     Args:
         types: `discrete`, `continuous`, `ignore` or a list of states, by column name or for all columns.
             `column_types` shows the guesses that this overrides.
+        where: rules that true rows keep. The cells of a broken one are left out, and what they determine is added.
         report: is told the share of the work that is done, and a remark.
         settings: `structure` (`auto`, `learnspn`, `hclt` or `chow-liu`), `seed`, `smoothing`, `min_rows`, `trees`,
             `hidden_states` and `em_steps`.
@@ -41,19 +45,30 @@ def learn(table: TableLike, *, types: Types = None, report: Report | None = None
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
-    return learn_columns(as_table(table), types, settings, report or silent)[0]
+    return learn_columns(as_table(table), types, settings, report or silent, where=where)[0]
 
 
 def learn_columns(
-    table: Table, types: Types, settings: Mapping[str, Any], report: Report = silent, warns_of_rows: bool = True
+    table: Table,
+    types: Types,
+    settings: Mapping[str, Any],
+    report: Report = silent,
+    warns_of_rows: bool = True,
+    where: Where = (),
 ) -> tuple[Network, Sources]:
     """As `learn`. Also return the column of each variable."""
     known = [field.name for field in fields(Settings)]
     for name in settings.keys() - set(known):
         raise InputError(f"there is no setting {name}; the settings are types, {', '.join(known)}")
     chosen = Settings(**settings)
-    variables, sources = choose_variables(table, types)
-    cells, faults = encode(variables, table, sources)
+    if where := listed(where):
+        from spn.editing.preparing import encode_trusted, kinds_under_rules  # These bring the search with them.
+
+        variables, sources = choose_variables(table, kinds_under_rules(table, types, where))
+        cells, faults = encode_trusted(variables, table, sources, where)
+    else:
+        variables, sources = choose_variables(table, types)
+        cells, faults = encode(variables, table, sources)
     if warns_of_rows:
         warn_of_rows(table, faults, "taken as missing")
     return train(variables, cells, chosen, report), sources

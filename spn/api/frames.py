@@ -83,6 +83,11 @@ def like(table: TableLike, values: NDArray[Any], names: Sequence[Any]) -> Any:
     return pd.DataFrame(values, index=table.index, columns=list(names))
 
 
+def row_labels(table: TableLike, rows: NDArray[Any]) -> NDArray[Any]:
+    """Return what the table calls the rows at these positions: pandas has an index."""
+    return np.asarray(table.index[rows]) if _is_pandas(table) else rows
+
+
 def in_library(columns: Mapping[Any, NDArray[Any]], library: Any) -> Any:
     import narwhals.stable.v2 as nw
 

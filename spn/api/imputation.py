@@ -12,16 +12,20 @@ from spn.api.frames import as_table, with_changes, with_columns
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
-from spn.constraints import Where, parse
+from spn.constraints import Where, listed, parse
+from spn.editing.completing import fill_within_rules
+from spn.editing.conflicts import smallest_conflicts
+from spn.editing.editor import Editor
+from spn.editing.preparing import decimal_places, encode_exactly
+from spn.editing.redrawing import CHAINED, Redrawer
 from spn.learning.settings import Settings
-from spn.map.filling import CAUSES, TIME_LIMIT, Fills, Method, check_method, fill
-from spn.map.redrawing import within_rules
+from spn.map.filling import CAUSES, TIME_LIMIT, Fills, Method, check_method
 from spn.model.graphical import AnyModel, as_model
 from spn.model.naming import Names
 from spn.model.network import Model
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import changes
-from spn.tables.encoding import encode, warn_of_rows
+from spn.tables.encoding import ROWS_LISTED, encode, warn_of_rows
 from spn.tables.kinds import Types
 from spn.tables.matching import Sources, match
 
@@ -84,7 +88,7 @@ def impute(
         network, table = None, network
     elif network is None or table is None:
         raise InputError("call impute(table), or impute(network, table)")
-    network, columns, sources = _modelled(network, table, types, seed)
+    network, columns, sources = model_table(network, table, types, seed, where := listed(where))
     method = Method(rule, parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
     fills = fill_table(network, columns, sources, method)
     result = with_changes(table, changes(columns, network, sources, fills.cells))
@@ -125,7 +129,7 @@ def impute_many(
     if not isinstance(count, Integral) or not 1 <= count <= MAX_IMPUTATIONS:
         raise InputError(f"call impute_many(table, count), with a whole count from 1 to {MAX_IMPUTATIONS:,}")
     refits, copies = network is None, []
-    network, columns, sources = _modelled(network, table, types, seed)
+    network, columns, sources = model_table(network, table, types, seed, where := listed(where))
     method = Method("joint", parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
     try:
         for fills in draw_tables(network, columns, sources, method, count, seed, refits):
@@ -135,11 +139,13 @@ def impute_many(
     return copies
 
 
-def _modelled(network: AnyModel | None, table: TableLike, types: Types, seed: int) -> tuple[AnyModel, Table, Sources]:
+def model_table(
+    network: AnyModel | None, table: TableLike, types: Types, seed: int, where: Where
+) -> tuple[AnyModel, Table, Sources]:
     """Return the network, which is learned if there is none, the table's columns, and the column of each variable."""
     if network is None:
         columns = as_table(table)
-        network, sources = learn_columns(columns, types, {"seed": seed}, warns_of_rows=False)
+        network, sources = learn_columns(columns, types, {"seed": seed}, warns_of_rows=False, where=where)
         return network, columns, sources
     if types is not None:
         raise InputError("a network is used as it is, so `types` does not go with it")
@@ -176,8 +182,10 @@ def fill_table(
     """Fill every row that can be filled, and warn of the others. Ctrl-C is as in `fill`."""
     gaps = _find_gaps(network, table, sources, method, takes_empty_rows=False)
     absent = [variable for variable, source in enumerate(sources) if source is None]
-    fills = _for_all_rows(gaps, fill(network, gaps.cells[gaps.is_chosen], gaps.wanted, method, report, absent), method)
-    _warn(table, gaps, fills, method)
+    method = method._replace(places=decimal_places(table, sources))
+    chosen = fill_within_rules(network, gaps.cells[gaps.is_chosen], gaps.wanted, method, report, absent)
+    fills = _for_all_rows(gaps, chosen)
+    _warn(network, table, gaps, fills, method)
     return fills
 
 
@@ -190,39 +198,53 @@ def draw_tables(
     check_method(method)
     gaps = _find_gaps(network, table, sources, method, takes_empty_rows=True)
     cells, random = gaps.cells[gaps.is_chosen], np.random.default_rng(Settings(seed=seed).seed)
-    for turn, drawn in enumerate(completions(network, cells, count, random, refits, method.jobs)):
-        fills = _for_all_rows(gaps, within_rules(network, cells, drawn, gaps.wanted, method, random), method)
+    method, is_gap = method._replace(places=decimal_places(table, sources)), np.isnan(cells) & gaps.wanted
+    redrawer = Redrawer(network, cells, method, random)
+    for turn, drawn in enumerate(completions(network, redrawer.known, count, random, refits, method.jobs)):
+        status = redrawer.mend(np.arange(len(cells)), drawn)
+        status[(status == "filled") & ~is_gap.any(axis=1)] = "complete"
+        fills = _for_all_rows(gaps, Fills(np.where(is_gap, drawn, np.nan), status, np.full(len(cells), np.nan)))
         if not turn:
-            _warn(table, gaps, fills, method)
+            _warn(network, table, gaps, fills, method)
         yield fills
 
 
 def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Method, takes_empty_rows: bool) -> _Gaps:
-    cells, faults = encode(network.variables, table, sources)
+    cells, faults = (encode_exactly if method.constraints.tests_numbers else encode)(network.variables, table, sources)
     is_chosen = np.asarray(~np.isnan(cells).all(axis=1) | takes_empty_rows)
     for column in table.columns:
         is_chosen |= column.known[column.codes]
     is_chosen[list(faults)] = False
     wanted = np.array([source is not None for source in sources])
-    wanted[list(set(method.kept) - set(method.constraints.variables))] = False  # A constraint needs some state.
+    wanted[list(method.kept)] = False
     return _Gaps(cells, faults, is_chosen, wanted)
 
 
-def _for_all_rows(gaps: _Gaps, chosen: Fills, method: Method) -> Fills:
+def _for_all_rows(gaps: _Gaps, chosen: Fills) -> Fills:
     rows = len(gaps.cells)
     fills = Fills(np.full(gaps.cells.shape, np.nan), np.full(rows, "empty", dtype=object), np.full(rows, np.nan))
     fills.cells[gaps.is_chosen], fills.status[gaps.is_chosen], fills.probability[gaps.is_chosen] = chosen
-    fills.cells[:, list(method.kept)], fills.status[list(gaps.faults)] = np.nan, "unseen"
+    fills.status[list(gaps.faults)] = "unseen"
     return fills
 
 
-def _warn(table: Table, gaps: _Gaps, fills: Fills, method: Method) -> None:
+def _warn(network: AnyModel, table: Table, gaps: _Gaps, fills: Fills, method: Method) -> None:
     faults, causes = dict(gaps.faults), dict(CAUSES)
-    if method.constraints.variables:
+    if method.constraints.restrict:
         causes["infeasible"] = "no row of positive probability has these known cells and meets the constraints"
     for name, cause in causes.items():
         faults |= dict.fromkeys(np.flatnonzero(fills.status == name).tolist(), cause)
+    rows = np.flatnonzero(fills.status == "infeasible")[:ROWS_LISTED]
+    if method.constraints.restrict and len(rows) and not fills.were_stopped:
+        editor = Editor(network, method)
+        for row, own in zip(
+            rows.tolist(), smallest_conflicts(editor.rules, gaps.cells[rows], editor.columns), strict=True
+        ):
+            if own:
+                faults[row] = f"no row with these known cells meets the constraints: {editor.rules.listed(own)}"
     warn_of_rows(table, faults, "left as it is")
+    chained = np.flatnonzero(fills.status == CHAINED).tolist()
+    warn_of_rows(table, dict.fromkeys(chained, "hardly any draw keeps the rules"), "drawn by a Markov chain")
     if method.rule == "joint":
         unproven = np.flatnonzero(fills.status == "feasible").tolist()
         cause = "time ran out, or a number is far out of range"

@@ -5,7 +5,7 @@ states or numbers, and NaN and None are unknown. In place of a table, `{name: st
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +16,7 @@ from spn.api.known import UNSEEN, Known, read_known, read_table
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
+from spn.constraints import Where, parse
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
 from spn.inference.sampling import draw
@@ -119,6 +120,7 @@ def sample(
     count: int = 1,
     evidence: Evidence | TableLike | None = None,
     *,
+    where: Where = (),
     seed: int | np.random.Generator | None = None,
     unseen: str = "warn",
 ) -> Any:
@@ -128,8 +130,10 @@ def sample(
     column for each variable. It is of the table's type, and else a pandas DataFrame. A table's cell that is not a state
     stays as it is and says nothing of the others, unless `unseen` is `error`.
 
+    Every row keeps the constraints in `where`. Those that break one are drawn again.
+
     Raises:
-        InputError: the evidence names an unknown variable or state, or has probability 0.
+        InputError: the evidence names an unknown variable or state, has probability 0, or breaks a constraint.
     """
     evidence = {} if evidence is None else evidence
     known = read_known(as_model(network), evidence, unseen, _WITHOUT_IMPOSSIBLE)
@@ -140,7 +144,7 @@ def sample(
         random = np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"the seed is a whole number from 0 up, or a NumPy generator, not {seed!r}") from None
-    samples = draw(evaluator_of(known.network), known.cells, count, random)
+    samples = sampler(known, where, random)(count)
     columns = all_labels(known.network, samples)
     for position, rows, entries, _ in known.unseen():
         columns[position] = columns[position].astype(np.result_type(columns[position], entries))
@@ -148,3 +152,13 @@ def sample(
     if isinstance(evidence, Mapping) or is_frame(evidence):
         return new_frame(dict(zip(known.network.names, columns, strict=True)), evidence)
     return np.column_stack(columns)
+
+
+def sampler(known: Known, where: Where, random: np.random.Generator) -> Callable[[int], Floats]:
+    """Return the function that draws so many completions of each known row."""
+    if not (constraints := parse(known.network, where)).restrict:
+        return lambda count: draw(evaluator_of(known.network), known.cells, count, random)
+    from spn.editing.redrawing import Redrawer  # It brings the search with it.
+    from spn.map.filling import Method
+
+    return Redrawer(known.network, known.cells, Method(constraints=constraints), random).sample

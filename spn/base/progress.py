@@ -3,3 +3,8 @@
 from collections.abc import Callable
 
 Report = Callable[[float, str], None]  # Is told the share of the work that is done, and a remark.
+
+
+def part_of(report: Report, first: float, size: float) -> Report:
+    """Return the report of a part of the work, which starts at the share `first`."""
+    return lambda share, remark: report(first + size * share, remark)

@@ -1,6 +1,5 @@
 """`spn impute`."""
 
-import warnings
 from collections import Counter
 from contextlib import suppress
 from itertools import starmap
@@ -18,9 +17,9 @@ from spn.cli.table_options import (
     Read,
     check_output,
     counted,
-    learn_table,
     learning_options,
-    match_table,
+    read_with_model,
+    search_options,
     table_options,
 )
 from spn.cli.terminal import notice, progress_bar
@@ -52,9 +51,7 @@ if TYPE_CHECKING:
     help="Write M tables of random draws, one under another, for multiple imputation.",
 )
 @click.option("--details", is_flag=True, help="Add each row's probability and status as two more columns.")
-@click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row.")
-@click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all.")
-@click.option("--scheduler", metavar="ADDRESS", help="Share the search among the workers of a Dask cluster.")
+@search_options
 @BY_POSITION
 @learning_options
 @table_options
@@ -83,7 +80,6 @@ def impute(
     from spn.api.imputation import kept_variables
     from spn.cli.table_files import EXCEL, format_of
     from spn.constraints import parse
-    from spn.formats import load
     from spn.map.filling import Method
 
     if multiple and (details or rule != "joint"):
@@ -91,17 +87,7 @@ def impute(
     # A workbook is written anew from what its library can read, so it must not replace the only copy.
     # Nor must several tables, in which nothing shows where the gaps were.
     check_output(output, model, *where_file, path if multiple or format_of(output) == EXCEL else None)
-    network: AnyModel
-    if model is None:
-        source = read(None)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Filling names the same rows.
-            network, sources = learn_table(source.table, **options)
-    elif any(value not in (None, ()) for name, value in options.items() if name != "seed"):
-        raise InputError("--model is used as it is, so the options for learning do not go with it")
-    else:
-        network = load(model)
-        source = read(network)
-        sources = match_table(network, source.table, by_position)
+    source, network, sources = read_with_model(read, model, by_position, [*where, *where_file], options)
     kept = kept_variables(source.table, sources, keep)
     method = Method(rule, parse(network, where, where_file), time_limit, jobs, kept, scheduler)
     if multiple:
@@ -124,7 +110,7 @@ def _fill_table(
         raise KeyboardInterrupt  # There is no work to keep, and the old file may hold some.
     with finishing():
         extra = detail_columns(source.table, fills) if details else {}
-        write_filled(output, source, network, sources, fills.cells, extra)
+        write_filled(output, source, network, sources, fills.cells, extra, method.constraints.variables)
         notice(_tally(fills))
     if fills.were_stopped:
         raise KeyboardInterrupt
@@ -162,7 +148,9 @@ def _draw_tables(
     if drawn:
         with finishing():
             [name] = free_names(source.table, "imputation")
-            write_stacked(output, source, network, sources, starmap(spread_out, drawn), name)
+            write_stacked(
+                output, source, network, sources, starmap(spread_out, drawn), name, method.constraints.variables
+            )
             notice(_tally(fills, f" of each of {counted(len(drawn), 'table')}"))
     if len(drawn) < count:
         raise KeyboardInterrupt

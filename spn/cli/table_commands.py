@@ -9,7 +9,7 @@ import click
 
 from spn.base.errors import InputError
 from spn.cli.group import finishing, main
-from spn.cli.options import PATH, parse_given
+from spn.cli.options import PATH, WHERE_FILE, parse_given
 from spn.cli.table_options import (
     BY_POSITION,
     OUTPUT,
@@ -31,14 +31,16 @@ _CELLS_AT_ONCE = 2**20
 
 @main.command()
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="JSON, unless it is named .npz.")
+@click.option("--where", multiple=True, metavar="RULE", help="Learn nothing from the cells that break this.")
+@WHERE_FILE
 @learning_options
 @table_options
-def learn(path: Path, read: Read, output: Path, **options: Any) -> None:
+def learn(path: Path, read: Read, output: Path, where: list[str], where_file: list[Path], **options: Any) -> None:
     """Learn a network from a table, whose cells may be missing."""
     from spn.formats import save
 
-    check_output(output, path)
-    network, _ = learn_table(read(None).table, **options)
+    check_output(output, path, *where_file)
+    network, _ = learn_table(read(None).table, [*where, *where_file], **options)
     with finishing():
         # No other format keeps names and continuous columns.
         save(network, output, "npz" if output.suffix.lower() == ".npz" else "json")
@@ -83,35 +85,49 @@ def score(model: Path, path: Path, read: Read, raw: bool, unseen: str, by_positi
 @click.argument("model", type=PATH)
 @click.option("-n", "count", type=click.IntRange(min=0), default=1, help="The number of rows.")
 @click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states.")
+@click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every row must meet.")
+@WHERE_FILE
 @click.option("--seed", type=click.IntRange(min=0), help="Makes the rows repeatable.")
 @click.option("--no-header", is_flag=True, help="Leave out the names of the columns.")
 @OUTPUT
-def sample(model: Path, count: int, given: list[str], seed: int | None, no_header: bool, output: Path | None) -> None:
+def sample(
+    model: Path,
+    count: int,
+    given: list[str],
+    where: list[str],
+    where_file: list[Path],
+    seed: int | None,
+    no_header: bool,
+    output: Path | None,
+) -> None:
     """Draw rows from a network, as comma-separated text or in the format of the output's ending."""
     import numpy as np
 
     from spn.api.known import read_known
-    from spn.api.probabilities import MAX_SAMPLED_CELLS
+    from spn.api.probabilities import MAX_SAMPLED_CELLS, sampler
     from spn.cli.table_files import TEXT, format_of, write_columns, write_text
     from spn.formats import load
-    from spn.inference.evaluators import evaluator_of
-    from spn.inference.sampling import draw
     from spn.tables.decoding import all_labels
     from spn.tables.writing import new_rows
 
-    check_output(output, model)
+    check_output(output, model, *where_file)
     network = load(model)
-    network, evidence, *_ = read_known(network, parse_given(network, given), "error")
-    evaluator, random = evaluator_of(network), np.random.default_rng(seed)
-    draw(evaluator, evidence, 0, random)  # Impossible evidence is refused before the header is written.
+    known = read_known(network, parse_given(network, given), "error")
+    network, evidence, draw = (
+        known.network,
+        known.cells,
+        sampler(known, [*where, *where_file], np.random.default_rng(seed)),
+    )
     step = max(1, _CELLS_AT_ONCE // len(network.variables))
+    first = draw(min(step, count))  # Impossible evidence is refused before the header is written.
     with progress_bar("Sampling") as report:
 
         def blocks() -> Iterable["Floats"]:
-            for done in range(0, count, step):
-                if done and (output or not sys.stdout.isatty()):
+            yield from [first] * bool(count)
+            for done in range(step, count, step):
+                if output or not sys.stdout.isatty():
                     report(done / count, "")
-                yield draw(evaluator, evidence, min(step, count - done), random)
+                yield draw(min(step, count - done))
 
         if format_of(output) == TEXT:
             write_text(output, new_rows(network, blocks(), header=not no_header))

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import importlib.util
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -86,11 +86,15 @@ def write_filled(
     sources: Sources,
     fills: Floats,
     extra: Mapping[str, NDArray[Any]],
+    exact: Collection[int],
 ) -> None:
-    """Write a table again with its fills and any extra columns. In its own format, all else stays as it was."""
+    """Write a table again with its fills and any extra columns. In its own format, all else stays as it was.
+
+    Text rounds the numbers, except those of the `exact` variables.
+    """
     name, written = format_of(output), changes(source.table, network, sources, fills)
     if isinstance(source, Sheet) and name == TEXT:
-        write_text(output, filled_lines(source, network, sources, fills, extra), source.encoding)
+        write_text(output, filled_lines(source, network, sources, fills, extra, exact), source.encoding)
     elif output and isinstance(source, workbooks.Worksheet) and name == EXCEL:
         with replacing(output) as scratch:
             workbooks.write_filled(scratch, source, written, extra)
@@ -102,13 +106,19 @@ def write_filled(
 
 
 def write_stacked(
-    output: Path | None, source: TableFile, network: Model, sources: Sources, fills: Iterable[Floats], label: str
+    output: Path | None,
+    source: TableFile,
+    network: Model,
+    sources: Sources,
+    fills: Iterable[Floats],
+    label: str,
+    exact: Collection[int],
 ) -> None:
     """Write a table's rows once for each of `fills`, after a first column `label` that counts those from 1."""
     name, table = format_of(output), source.table
     written = (changes(table, network, sources, own) for own in fills)
     if isinstance(source, Sheet) and name == TEXT:
-        write_text(output, stacked_lines(source, network, sources, fills, label), source.encoding)
+        write_text(output, stacked_lines(source, network, sources, fills, label, exact), source.encoding)
     elif output and isinstance(source, Parquet) and name == PARQUET:
         import pyarrow
 

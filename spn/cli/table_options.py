@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from spn.learning.settings import STRUCTURES
 
 if TYPE_CHECKING:
     from spn.cli.table_files import TableFile
+    from spn.model.graphical import AnyModel
     from spn.model.network import Model, Network
     from spn.model.variables import Variable
     from spn.tables.columns import Table
@@ -46,6 +48,11 @@ _LEARNING_OPTIONS = (
     click.option("--trees", type=int, help="Average this many networks: more accurate, and slower."),
     click.option("--hidden-states", type=int, help="Behind each column of hclt. The default is 16."),
     click.option("--em-steps", type=int, help="The most steps of EM."),
+)
+_SEARCH_OPTIONS = (
+    click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row."),
+    click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all."),
+    click.option("--scheduler", metavar="ADDRESS", help="Share the search among the workers of a Dask cluster."),
 )
 OUTPUT = click.option("-o", "--output", type=PATH, help="Text, .gz, .xlsx or .parquet. The default is standard output.")
 BY_POSITION = click.option("--by-position", is_flag=True, help="Take the columns in order, whatever their names.")
@@ -83,7 +90,29 @@ def learning_options(command: Command) -> Command:
     return with_options(_LEARNING_OPTIONS, command)
 
 
-def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple["Network", "Sources"]:
+def search_options(command: Command) -> Command:
+    return with_options(_SEARCH_OPTIONS, command)
+
+
+def read_with_model(
+    read: Read, model: Path | None, by_position: bool, where: Sequence[str | Path], options: dict[str, Any]
+) -> tuple["TableFile", "AnyModel", "Sources"]:
+    """Return the table, its model, which is learned if there is none, and the column of each variable."""
+    from spn.formats import load
+
+    if model is None:
+        source = read(None)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The command names the same rows.
+            return source, *learn_table(source.table, where, **options)
+    if any(value not in (None, ()) for name, value in options.items() if name != "seed"):
+        raise InputError("--model is used as it is, so the options for learning do not go with it")
+    source = read(network := load(model))
+    return source, network, match_table(network, source.table, by_position)
+
+
+def learn_table(
+    table: "Table", where: Sequence[str | Path], types: tuple[str, ...], **options: Any
+) -> tuple["Network", "Sources"]:
     """Say what type each column has, and learn. Also return the column of each variable."""
     from spn.api.fitting import learn
     from spn.tables.kinds import ASKED, classify, modelled
@@ -93,7 +122,12 @@ def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple
             raise InputError(f"--type takes COLUMN=TYPE, not {item}")
     wanted = {name: kind.strip().lower() for name, _, kind in (item.rpartition("=") for item in types)}
     everywhere = dict.fromkeys((column.name for column in table.columns), wanted.pop("*")) if "*" in wanted else {}
-    listed = kinds = classify(table, everywhere | wanted)
+    if where:
+        from spn.editing.preparing import kinds_under_rules
+
+    listed = kinds = (
+        kinds_under_rules(table, everywhere | wanted, where) if where else classify(table, everywhere | wanted)
+    )
     if sources := modelled(kinds):
         notice("Columns (change one with --type COLUMN=discrete, continuous or ignore):")
         if len(kinds) > _COLUMNS_LISTED:  # The commonest type is summed up in one line.
@@ -106,7 +140,7 @@ def learn_table(table: "Table", types: tuple[str, ...], **options: Any) -> tuple
         kinds = [kind._replace(remark=ASKED, merged="") for kind in kinds]  # `learn` need not say it all again.
     settings = {name: value for name, value in options.items() if value is not None}
     with progress_bar("Learning") as report:
-        network = learn(table, types=kinds, report=report, **settings)
+        network = learn(table, types=kinds, where=where, report=report, **settings)
     tell_of_scores(network)
     return network, sources
 

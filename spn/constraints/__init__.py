@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from os import PathLike
-from typing import TypeGuard
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from spn.constraints.syntax import Expression, var
 from spn.model.evidence import Tasks
 from spn.model.network import Model
 
-__all__ = ["Constraints", "Expression", "Where", "check_constraints", "parse", "var"]
+__all__ = ["Constraints", "Expression", "Where", "check_constraints", "for_task", "listed", "parse", "var"]
 
-Where = str | Expression | Iterable[str | Expression] | None
+Source = str | Expression | PathLike[str]  # A path is a file of constraints.
+Where = Source | Iterable[Source] | None
 
 
 def parse(network: Model, where: Where, files: Iterable[str | PathLike[str]] = ()) -> Constraints:
@@ -23,29 +24,19 @@ def parse(network: Model, where: Where, files: Iterable[str | PathLike[str]] = (
     Raises:
         InputError: a constraint has a syntax error, names an unknown variable or state, or is past a limit.
     """
-    items = [] if where is None else list(where) if _is_many(where) else [where]
-    paths = [files] if isinstance(files, str | PathLike) else list(files)
-    if not items and not paths:
+    items = [*listed(where), *map(Path, [files] if isinstance(files, str | PathLike) else files)]
+    if not items:
         return Constraints()
-    from spn.base.text import reading
-    from spn.constraints.compiler import Compiler
+    from spn.constraints.collector import collect
 
-    compiler = Compiler(network)
-    for item in items:
-        if isinstance(item, str):
-            compiler.add_text(item)
-        elif isinstance(item, Expression):
-            compiler.add(item)
-        else:
-            raise InputError(f"a constraint is text or is built from spn.var, not a {type(item).__name__}")
-    for path in paths:
-        with reading(path) as text:
-            compiler.add_text(text, is_file=True)
-    return compiler.result()
+    return collect(network, items)
 
 
-def _is_many(where: object) -> TypeGuard[Iterable[str | Expression]]:
-    return isinstance(where, Iterable) and not isinstance(where, str | Expression)
+def listed(where: Where) -> list[Source]:
+    """Return constraints as a list, which can be read more than once."""
+    if where is None:
+        return []
+    return list(where) if isinstance(where, Iterable) and not isinstance(where, str | Expression) else [where]
 
 
 def check_constraints(network: Model, tasks: Tasks, constraints: Constraints) -> None:
@@ -57,4 +48,20 @@ def check_constraints(network: Model, tasks: Tasks, constraints: Constraints) ->
     if constraints.variables:
         for _, at in np.argwhere(np.isnan(tasks.cells[:, constraints.variables]))[:1]:
             name = network.names[constraints.variables[at]]
-            raise InputError(f"a constraint mentions {name}, which is summed out; maximise it or give its state")
+            advice = "maximise it or give its state" if network.sizes[constraints.variables[at]] else "give its number"
+            raise InputError(f"a constraint mentions {name}, which is summed out; {advice}")
+
+
+def for_task(network: Model, tasks: Tasks, constraints: Constraints) -> Constraints:
+    """Return what the constraints ask of the states of the only task, given its numbers.
+
+    Raises:
+        InputError: as `check_constraints`.
+    """
+    check_constraints(network, tasks, constraints)
+    if not constraints.tests_numbers:
+        return constraints
+    from spn.constraints.substitution import for_given_numbers
+
+    [(_, on_states)] = for_given_numbers(constraints, tasks.cells)
+    return on_states

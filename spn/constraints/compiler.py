@@ -1,51 +1,34 @@
-"""From the user's constraints to rows and automata."""
+"""From conditions on states to rows and automata."""
 
 import numpy as np
 
-from spn.base.errors import InputError
-from spn.base.text import FileError
-from spn.constraints.conditions import FALSE, Between, Condition, Gate, Test, Total
+from spn.base.arrays import Longs
+from spn.constraints.conditions import FALSE, Between, Condition, Gate, Test, Total, conjuncts
 from spn.constraints.forms import Automaton, Constraints, Row
 from spn.constraints.logic import to_automaton
-from spn.constraints.meaning import Reader
-from spn.constraints.syntax import Expression, PlacedError
-from spn.model.network import Model
 
 _CONTRADICTION = Row(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), 1, 1)
-_CONTEXT = 60  # Characters shown on each side of a fault.
 
 
 class Compiler:
-    """Collects constraints on one network. Whatever is linear becomes a row, and the rest an automaton."""
+    """Collects conditions on states. Whatever is linear becomes a row, and the rest an automaton."""
 
-    def __init__(self, network: Model) -> None:
-        self._slot_start = network.slot_start
-        self._reader = Reader(network)
+    def __init__(self, slot_start: Longs) -> None:
+        self._slot_start = slot_start
         self._rows: dict[bytes, Row] = {}
         self._automata: list[Automaton] = []
 
-    def add_text(self, text: str, *, is_file: bool = False) -> None:
-        """Add a constraint for each line that is not blank or a comment."""
-        from spn.constraints.grammar import read
-
-        for number, line in enumerate(text.split("\n"), 1):
-            if line.strip() and not line.lstrip().startswith("#"):
-                try:
-                    self.add(read(line))
-                except InputError as error:
-                    cause = _pointed(line, error)
-                    raise FileError(number, cause) if is_file else InputError(cause) from None
-
-    def add(self, expression: Expression) -> None:
-        whole = self._reader.condition(expression)
-        for condition in whole.parts if isinstance(whole, Gate) and whole.operator == "&" else [whole]:
-            self._add_condition(condition)
+    def add(self, *conditions: Condition) -> "Compiler":
+        for whole in conditions:
+            for condition in conjuncts(whole):
+                self._add_condition(condition)
+        return self
 
     def result(self) -> Constraints:
         rows = tuple(self._rows.values())
         if any(row.lower > row.upper for row in rows) or b"" in self._rows:
-            return Constraints((_CONTRADICTION,), (), tuple(sorted(self._reader.mentioned)))
-        return Constraints(rows, tuple(self._automata), tuple(sorted(self._reader.mentioned)))
+            return Constraints((_CONTRADICTION,))
+        return Constraints(rows, tuple(self._automata))
 
     def _add_condition(self, condition: Condition) -> None:
         if isinstance(condition, Gate) and condition.operator == "|":
@@ -89,13 +72,3 @@ def _as_count(clause: Gate) -> Condition:
     for part in clause.parts:
         total.add_condition(part, 1)
     return total.compared(">=")
-
-
-def _pointed(line: str, error: InputError) -> str:
-    """Return the cause, then the constraint, then a mark under the place of the fault."""
-    place = error.place if isinstance(error, PlacedError) else None
-    start = max((place or 0) - _CONTEXT, 0)
-    shown = "".join(c if c.isprintable() else " " for c in line[start : (place or 0) + _CONTEXT])
-    if place is None:
-        return f"{error}\n    {shown}"
-    return f"column {place + 1}: {error}\n    {shown}\n    {' ' * (place - start)}^"

@@ -1,7 +1,7 @@
 """What a constraint says of a network's states, once its names are gone, and exact linear arithmetic."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -73,6 +73,23 @@ def opposite(condition: Condition) -> Condition:
     return gate("|" if condition.operator == "&" else "&", map(opposite, condition.parts))
 
 
+def variables_of(condition: Condition) -> Iterator[int]:
+    """Yield each variable as often as it is written."""
+    if isinstance(condition, Test):
+        yield condition.variable
+    elif isinstance(condition, Gate):
+        for part in condition.parts:
+            yield from variables_of(part)
+    else:
+        yield from condition.terms
+        for part, _ in condition.parts:
+            yield from variables_of(part)
+
+
+def conjuncts(condition: Condition) -> tuple[Condition, ...]:
+    return condition.parts if isinstance(condition, Gate) and condition.operator == "&" else (condition,)
+
+
 class Total:
     """A linear expression that is being added up."""
 
@@ -80,6 +97,7 @@ class Total:
         self.constant: Number = 0
         self.terms: dict[int, list[Number]] = {}
         self.parts: list[tuple[Condition, Number]] = []
+        self.numbers: dict[int, Number] = {}  # The coefficients of continuous variables. See `relations`.
 
     def add_values(self, variable: int, values: Iterable[Number], factor: Number) -> None:
         added = [factor * value if value else 0 for value in values]
@@ -95,7 +113,7 @@ class Total:
             self.parts.append((condition, factor))
 
     def compared(self, relation: str, place: int | None = None) -> Condition:
-        """Return the condition `self RELATION 0`, in whole numbers."""
+        """Return the condition `self RELATION 0`, in whole numbers. No continuous variable may count."""
         if relation in ("<", ">", "!="):
             return opposite(self.compared({"<": ">=", ">": "<=", "!=": "=="}[relation], place))
         # Measured from each variable's first state, equal rows look equal and have a larger common divisor.

@@ -1,8 +1,11 @@
 """Constraints as plain data over slots, in the two forms that the search and the MILP both take."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spn.base.arrays import Longs
+
+if TYPE_CHECKING:
+    from spn.constraints.rules import Rules
 
 
 class Row(NamedTuple):
@@ -31,13 +34,21 @@ class Automaton(NamedTuple):
 
 
 class Constraints(NamedTuple):
-    """All of these must hold. A plain contradiction is a row without slots whose limits exclude 0."""
+    """All of these must hold. A plain contradiction is a row without slots whose limits exclude 0.
+
+    The rows and automata lack whatever tests a continuous variable, until `for_given_numbers` adds it.
+    """
 
     rows: tuple[Row, ...] = ()
     automata: tuple[Automaton, ...] = ()
     variables: tuple[int, ...] = ()  # Every variable that the user's text mentions.
+    rules: "Rules | None" = None  # All of them, one by one.
+
+    @property
+    def tests_numbers(self) -> bool:
+        return self.rules is not None and bool(self.rules.relations)
 
     @property
     def restrict(self) -> bool:
         """Whether any is left to enforce. One that always holds only mentions its variables."""
-        return bool(self.rows or self.automata)
+        return bool(self.rows or self.automata) or self.tests_numbers

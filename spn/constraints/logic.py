@@ -1,7 +1,7 @@
 """Conditions that are not linear: a 0/1 diagram of `padd` first, and from it an automaton over slots."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ import padd
 from padd.plumbing.folding import balanced_fold
 from spn.base.arrays import Longs
 from spn.base.errors import InputError
-from spn.constraints.conditions import Between, Condition, Gate, Test
+from spn.constraints.conditions import Between, Condition, Test, variables_of
 from spn.constraints.forms import Automaton
 
 MAX_NODES = 200_000
@@ -28,25 +28,13 @@ def to_automaton(condition: Condition, slot_start: Longs) -> Automaton | bool:
     """
     manager = padd.Manager(node_limit=_MAX_HELD)
     # Variables are ordered as the user wrote them, which tends to keep related ones together.
-    for variable in dict.fromkeys(_variables(condition)):
+    for variable in dict.fromkeys(variables_of(condition)):
         manager.categorical(str(variable), int(slot_start[variable + 1] - slot_start[variable]))
     try:
         return _layered(_diagram(manager, condition), slot_start)
     except padd.LimitError:
         cause = f"needs more than the limit of {MAX_NODES:,} nodes or {MAX_ARCS:,} arcs"
         raise InputError(f"this formula {cause}; split it, or write it as linear rows") from None
-
-
-def _variables(condition: Condition) -> Iterator[int]:
-    if isinstance(condition, Test):
-        yield condition.variable
-    elif isinstance(condition, Gate):
-        for part in condition.parts:
-            yield from _variables(part)
-    else:
-        yield from condition.terms
-        for part, _ in condition.parts:
-            yield from _variables(part)
 
 
 def _diagram(manager: padd.Manager, condition: Condition) -> padd.Diagram:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from spn.base.errors import InputError
 from spn.constraints.conditions import FALSE, TRUE, Condition, Test, Total, gate, opposite
+from spn.constraints.relations import Relations
 from spn.constraints.syntax import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
 from spn.model.network import Model
 from spn.model.variables import State
@@ -27,6 +28,7 @@ class Reader:
     def __init__(self, network: Model) -> None:
         self._network = network
         self.mentioned: set[int] = set()
+        self.relations = Relations(len(network.variables))
 
     def condition(self, expression: Expression, depth: int = 0) -> Condition:
         operator, operands = expression.operator, expression.operands
@@ -45,7 +47,7 @@ class Reader:
         if operator in ("==", "!=") and (same := self._equality(*operands)):
             return same if operator == "==" else opposite(same)
         if operator in _RELATIONS:
-            return self._total(operands[0], operands[1], depth).compared(operator, expression.place)
+            return self.relations.compare(self._total(operands[0], operands[1], depth), operator, expression.place)
         if operator in _NAMES:
             return self._flag(expression)
         if operator == "number" and operands[0] in (0, 1):
@@ -69,7 +71,10 @@ class Reader:
                     total.add_condition(self.condition(counted, depth + 1), factor)
             elif part.operator in _NAMES and self._constant(part) is None:
                 variable = self._variable(part)
-                total.add_values(variable, self._values(variable, part), factor)
+                if self._network.sizes[variable]:
+                    total.add_values(variable, self._values(variable, part), factor)
+                else:
+                    total.numbers[variable] = total.numbers.get(variable, 0) + factor
             else:
                 total.add_condition(self.condition(part, depth + 1), factor)
         return total
@@ -80,6 +85,8 @@ class Reader:
             return constant
         variable = self._variable(name)
         values = self._numbers(variable)
+        if not self._network.sizes[variable]:
+            raise PlacedError(f"{name.operands[0]} is a number; compare it, as in `... > 0`", name.place)
         if values is None or not set(values) <= {0, 1}:
             found = self._network.variables[variable]
             cause = f"{found.name} is not true or false; test it for one of its states ({found.listed()})"
@@ -95,10 +102,16 @@ class Reader:
         if self._find(left) is None:
             return None
         variable, other = self._variable(left), self._find(right)
+        if not self._network.sizes[variable] or (
+            other is not None and not self._network.sizes[other] and self._find_state(variable, right) is None
+        ):
+            return None
         is_state = right.operator != "variable" and self._find_state(variable, right) is not None
         if is_state and other not in (None, variable) and right.operator == "word":
             word = right.operands[0]
             raise PlacedError(f'{word} is both a state and a variable; write "{word}" or `{word}`', right.place)
+        if other is not None and not self._network.sizes[other] and right.operator == "variable":
+            return None
         if other is not None and not is_state:
             return self._same_label(variable, self._variable(right))
         if right.operator == "number" and not is_state and self._numbers(variable) is not None:
@@ -118,11 +131,15 @@ class Reader:
         total.add_values(second, [-1 if match is None else match for match in matches], -1)
         return total.compared("==")
 
-    def _membership(self, subject: Expression, labels: Sequence[Expression]) -> Test:
+    def _membership(self, subject: Expression, labels: Sequence[Expression]) -> Condition:
         if subject.operator not in _NAMES:
             raise PlacedError("only a variable can be tested for its states", subject.place)
         variable = self._variable(subject)
         found = self._network.variables[variable]
+        if not found.states:
+            for label in (label for label in labels if label.operator != "number"):
+                raise PlacedError(found.lacks(label.operands[0]), label.place)
+            return gate("|", [self.condition(Expression("==", subject, label, place=label.place)) for label in labels])
         marks = [False] * len(found.states)
         for label in labels:
             state = self._find_state(variable, label)
@@ -154,8 +171,6 @@ class Reader:
             variable = self._network.index(name.operands[0])
         except InputError as error:
             raise PlacedError(str(error), name.place) from None
-        if not self._network.variables[variable].states:
-            raise PlacedError(f"{name.operands[0]} is continuous, and cannot be constrained", name.place)
         self.mentioned.add(variable)
         return variable
 

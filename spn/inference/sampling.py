@@ -36,8 +36,9 @@ def draw(evaluator: AnyEvaluator, cells: Floats, count: int, random: np.random.G
             sources = np.arange(first, first + len(out)) // count - block.rows.start
             visited = np.full(len(plan.circuit.kind), -1)
             bundles, rows = np.empty((2, out.size), dtype=np.int64)  # A sample has at most a bundle for each cell.
+            seed = int(random.integers(2**32))  # Numba runs Python to take a generator, where Ctrl-C would crash it.
             size = _choose_bundles(
-                plan.circuit, evaluator.log_weight, block.values, sources, stack, visited, random, bundles, rows
+                plan.circuit, evaluator.log_weight, block.values, sources, stack, visited, seed, bundles, rows
             )
             for (family, uses), start in zip(evaluator.leaves, firsts, strict=True):
                 begin = start[bundles[:size]]
@@ -58,12 +59,13 @@ def _choose_bundles(
     sources: Longs,
     stack: Ints,
     visited: Longs,
-    random: np.random.Generator,
+    seed: int,
     bundles: Longs,
     samples: Longs,
 ) -> int:
     """List the bundles that each sample reaches, beside that sample. Return the length of the lists."""
     kind, _, start, child = circuit
+    np.random.seed(seed)
     size = 0
     for sample in range(len(sources)):
         row = sources[sample]
@@ -81,7 +83,7 @@ def _choose_bundles(
                         stack[depth] = child[edge]
                         depth += 1
             else:
-                left = random.random()
+                left = np.random.random()
                 for edge in range(start[node], start[node + 1]):
                     share = math.exp(values[child[edge], row] + log_weight[edge] - values[node, row])
                     if share > 0.0:  # If rounding leaves some over, the last possible child takes it.

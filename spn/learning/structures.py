@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spn.base.arrays import Floats, offsets
-from spn.base.progress import Report
+from spn.base.progress import Report, part_of
 from spn.learning.chow_liu import chow_liu
 from spn.learning.em import Rows, Schedule, distinct_rows, improve
 from spn.learning.learnspn import learn_tree
@@ -37,7 +37,7 @@ def learn_structure(
     """Return a network of mass 1 over all the variables."""
     trees = settings.trees or (count_trees(*cells.shape) if settings.structure == LEARNSPN else 1)
     networks = [
-        _train_one(variables, cells, prior, settings, random, _part(report, tree / trees, 1 / trees))
+        _train_one(variables, cells, prior, settings, random, part_of(report, tree / trees, 1 / trees))
         for tree in range(trees)
     ]
     return average(networks)
@@ -80,13 +80,9 @@ def _train_one(
         network = chow_liu(variables, cells, prior, settings.hidden_states, is_hidden, random)
         if is_hidden and len(training) > 2 * _WARM_UP_ROWS:  # The first steps need few rows to find their way.
             some = distinct_rows(training[:_WARM_UP_ROWS])
-            network = improve(network, some, held_out, prior, schedule, _part(report, 0.0, 0.5))
+            network = improve(network, some, held_out, prior, schedule, part_of(report, 0.0, 0.5))
             schedule = schedule._replace(steps=min(schedule.steps, max(3, 400_000 // len(training))))
-    return improve(network, distinct_rows(training), held_out, prior, schedule, _part(report, 0.5, 0.5))
-
-
-def _part(report: Report, first: float, size: float) -> Report:
-    return lambda share, remark: report(first + size * share, remark)
+    return improve(network, distinct_rows(training), held_out, prior, schedule, part_of(report, 0.5, 0.5))
 
 
 def average(networks: Sequence[Network]) -> Network:

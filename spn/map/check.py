@@ -47,6 +47,11 @@ def true_log_values(job: Job, rows: Longs, states: Ints | Longs, least: Floats |
     if job.constraints.restrict:
         positions = np.where(network.sizes > 0, np.nan_to_num(cells), 0).astype(np.int64)
         log_values[~hold(job.constraints, network.slot_start, positions)] = -math.inf
+    if job.constraints.tests_numbers:
+        from spn.constraints.truth import keeps
+
+        assert job.constraints.rules
+        log_values[~keeps(job.constraints.rules, cells)] = -math.inf
     return log_values
 
 

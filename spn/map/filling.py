@@ -1,8 +1,9 @@
 """Filling the gaps of a network's cells: states by the search, and numbers by their means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from spn.inference.evaluator import AnyEvaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.inference.tilting import tilted
+from spn.map.answers import Answers
 from spn.map.solve import Interrupted, Options, solve
 from spn.model.domain import within_domains
 from spn.model.evidence import MAXIMIZE, from_cells
@@ -38,6 +40,7 @@ class Method(NamedTuple):
     jobs: int = 1
     kept: Sequence[int] = ()  # The variables whose gaps stay.
     scheduler: str | None = None
+    places: Mapping[int, int] = MappingProxyType({})  # By variable, if its column holds only so many decimal places.
 
 
 class Fills(NamedTuple):
@@ -60,6 +63,8 @@ def fill(
 ) -> Fills:
     """Fill the unknown cells that are wanted, by variable or by cell. The others are summed out.
 
+    The method's constraints are for `spn.editing.completing`, which starts from this.
+
     The `absent` variables have no column in the table, so that it means nothing that their cells are missing.
     Ctrl-C ends the work, and does not raise: the rows that were not finished get no cells, and the status `STOPPED`.
     """
@@ -67,23 +72,20 @@ def fill(
     gaps = np.isnan(cells) & wanted
     state_gaps = gaps & (network.sizes > 0)
     lacks_states, lacks_numbers = state_gaps.any(axis=1), (gaps & ~state_gaps).any(axis=1)
-    is_asked = np.asarray(lacks_states | method.constraints.restrict)
     fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
-    evaluator, others = evaluator_of(network), np.flatnonzero(~is_asked)
+    evaluator, others = evaluator_of(network), np.flatnonzero(~lacks_states)
     numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
     with suppress(KeyboardInterrupt):
         fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
         if isinstance(network, Network) and network.blend and network.sizes.any():
             for_rows = tilted(network)
-            for rows in _blocks(network, is_asked, report):
-                asked = (state_gaps if method.constraints.restrict else gaps)[rows]
-                chances, numbers[rows] = blended(network, cells[rows], asked, absent)
+            for rows in _blocks(network, lacks_states, report):
+                chances, numbers[rows] = blended(network, cells[rows], gaps[rows], absent)
                 extended = tilted_cells(network, cells[rows], chances)
                 _take_states(for_rows, extended, state_gaps[rows], rows, method, None, fills)
         else:
-            _take_states(
-                network, cells[is_asked], state_gaps[is_asked], np.flatnonzero(is_asked), method, report, fills
-            )
+            rows = np.flatnonzero(lacks_states)
+            _take_states(network, cells[rows], state_gaps[rows], rows, method, report, fills)
     is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
     fills.status[is_answered & ~lacks_states] = np.where(lacks_numbers, "filled", "complete")[
         is_answered & ~lacks_states
@@ -94,16 +96,14 @@ def fill(
     is_waiting &= (number_gaps & np.isnan(numbers)).any(axis=1)
     with suppress(KeyboardInterrupt):
         for rows in _blocks(network, is_waiting, report):
-            # Constraints may force unlikely states, and then the numbers must go with those.
-            given = np.fmax(cells[rows], fills.cells[rows]) if method.constraints.restrict else cells[rows]
-            numbers[rows], is_waiting[rows] = _expected(network, given, number_gaps[rows], absent), False
+            numbers[rows], is_waiting[rows] = expected(network, cells[rows], number_gaps[rows], absent), False
     np.copyto(fills.cells, within_domains(network.domains, numbers, number_gaps), where=number_gaps)
     fills.status[is_waiting], is_answered[is_waiting] = STOPPED, False
     fills.cells[~is_answered], fills.probability[~(is_answered & lacks_states)] = np.nan, np.nan
     return fills
 
 
-def _expected(network: AnyModel, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
+def expected(network: AnyModel, cells: Floats, gaps: Bools, absent: Sequence[int]) -> Floats:
     """Return the means of the gaps: the blend's where there are any, and else the network's own."""
     numbers = np.full(cells.shape, np.nan)
     if isinstance(network, Network) and network.blend:
@@ -160,18 +160,25 @@ def _take_best(
 ) -> None:
     name = "auto" if method.rule == "joint" else method.rule
     options = Options(name, method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
-    tasks = from_cells(network, np.where(gaps, MAXIMIZE, cells))
-    is_cut, was_interrupted = np.zeros(len(rows), dtype=np.bool_), False
-    try:
-        answers = solve(network, tasks, method.constraints, options, report)
-    except Interrupted as interruption:
-        answers, was_interrupted = interruption.answers, True
-        is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
-        # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
-        unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
-        is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
+    answers, status = solve_rows(network, np.where(gaps, MAXIMIZE, cells), Constraints(), options, report)
     fills.cells[rows] = np.where(gaps, answers.states, np.nan)[:, : fills.cells.shape[1]]
-    fills.probability[rows] = np.exp(answers.log_conditional)
-    fills.status[rows] = np.where(is_cut, STOPPED, answers.status)
-    if was_interrupted:
+    fills.probability[rows], fills.status[rows] = np.exp(answers.log_conditional), status
+    if (status == STOPPED).any():
         raise KeyboardInterrupt
+
+
+def solve_rows(
+    network: AnyModel, cells: Floats, constraints: Constraints, options: Options, report: Report | None
+) -> tuple[Answers, NDArray[Any]]:
+    """Return the answers and their statuses. After Ctrl-C, that of at least one row is `STOPPED`."""
+    try:
+        answers = solve(network, from_cells(network, cells), constraints, options, report)
+        return answers, answers.status
+    except Interrupted as interruption:
+        answers = interruption.answers
+    is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
+    # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
+    unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
+    is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
+    is_cut[-1] |= not is_cut.any()
+    return answers, np.where(is_cut, STOPPED, answers.status)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.errors import InputError
-from spn.base.progress import Report
+from spn.base.progress import Report, part_of
 from spn.constraints import check_constraints
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answers
@@ -84,8 +84,9 @@ def solve(
         job = job._replace(network=batch_network(network, tasks) or network)
     is_screened = is_auto and not isinstance(job.network, GraphicalModel) and is_worth_screening(job)
     results = empty_results(len(tasks.cells), options.top, len(network.variables))
+    run = _run_by_numbers if constraints.tests_numbers else _screen_then_run if is_screened else _run_method
     try:
-        (_screen_then_run if is_screened else _run_method)(job, report, results)
+        run(job, report, results)
     except KeyboardInterrupt:
         raise Interrupted(_checked_answers(job, results)) from None
     return _checked_answers(job, results)
@@ -122,6 +123,21 @@ def _screen_then_run(job: Job, report: Report | None, results: Results) -> None:
         _run_method(job.part(rows), report, part)
     finally:
         results.put(rows, part)
+
+
+def _run_by_numbers(job: Job, report: Report | None, results: Results) -> None:
+    """Answer together the tasks whose given numbers ask the same of the states."""
+    from spn.constraints.substitution import for_given_numbers
+
+    done = 0
+    for rows, constraints in for_given_numbers(job.constraints, job.tasks.cells):
+        part = empty_results(len(rows), job.options.top, len(job.network.variables))
+        try:
+            own = report and part_of(report, done / len(results.proven), len(rows) / len(results.proven))
+            _run_method(job.part(rows)._replace(constraints=constraints), own, part)
+        finally:
+            results.put(rows, part)
+        done += len(rows)
 
 
 def _run_method(job: Job, report: Report | None, results: Results) -> None:

@@ -11,7 +11,7 @@ from spn.model.variables import Variable, are_values
 from spn.tables.columns import Column, Table, TableWarning
 from spn.tables.matching import Sources
 
-_ROWS_LISTED = 100
+ROWS_LISTED = 100
 _EXACT = 2**53  # A double may have lost digits of a longer code.
 
 
@@ -88,9 +88,9 @@ def gap_marks(variables: Sequence[Variable], table: Table, sources: Sources) -> 
 
 def warn_of_rows(table: Table, faults: Mapping[int, str], outcome: str) -> None:
     """Issue one warning, with a line for each of the first rows that have a fault."""
-    lines = [f"{table.place(row)}: {faults[row]} ({outcome})" for row in sorted(faults)[:_ROWS_LISTED]]
-    if len(faults) > _ROWS_LISTED:
-        lines.append(f"and so for {len(faults) - _ROWS_LISTED:,} more rows")
+    lines = [f"{table.place(row)}: {faults[row]} ({outcome})" for row in sorted(faults)[:ROWS_LISTED]]
+    if len(faults) > ROWS_LISTED:
+        lines.append(f"and so for {len(faults) - ROWS_LISTED:,} more rows")
     if lines:
         warnings.warn("\n".join(lines), TableWarning, stacklevel=3)
 

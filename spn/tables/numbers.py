@@ -90,5 +90,10 @@ def spell(numbers: Floats, decimal: str, spread: float) -> list[str]:
     return [f"{number:.{digits}g}".replace(".", decimal) for number in numbers.tolist()]
 
 
+def spell_exactly(numbers: Floats, decimal: str) -> list[str]:
+    """Write each number with the fewest digits that give it back."""
+    return [repr(number).removesuffix(".0").replace(".", decimal) for number in numbers.tolist()]
+
+
 def _digits(number: float) -> int:
     return math.floor(math.log10(min(max(number, 1.0), 1e17))) + 1

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,7 +16,7 @@ from spn.tables.columns import Column
 from spn.tables.decoding import as_whole, spellings
 from spn.tables.delimited import records_of
 from spn.tables.matching import Sources
-from spn.tables.numbers import parse, spell
+from spn.tables.numbers import parse, spell, spell_exactly
 from spn.tables.reading import Sheet
 
 _SPACED_CELL = re.compile(r'( *(?:"(?:[^"]|"")*"[^ ]*|[^ ]+)|(?<= ) *$) ?')  # Between cells, spaces may run on.
@@ -57,9 +57,17 @@ def lines_of(columns: Sequence[tuple[str, NDArray[Any]]], header: bool) -> Itera
 
 
 def filled_lines(
-    sheet: Sheet, network: Model, sources: Sources, fills: Floats, extra: Mapping[str, NDArray[Any]]
+    sheet: Sheet,
+    network: Model,
+    sources: Sources,
+    fills: Floats,
+    extra: Mapping[str, NDArray[Any]],
+    exact: Collection[int],
 ) -> list[str]:
-    """Return the sheet's text, with the cells of `fills` that are not NaN and any extra columns."""
+    """Return the sheet's text, with the cells of `fills` that are not NaN and any extra columns.
+
+    The numbers of the `exact` variables are not rounded, since rules depend on their last digit.
+    """
     lines, separator, width = sheet.lines.copy(), sheet.separator, len(sheet.table.columns)
     # Unless the file sets its cells off with spaces, a space in a gap is only how someone emptied the cell.
     is_padded = not sheet.header or separator + " " in lines[sheet.header.first]
@@ -81,7 +89,9 @@ def filled_lines(
     texts = np.empty(fills.shape, dtype=object)
     for position in np.flatnonzero(is_filled.any(axis=0)).tolist():
         rows, column = is_filled[:, position], sheet.table.columns[sources[position] or 0]
-        texts[rows, position] = _texts(sheet, network.variables[position], column, fills[rows, position])
+        texts[rows, position] = _texts(
+            sheet, network.variables[position], column, fills[rows, position], position in exact
+        )
     changes = zip(np.array(sources)[np.nonzero(is_filled)[1]].tolist(), texts[is_filled].tolist(), strict=True)
     for row, count in enumerate(is_filled.sum(axis=1).tolist()):
         if count or extra:
@@ -92,7 +102,9 @@ def filled_lines(
     return [sheet.mark, *lines]
 
 
-def stacked_lines(sheet: Sheet, network: Model, sources: Sources, fills: Iterable[Floats], label: str) -> Iterator[str]:
+def stacked_lines(
+    sheet: Sheet, network: Model, sources: Sources, fills: Iterable[Floats], label: str, exact: Collection[int]
+) -> Iterator[str]:
     """Yield the header, and then the rows once for each of `fills`, after a first column that counts those from 1."""
     first_line = sheet.lines[0]
     ending = first_line[len(first_line.rstrip("\r\n")) :] or "\n"
@@ -104,7 +116,7 @@ def stacked_lines(sheet: Sheet, network: Model, sources: Sources, fills: Iterabl
     if sheet.header:
         yield record(label, sheet.lines, sheet.header.first, sheet.header.end)
     for number, own in enumerate(fills, 1):
-        lines = filled_lines(sheet, network, sources, own, {})[1:]
+        lines = filled_lines(sheet, network, sources, own, {}, exact)[1:]
         yield from (record(number, lines, *span) for span in zip(sheet.spans[::2], sheet.spans[1::2], strict=True))
 
 
@@ -124,12 +136,12 @@ def _raw_cells(text: str, separator: str) -> list[str]:
     return [separator.join(islice(rest, cell.count(separator) + 1)) for cell in cells]
 
 
-def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats) -> NDArray[Any]:
+def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats, is_exact: bool) -> NDArray[Any]:
     """Write values as the column itself does, where it holds them."""
     if not variable.states:
         known = column.numbers[~np.isnan(column.numbers)]
         spread = float(np.subtract(*np.quantile(known, (0.75, 0.25)))) if len(known) else 0.0
-        numbers = spell(values, column.decimal, spread)
+        numbers = spell_exactly(values, column.decimal) if is_exact else spell(values, column.decimal, spread)
         written = map(column.unit.added, numbers) if column.unit else numbers
         return np.array([_quoted(text, sheet.separator) for text in written], dtype=object)
     own = spellings(variable, column)

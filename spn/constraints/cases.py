@@ -1,0 +1,112 @@
+"""Cutting a row's possible completions into *cases*, in each of which the rules ask only plain things of the numbers.
+
+A case fixes the states on which the numbers' freedom depends, and then the sign of each relation that matters. So its
+numbers lie in a polytope. The cases that fix the same states form a *branch*.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from spn.base.arrays import Bools, Bytes, Floats, Longs, spans
+from spn.constraints.projection import Columns, project
+from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
+from spn.constraints.rules import Rules
+from spn.constraints.truth import BROKEN, ROUNDING, Totals, awaited, judge
+
+_SPLITS = {"<=": (BELOW | ZERO, ABOVE, 0), "<": (BELOW, ZERO | ABOVE, 0), "==": (BELOW, ZERO, ABOVE)}
+
+
+class Cases(NamedTuple):
+    origin: Longs  # The row that each came from.
+    branch: Longs
+    cells: Floats
+    signs: Bytes  # By relation.
+
+    def take(self, chosen: Longs | Bools | slice) -> "Cases":
+        return Cases._make(field[chosen] for field in self)
+
+
+def whole_rows(rules: Rules, cells: Floats) -> Cases:
+    rows = np.arange(len(cells))
+    return Cases(rows, rows, cells, np.tile(rules.demanded, (len(cells), 1)))
+
+
+def split(
+    rules: Rules, cells: Floats, columns: Columns, most: int, score: Callable[[Cases], Floats]
+) -> tuple[Cases, Bools]:
+    """Return the rows' cases, with the numbers that they determine, and tell by row whether none was left out.
+
+    A row follows only so many open cases at once, those of the highest score.
+    """
+    cases, width, is_complete = whole_rows(rules, cells), cells.shape[1], np.ones(len(cells), dtype=np.bool_)
+    splits = np.array([_SPLITS[relation.operator] for relation in rules.relations], dtype=np.uint8).reshape(-1, 3)
+    counts, branches = np.append(rules.sizes, np.count_nonzero(splits, axis=1)), len(cells)
+    middle, closed = np.clip(0.0, columns.low, columns.high), [cases.take(slice(0))]
+    while len(cases.origin):
+        verdicts = judge(rules, cases.cells, cases.signs)
+        is_alive = (verdicts.truth != BROKEN).all(axis=1)
+        signs = np.where(is_alive[:, np.newaxis], cases.signs, np.uint8(ANY_SIGN))
+        is_alive &= project(rules, verdicts.totals, signs, cases.cells, columns, middle, columns.spread)[1]
+        wanted = awaited(rules, verdicts)
+        is_open = is_alive & wanted.any(axis=1)
+        closed.append(cases.take(is_alive & ~is_open))
+
+        crowded = np.flatnonzero(is_open & (np.bincount(cases.origin, is_open) > most)[cases.origin])
+        if len(crowded):
+            crowded = crowded[np.lexsort((-score(cases.take(crowded)), cases.origin[crowded]))]
+            rank = np.arange(len(crowded)) - np.searchsorted(cases.origin[crowded], cases.origin[crowded])
+            is_open[crowded[rank >= most]], is_complete[cases.origin[crowded]] = False, False
+
+        choice = wanted[is_open].argmax(axis=1)  # States come before flags, and a flag before those that hold it.
+        cases = cases.take(np.repeat(np.flatnonzero(is_open), counts[choice]))
+        option, choice = spans(np.zeros_like(choice), counts[choice]), np.repeat(choice, counts[choice])
+        by_state, by_sign = np.flatnonzero(choice < width), np.flatnonzero(choice >= width)
+        cases.cells[by_state, choice[by_state]] = option[by_state]
+        cases.branch[by_state], branches = branches + by_state, branches + len(choice)
+        relation = choice[by_sign] - width
+        cases.signs[by_sign, relation] &= splits[relation, option[by_sign]]
+        cases = cases.take((cases.signs != 0).all(axis=1))
+    cases = Cases._make(map(np.concatenate, zip(*closed, strict=True)))
+    return cases._replace(cells=deduced(rules, cases.cells, columns, cases.signs)), is_complete
+
+
+def deduced(rules: Rules, cells: Floats, columns: Columns, signs: Bytes | None = None) -> Floats:
+    """Fill the last gap of each equation, until none is left. The default equations are those that every row has.
+
+    A column of whole numbers gets a fraction only from an equation whose known part is one.
+    """
+    signs = np.broadcast_to(rules.demanded if signs is None else signs, (len(cells), len(rules.relations)))
+    cells, rows = cells.copy(), np.flatnonzero((signs == ZERO).any(axis=1))
+    anywhere = columns._replace(low=np.full_like(columns.low, -np.inf), high=np.full_like(columns.high, np.inf))
+    while len(rows):
+        totals = judge(rules.only(()), cells[rows]).totals
+        is_last = (signs[rows] == ZERO) & (totals.gaps == 1) & ~np.isnan(totals.size)
+        equations = np.where(is_last, np.uint8(ZERO), np.uint8(ANY_SIGN))
+        cells[rows], is_found = project(rules, totals, equations, cells[rows], anywhere, np.zeros(1), columns.spread)
+        if len(odd := np.flatnonzero(~is_found & (is_last & (totals.value % 1 != 0)).any(axis=1))):
+            loose = anywhere._replace(places=np.where(columns.places == 0, -1, columns.places))
+            given = Totals._make(field[odd] for field in totals), equations[odd], cells[rows[odd]]
+            cells[rows[odd]], is_found[odd] = project(rules, *given, loose, np.zeros(1), columns.spread)
+        rows = rows[is_found & is_last.any(axis=1)]
+    return cells
+
+
+def intervals(rules: Rules, cases: Cases, totals: Totals, columns: Columns) -> tuple[Floats, Floats]:
+    """Return by case and variable the least and greatest number that the relations with one gap allow."""
+    low, high = np.full(cases.cells.shape, -np.inf), np.full(cases.cells.shape, np.inf)
+    is_bound = (cases.signs != ANY_SIGN) & (totals.gaps == 1) & ~np.isnan(totals.size)
+    for relation in np.flatnonzero(is_bound.any(axis=0)).tolist():
+        rows, (variables, coefficients) = np.flatnonzero(is_bound[:, relation]), rules.lines.of(relation)
+        gap, signs = np.isnan(cases.cells[np.ix_(rows, variables)]).argmax(axis=1), cases.signs[rows, relation]
+        variable, factor = variables[gap], coefficients[gap]
+        edge = -totals.value[rows, relation] / factor
+        slack = np.maximum(4 * ROUNDING * totals.size[rows, relation] / np.abs(factor), 1e-300)
+        slack *= np.where(signs & ZERO, 1.0, -1.0)  # So a spike on the edge falls on its proper side.
+        has_floor, has_ceiling = (signs & np.where(factor * side > 0, BELOW, ABOVE) == 0 for side in (1, -1))
+        low[rows, variable] = np.maximum(low[rows, variable], np.where(has_floor, edge - slack, -np.inf))
+        high[rows, variable] = np.minimum(high[rows, variable], np.where(has_ceiling, edge + slack, np.inf))
+    is_whole = columns.places == 0
+    low[:, is_whole], high[:, is_whole] = np.ceil(low[:, is_whole]), np.floor(high[:, is_whole])
+    return low, high

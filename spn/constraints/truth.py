@@ -1,0 +1,140 @@
+"""What rows with gaps make of the rules: each is kept, broken, or still open. All of it is vectorised across rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.base.arrays import Bools, Bytes, Floats, Longs
+from spn.constraints.conditions import Condition, Gate, Test
+from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, SIGNS, ZERO
+from spn.constraints.rules import Rules
+
+BROKEN, OPEN, KEPT = 0, 1, 2  # In this order, `&` is the least and `|` the greatest.
+
+# A total counts as 0 if it is within this share of the sizes of its terms. That is eight roundings of a double, so
+# 0.1 + 0.2 == 0.3, and a slip in the fourteenth digit still shows.
+ROUNDING = 2.0**-50
+
+Truths = NDArray[np.int8]
+
+
+class Totals(NamedTuple):
+    """By row and relation, what the known cells add up to. NaN where a state or a condition in it is open."""
+
+    value: Floats
+    size: Floats  # The sum of the terms' sizes.
+    gaps: Longs  # How many of its numbers are unknown.
+
+
+class Verdicts(NamedTuple):
+    states: Floats  # The cells, and then the flags. NaN is open.
+    totals: Totals
+    truth: Truths  # By row and rule.
+
+
+def judge(rules: Rules, cells: Floats, signs: Bytes | None = None) -> Verdicts:
+    """Apply three-valued logic. `signs[row, relation]` are those that an open total is assumed to take."""
+    rows, width = cells.shape
+    states = np.empty((rows, width + len(rules.relations)), order="F")
+    states[:, :width] = cells
+    totals = Totals(*(np.empty((len(rules.relations), rows), dtype=kind).T for kind in (float, float, np.int64)))
+    for at, relation in enumerate(rules.relations):
+        value, size = np.full(rows, float(relation.constant)), np.full(rows, abs(float(relation.constant)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for term in _state_terms(rules, at, states):
+                value, size = value + term, size + np.abs(term)
+            variables, coefficients = rules.lines.of(at)
+            terms = states[:, variables] * coefficients
+            is_gap = np.isnan(terms)
+            terms[is_gap] = 0.0
+            value, size, gaps = value + terms.sum(axis=1), size + np.abs(terms).sum(axis=1), is_gap.sum(axis=1)
+        slack = np.minimum(ROUNDING * size, 1e300)
+        own = np.where(value > slack, ABOVE, np.where(value < -slack, BELOW, ZERO))
+        own = np.where(np.isnan(size), ANY_SIGN, np.where(gaps, ANY_SIGN if signs is None else signs[:, at], own))
+        holding = own & SIGNS[relation.operator]
+        states[:, width + at] = np.where(holding == own, 1.0, np.where(holding, np.nan, 0.0))
+        totals.value[:, at], totals.size[:, at], totals.gaps[:, at] = value, size, gaps
+    truth = np.empty((rows, len(rules.conditions)), dtype=np.int8, order="F")
+    for rule, condition in enumerate(rules.conditions):
+        truth[:, rule] = truth_of(condition, states)
+    return Verdicts(states, totals, truth)
+
+
+def keeps(rules: Rules, cells: Floats) -> Bools:
+    """Tell which rows keep every rule, whatever their gaps hold."""
+    return np.asarray((judge(rules, cells).truth == KEPT).all(axis=1))
+
+
+def _state_terms(rules: Rules, at: int, states: Floats) -> Iterator[Floats]:
+    for variable, values in rules.relations[at].terms.items():
+        yield _looked_up(np.array([*values, np.nan], dtype=np.float64), states[:, variable])
+    for part, factor in rules.relations[at].parts:
+        yield np.array([0.0, np.nan, factor], dtype=np.float64)[truth_of(part, states)]
+
+
+def _looked_up(table: NDArray[Any], states: Floats) -> NDArray[Any]:
+    """The last entry is for an unknown state."""
+    return table[np.fmin(states, len(table) - 1).astype(np.intp)]
+
+
+def truth_of(condition: Condition, states: Floats) -> Truths:
+    if isinstance(condition, Test):
+        marks = condition.marks
+        table = np.array([*(KEPT * mark for mark in marks), all(marks) + any(marks)], dtype=np.int8)
+        return _looked_up(table, states[:, condition.variable])
+    if isinstance(condition, Gate):
+        result = np.full(len(states), KEPT * (condition.operator == "&"), dtype=np.int8)
+        for part in condition.parts:
+            own = truth_of(part, states)
+            if condition.operator == "^":
+                result = np.where((own == OPEN) | (result == OPEN), np.int8(OPEN), result ^ own)
+            else:
+                result = (np.minimum if condition.operator == "&" else np.maximum)(result, own)
+        return result
+    least, most = np.zeros((2, len(states)), dtype=np.int64)
+    for variable, values in condition.terms.items():
+        least += _looked_up(np.array([*values, min(values)]), states[:, variable])
+        most += _looked_up(np.array([*values, max(values)]), states[:, variable])
+    for part, factor in condition.parts:
+        own = truth_of(part, states)
+        least += np.array([0, min(factor, 0), factor])[own]
+        most += np.array([0, max(factor, 0), factor])[own]
+    is_sure = (condition.lower <= least) & (most <= condition.upper)
+    inside = is_sure.astype(np.int8) + ((condition.lower <= most) & (least <= condition.upper))
+    return np.asarray(KEPT - inside if condition.outside else inside, dtype=np.int8)
+
+
+def awaited(rules: Rules, verdicts: Verdicts) -> Bools:
+    """Tell by row, and by variable or flag, which open ones still matter to a rule in which a flag is open."""
+    states, width = verdicts.states, len(rules.sizes)
+    found = np.zeros(states.shape, dtype=np.bool_, order="F")
+
+    def visit(condition: Condition, matters: Bools, into: Bools) -> None:
+        matters = matters & (truth_of(condition, states) == OPEN)
+        if not matters.any():
+            return
+        if isinstance(condition, Test):
+            into[:, condition.variable] |= matters
+        elif isinstance(condition, Gate):
+            for part in condition.parts:
+                visit(part, matters, into)
+        else:
+            for variable in condition.terms:
+                into[:, variable] |= matters & np.isnan(states[:, variable])
+            for part, _ in condition.parts:
+                visit(part, matters, into)
+
+    own = np.zeros_like(found)
+    for rule in np.flatnonzero(rules.mentions[:, width:].any(axis=1)).tolist():
+        visit(rules.conditions[rule], verdicts.truth[:, rule] == OPEN, own)
+        columns = np.flatnonzero(rules.mentions[rule])
+        found[:, columns] |= own[:, columns] & own[:, columns[columns >= width]].any(axis=1, keepdims=True)
+        own[:, columns] = False
+    for at, relation in reversed(list(enumerate(rules.relations))):
+        for variable in relation.terms:
+            found[:, variable] |= found[:, width + at] & np.isnan(states[:, variable])
+        for part, _ in relation.parts:
+            visit(part, found[:, width + at], found)
+    return found

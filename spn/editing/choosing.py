@@ -1,0 +1,105 @@
+"""The most probable states under the rules.
+
+What is maximised is P(states, the rules hold | known cells), in which the missing numbers are summed out. For one
+branch that is a sum over its cases, and each case is a task for the search.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.base.arrays import Bools, Floats, Longs
+from spn.base.progress import Report
+from spn.constraints.cases import whole_rows
+from spn.constraints.truth import judge
+from spn.editing.editor import Editor
+from spn.map.filling import STOPPED, solve_rows
+from spn.model.evidence import MAXIMIZE
+
+_TURNS = (1, 4, np.inf)  # Of a row's branches, by their bounds: each turn searches those that may still win.
+_NEGLIGIBLE = -20.0  # The log of a share that the search's own tolerance would hide.
+
+
+class Starts(NamedTuple):
+    """Versions of rows that compete. Those of one row stand together."""
+
+    row: Longs
+    cells: Floats
+    is_free: Bools  # The states to choose.
+    log_prior: Floats
+    factors: Floats | None = None  # The further cells of the tilted network.
+
+
+class Choice(NamedTuple):
+    """By row."""
+
+    start: Longs  # The version that won, or -1.
+    cells: Floats  # Its cells, with the chosen states.
+    status: NDArray[Any]  # As the search says, but `filled` where a case's probability is only an estimate.
+
+
+def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = None) -> Choice:
+    """Choose each row's version and states. After Ctrl-C, the rows that were not finished are `STOPPED`."""
+    rules, width = editor.rules, editor.width
+    if rules.relations:
+        cases, is_complete = editor.cases(starts.cells, starts.factors)
+        weighed = editor.weigh(cases, starts.factors)
+        flags = np.nan_to_num(judge(rules.only(()), cases.cells, cases.signs).states[:, width:])
+        tasks, bound = np.hstack((weighed.cells, flags)), weighed.log_value
+        shift = weighed.log_rest + starts.log_prior[cases.origin]
+        is_exact = weighed.is_exact & is_complete[cases.origin]
+        is_deduced = np.isnan(starts.cells[cases.origin]) & ~np.isnan(cases.cells) & (rules.sizes == 0)
+        is_exact &= ~is_deduced.any(axis=1)  # Its density stands in for a probability.
+    else:
+        cases, is_complete = whole_rows(rules, starts.cells), np.ones(len(starts.row), dtype=np.bool_)
+        tasks = starts.cells.copy() if starts.factors is None else np.hstack((starts.cells, starts.factors))
+        bound, shift, is_exact = np.full(len(tasks), np.inf), starts.log_prior, is_complete
+    is_free = starts.is_free[cases.origin] & np.isnan(cases.cells)
+    tasks[:, :width][is_free] = MAXIMIZE
+
+    is_first = (np.diff(cases.origin, prepend=-1) != 0) | (np.diff(cases.branch, prepend=-1) != 0)
+    firsts, branch, row = np.flatnonzero(is_first), np.cumsum(is_first) - 1, starts.row[cases.origin]
+    is_due = is_free.any(axis=1) | (not rules.relations)  # With nothing to choose, a case is worth its bound.
+    value, status = np.where(is_due, -np.inf, bound + shift), np.full(len(tasks), "optimal", dtype=object)
+    most = np.logaddexp.reduceat(bound + shift, firsts)
+    rank, states = ranks(row[firsts], most), cases.cells.copy()
+    for turn in _TURNS:
+        best = np.full(rows, -np.inf)
+        np.maximum.at(best, row[firsts], np.logaddexp.reduceat(value, firsts))
+        some = np.flatnonzero(is_due & ((rank < turn) & (most > best[row[firsts]]))[branch])
+        if (status == STOPPED).any():
+            status[some] = STOPPED
+        elif len(some):
+            network = editor.searched(starts.factors is not None)
+            answers, status[some] = solve_rows(network, tasks[some], rules.on_flags, editor.options, report)
+            value[some] = np.fmax(answers.log_value, -np.inf) + shift[some]
+            states[some] = np.where(is_free[some], answers.states[:, :width], states[some])
+        is_due[some], report = False, None
+
+    totals = np.logaddexp.reduceat(value, firsts)
+    is_leading = (ranks(row[firsts], totals) == 0)[branch] & (value > -np.inf)
+    winners = np.flatnonzero(is_leading & (ranks(branch, value) == 0))
+    choice = Choice(np.full(rows, -1), np.full((rows, width), np.nan), np.full(rows, "infeasible", dtype=object))
+    choice.start[row[winners]], choice.status[row[winners]] = cases.origin[winners], "optimal"
+    choice.cells[row[winners]] = np.where(rules.sizes > 0, states[winners], starts.cells[cases.origin[winners]])
+
+    # A branch's total is reached only if its cases agree on the states.
+    disagrees = ((states != choice.cells[row]) & is_free).any(axis=1) & (value > totals[branch] + _NEGLIGIBLE)
+    is_found = choice.start >= 0
+    for doubtful, if_found, if_not in (
+        (row[~is_exact | (is_leading & disagrees)], "filled", "infeasible"),
+        (starts.row[~is_complete], "filled", "unknown"),
+        (row[np.isin(status, ("feasible", "unknown"))], "feasible", "unknown"),
+        (row[status == STOPPED], STOPPED, STOPPED),
+    ):
+        choice.status[doubtful] = np.where(is_found[doubtful], if_found, if_not)
+    choice.start[choice.status == STOPPED] = -1
+    return choice
+
+
+def ranks(group: Longs, score: Floats) -> Longs:
+    """Return each entry's place within its group, from 0 for the highest score. The groups must be in order."""
+    result = np.empty(len(group), dtype=np.int64)
+    result[np.lexsort((-score, group))] = np.arange(len(group)) - np.searchsorted(group, group)
+    return result

@@ -1,0 +1,122 @@
+"""What rules change in learning from a table: the types of some columns, and the cells that are learned from."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from spn.base.errors import InputError
+from spn.constraints import Where, parse
+from spn.constraints.cases import deduced
+from spn.constraints.projection import Columns
+from spn.constraints.relations import ZERO
+from spn.constraints.truth import BROKEN, judge
+from spn.editing.conflicts import mentioned, troubled
+from spn.editing.editor import columns_of
+from spn.model.naming import Names
+from spn.model.network import Model
+from spn.model.variables import Variable
+from spn.tables.columns import Table
+from spn.tables.encoding import Encoded, encode
+from spn.tables.kinds import Kind, Types, classify, modelled
+from spn.tables.matching import Sources
+
+_STRAY_FRACTIONS = 0.02  # So few among whole numbers are slips, and must not cost the column its whole numbers.
+
+
+class _Untrained(Model):
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.variables = variables
+
+
+def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
+    """As `classify`, but a guess gives way to the rules, which make two more kinds of column continuous.
+
+    One is a column of numbers that they mention, and that looks like an identifier or is empty. The other has few
+    different numbers, but stands in an equation that calls for more.
+    """
+    kinds = classify(table, types)
+    if not isinstance(types, Mapping | None) or not table.rows:
+        return kinds
+    names = Names([kind.name for kind in kinds])
+    asked = {names.find(f"x{name}" if isinstance(name, int) else name) for name in types or ()}
+    guessed = [
+        at for at, column in enumerate(table.columns)
+        if at not in asked and not column.is_categorical and not np.isnan(column.numbers[column.known]).any()
+    ]  # fmt: skip
+    left_out = [at for at in guessed if kinds[at].variable is None]
+    few = [at for at in guessed if (own := kinds[at].variable) and len(own.states) > 2]
+
+    def with_numbers(chosen: Sequence[int]) -> list[Kind]:
+        return [Kind(own.name, Variable(own.name, ())) if at in chosen else own for at, own in enumerate(kinds)]
+
+    def read(tried: list[Kind]) -> tuple[list[Variable], list[int]]:
+        return [kind.variable for kind in tried if kind.variable], modelled(tried)
+
+    try:
+        parse(_Untrained(read(kinds)[0]), where)
+    except InputError:
+        variables, sources = read(with_numbers(left_out))
+        used = {sources[at] for at in parse(_Untrained(variables), where).variables}
+        kinds = with_numbers([at for at in left_out if at in used])
+
+    variables, sources = read(with_numbers(few))
+    try:
+        rules = parse(_Untrained(variables), where).rules
+    except InputError:  # A rule takes such a column's numbers for words.
+        return kinds
+    if not rules or not (rules.demanded == ZERO).any():
+        return kinds
+    cells = encode_exactly(variables, table, sources).cells
+    known = deduced(rules, cells, _any_numbers(len(variables)))
+    is_new = np.isnan(cells) & ~np.isnan(known) & (judge(rules, known).truth != BROKEN).all(axis=1, keepdims=True)
+    wider = []
+    for relation in np.flatnonzero(rules.demanded == ZERO).tolist():
+        own_variables = rules.lines.of(relation)[0].tolist()
+        has_measurement = any(sources[at] not in few for at in own_variables)
+        wider += [
+            sources[at]
+            for at in own_variables
+            if has_measurement or not np.isin(known[is_new[:, at], at], cells[:, at]).all()
+        ]
+    return with_numbers([at for at in wider if at in few])
+
+
+def encode_trusted(variables: Sequence[Variable], table: Table, sources: Sources, where: Where) -> Encoded:
+    """As `encode`, without the cells of the rules that their row breaks, and with the numbers that rules determine."""
+    cells, faults = encode_exactly(variables, table, sources)
+    rules, columns = parse(_Untrained(variables), where).rules, _any_numbers(len(variables))
+    assert rules
+    is_suspect = mentioned(rules, troubled(rules, cells, columns))
+    is_suspect &= (~np.isnan(cells) & ~is_suspect).any(axis=0)  # Doubtful cells are better than none.
+    known = np.where(is_suspect, np.nan, deduced(rules, np.where(is_suspect, np.nan, cells), columns))
+    is_fraction = (known % 1 > 0) & rules.mentions[:, : len(variables)].any(axis=0)
+    is_slip = is_fraction.sum(axis=0) <= _STRAY_FRACTIONS * (~np.isnan(known)).sum(axis=0)
+    return Encoded(np.where(is_fraction & is_slip, np.nan, known), faults)
+
+
+def encode_exactly(variables: Sequence[Variable], table: Table, sources: Sources) -> Encoded:
+    """As `encode`, but a number of single precision means the decimal that it prints as."""
+    cells, faults = encode(variables, table, sources)
+    for at, source in enumerate(sources):
+        if source is not None and not variables[at].states and (column := table.columns[source]).entries.dtype == "f4":
+            decimals = column.entries.astype(str).astype(np.float64)[column.codes]
+            cells[:, at] = np.where(np.isnan(cells[:, at]), np.nan, decimals)
+    return Encoded(cells, faults)
+
+
+def decimal_places(table: Table, sources: Sources) -> dict[int, int]:
+    """Return the places of each variable whose column is of a type that holds no more: integers or decimals."""
+    places = {}
+    for at, source in enumerate(sources):
+        if source is not None and (column := table.columns[source]).known.any():
+            if column.entries.dtype.kind in "iu":
+                places[at] = 0
+            elif isinstance(column.entries[column.known.argmax()], Decimal):
+                entries = column.entries[~np.isnan(column.numbers)]
+                places[at] = max([0, *(-int(own.as_tuple().exponent) for own in entries if isinstance(own, Decimal))])
+    return places
+
+
+def _any_numbers(width: int) -> Columns:
+    return columns_of({}, np.ones(width), {})
