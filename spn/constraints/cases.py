@@ -28,6 +28,10 @@ class Cases(NamedTuple):
         return Cases._make(field[chosen] for field in self)
 
 
+def joined(parts: list[Cases]) -> Cases:
+    return Cases._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
 def whole_rows(rules: Rules, cells: Floats) -> Cases:
     rows = np.arange(len(cells))
     return Cases(rows, rows, cells, np.tile(rules.demanded, (len(cells), 1)))
@@ -68,7 +72,7 @@ def split(
         relation = choice[by_sign] - width
         cases.signs[by_sign, relation] &= splits[relation, option[by_sign]]
         cases = cases.take((cases.signs != 0).all(axis=1))
-    cases = Cases._make(map(np.concatenate, zip(*closed, strict=True)))
+    cases = joined(closed)
     return cases._replace(cells=deduced(rules, cases.cells, columns, cases.signs)), is_complete
 
 

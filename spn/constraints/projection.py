@@ -1,17 +1,17 @@
 """The nearest numbers that give each relation its sign, written with few digits.
 
-The nearest point of a polytope comes from Goldfarb and Idnani's dual method, which also shows when there is none. The
-gaps are then rounded one at a time, depth first, and the rest are moved again each time. The last gap of an equation is
-what the others leave, so the decimals add up as they are written.
+From the nearest point of the polytope, the gaps are rounded one at a time, depth first, and the rest are moved again
+each time. The last gap of an equation is what the others leave, so the decimals add up as they are written.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Bools, Bytes, Floats, Longs
+from spn.constraints.polytope import Problem, Room, empty_problem, move, total_of
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Lines, Rules
 from spn.constraints.truth import ROUNDING, Totals
@@ -20,8 +20,6 @@ _DIGITS = 6  # After the first.
 _FINEST_DIGITS = 9  # More than those, where a rule needs them. After that comes the double itself.
 _WHOLE_TRIES = 200  # Neighbours of a whole number. `100 * tax == 21 * net` needs half as many.
 _MOST_TRIES = 2_000  # For a row, beyond one for each gap.
-_MET, _MARGIN, _CLASH = 1e-13, 1e-11, 1e-9  # Shares of a relation's size: noise, what `<` keeps off, and no noise.
-_DEPENDENT = 1e-20  # The squared sine of an angle that is only noise.
 _DEVIATION_RATIO = 1e4  # Within a row. More would drown the smallest in noise.
 _ROWS_A_CALL = 4_096  # Ctrl-C arrives between calls.
 
@@ -35,27 +33,20 @@ class Columns(NamedTuple):
     spread: Floats
 
 
-class _Problem(NamedTuple):
-    """One row's relations, as `matrix @ x + offset` with a set of signs each, and room to solve them."""
-
-    matrix: Floats
-    offset: Floats
+class _Rows(NamedTuple):
+    value: Floats  # These three are by row and relation.
     size: Floats
     signs: Bytes
-    variable: Longs
-    target: Floats
+    target: Floats  # These two are by row and variable.
     deviation: Floats
-    x: Floats
-    is_fixed: Bools
 
 
-class _Room(NamedTuple):
-    active: Longs
-    direction: Floats  # By active relation: 1 if it holds its total down, and -1 if up.
-    multiplier: Floats
-    basis: Floats
-    triangle: Floats
-    slope: Floats
+class _Path(NamedTuple):
+    """By depth: the gap that is rounded, how many candidates it has had, and where it would lie unrounded."""
+
+    gap: Longs
+    tries: Longs
+    ideal: Floats
 
 
 def project(
@@ -71,23 +62,22 @@ def project(
     if not len(rows):
         return result, is_found
     width = len(np.unique(rules.lines.variable))
-    height = len(rules.relations) + 2 * width
-    problem = _Problem(
-        np.empty((height, width)), *np.empty((2, height)), np.empty(height, np.uint8), np.empty(width, np.int64),
-        *np.empty((3, width)), np.empty(width, np.bool_),
-    )  # fmt: skip
-    room = _Room(
-        np.empty(width + 1, np.int64),
-        *np.empty((2, width + 1)),
-        *np.empty((2, width + 1, width + 1)),
-        np.empty(width + 1),
+    problem, room = empty_problem(len(rules.relations) + 2 * width, width)
+    target, deviation = (
+        np.array(np.broadcast_to(own, cells.shape), np.float64, order="C") for own in (target, deviation)
     )
-    given = [np.ascontiguousarray(own) for own in (totals.value, totals.size, signs)]
-    wishes = [np.require(np.broadcast_to(own, cells.shape), np.float64, "CW") for own in (target, deviation)]
-    stack = np.empty(width, np.int64), np.empty(width, np.int64), np.empty(width)
+    given = _Rows(
+        np.ascontiguousarray(totals.value),
+        np.ascontiguousarray(totals.size),
+        np.ascontiguousarray(signs),
+        target,
+        deviation,
+    )
+    path = _Path(np.empty(width, np.int64), np.empty(width, np.int64), np.empty(width))
     for first in range(0, len(rows), _ROWS_A_CALL):
-        some = rows[first : first + _ROWS_A_CALL]
-        _project_rows(some, rules.lines, *given, *wishes, columns, problem, room, *stack, result, is_found)
+        _project_rows(
+            rows[first : first + _ROWS_A_CALL], rules.lines, given, columns, problem, room, path, result, is_found
+        )
     return result, is_found
 
 
@@ -98,11 +88,10 @@ def rounded(numbers: Floats, spread: Floats) -> Floats:
         return np.asarray(np.where(unit < np.inf, np.rint(numbers * unit) / unit, numbers) + 0.0)
 
 
-def _places(numbers: Floats, spread: Floats) -> Floats:
+def _places(numbers: Any, spread: Any) -> Any:
     """Seven digits, or as many as tell numbers apart in a column of this spread."""
     reach = np.minimum(np.maximum(np.abs(numbers), spread / 100), spread * 1_000)
-    places: Floats = np.maximum(_DIGITS - np.floor(np.log10(reach)), 0.0)
-    return places
+    return np.maximum(_DIGITS - np.floor(np.log10(reach)), 0.0)
 
 
 _places_of_one = inner(_places)
@@ -112,20 +101,15 @@ _places_of_one = inner(_places)
 def _project_rows(
     rows: Longs,
     lines: Lines,
-    value: Floats,
-    size: Floats,
-    signs: Bytes,
-    target: Floats,
-    deviation: Floats,
+    given: _Rows,
     columns: Columns,
-    problem: _Problem,
-    room: _Room,
-    order: Longs,
-    tries: Longs,
-    ideal: Floats,
+    problem: Problem,
+    room: Room,
+    path: _Path,
     cells: Floats,
     is_found: Bools,
 ) -> None:
+    value, size, signs, target, deviation = given
     for row in rows:
         height, width = _pose(lines, value[row], size[row], signs[row], cells[row], problem)
         largest, limited = 0.0, height
@@ -139,16 +123,16 @@ def _project_rows(
                     _begin(problem, limited, -limit, abs(limit), sign)
                     problem.matrix[limited, j] = 1.0
                     limited += 1
-        found = _round_in_turn(problem, limited, width, columns, room, order, tries, ideal)
+        found = _round_in_turn(problem, limited, width, columns, room, path)
         if not found and limited > height:
-            found = _round_in_turn(problem, height, width, columns, room, order, tries, ideal)
+            found = _round_in_turn(problem, height, width, columns, room, path)
         is_found[row] = found
         for j in range(width * found):
             cells[row, problem.variable[j]] = problem.x[j] + 0.0
 
 
 @inner
-def _pose(lines: Lines, value: Floats, size: Floats, signs: Bytes, cells: Floats, problem: _Problem) -> tuple[int, int]:
+def _pose(lines: Lines, value: Floats, size: Floats, signs: Bytes, cells: Floats, problem: Problem) -> tuple[int, int]:
     height = width = 0
     for relation in range(len(signs)):
         if signs[relation] == ANY_SIGN:
@@ -166,21 +150,20 @@ def _pose(lines: Lines, value: Floats, size: Floats, signs: Bytes, cells: Floats
 
 
 @inner
-def _begin(problem: _Problem, i: int, offset: float, size: float, signs: int) -> None:
+def _begin(problem: Problem, i: int, offset: float, size: float, signs: int) -> None:
     problem.offset[i], problem.size[i], problem.signs[i] = offset, size, signs
     for j in range(len(problem.x)):
         problem.matrix[i, j] = 0.0
 
 
 @inner
-def _round_in_turn(
-    problem: _Problem, height: int, width: int, columns: Columns, room: _Room, order: Longs, tries: Longs, ideal: Floats
-) -> bool:
+def _round_in_turn(problem: Problem, height: int, width: int, columns: Columns, room: Room, path: _Path) -> bool:
+    order, tries, ideal = path
     for j in range(width):
         problem.is_fixed[j] = False
     depth = 0
     for _ in range(_MOST_TRIES + width):
-        if _holds_so_far(problem, height, width) and (depth == width or _move(problem, height, width, room)):
+        if _holds_so_far(problem, height, width) and (depth == width or move(problem, height, width, room)):
             if depth == width:
                 return True
             j = order[depth] = _next_gap(problem, height, width, columns.places)
@@ -211,27 +194,16 @@ def _candidate(ideal: float, tries: int, places: int, spread: float) -> float:
     elif tries >= 2 * _FINEST_DIGITS:
         return ideal if tries == 2 * _FINEST_DIGITS else math.nan
     else:
-        unit, away = 10.0 ** min(_places_of_one(ideal, spread) + tries // 2, 300.0), tries % 2  # type: ignore[arg-type,assignment]
+        unit, away = 10.0 ** min(_places_of_one(ideal, spread) + tries // 2, 300.0), tries % 2
     nearest = np.rint(ideal * unit)
     return (nearest + (away if ideal * unit >= nearest else -away)) / unit  # type: ignore[no-any-return]
 
 
 @inner
-def _total(problem: _Problem, i: int, width: int) -> tuple[float, float, int]:
-    """Return a relation's total, the size of its terms, and how many of them may still move."""
-    total, size, free = problem.offset[i], problem.size[i], 0
-    for j in range(width):
-        if problem.matrix[i, j] != 0.0:
-            term = problem.matrix[i, j] * problem.x[j]
-            total, size, free = total + term, size + abs(term), free + (not problem.is_fixed[j])
-    return total, size, free
-
-
-@inner
-def _holds_so_far(problem: _Problem, height: int, width: int) -> bool:
+def _holds_so_far(problem: Problem, height: int, width: int) -> bool:
     """A total must be clear of the edge of `ROUNDING`, so that adding in another order cannot change its sign."""
     for i in range(height):
-        total, size, free = _total(problem, i, width)
+        total, size, free = total_of(problem, i, width)
         slack, signs = ROUNDING * size, problem.signs[i]
         if signs & ZERO:
             is_met = (total <= slack / 2 or signs & ABOVE > 0) and (total >= -slack / 2 or signs & BELOW > 0)
@@ -243,17 +215,17 @@ def _holds_so_far(problem: _Problem, height: int, width: int) -> bool:
 
 
 @inner
-def _equation_of(problem: _Problem, height: int, width: int, j: int) -> int:
+def _equation_of(problem: Problem, height: int, width: int, j: int) -> int:
     """Return an equation in which no other gap is free, or -1."""
     for i in range(height):
         is_own = problem.signs[i] == ZERO and problem.matrix[i, j] != 0.0
-        if is_own and _total(problem, i, width)[2] + problem.is_fixed[j] == 1:
+        if is_own and total_of(problem, i, width)[2] + problem.is_fixed[j] == 1:
             return i
     return -1
 
 
 @inner
-def _next_gap(problem: _Problem, height: int, width: int, places: Longs) -> int:
+def _next_gap(problem: Problem, height: int, width: int, places: Longs) -> int:
     """Take a determined gap, and solve for it. Otherwise leave for last those by which a decimal can be divided."""
     best, most = 0, -1
     for j in range(width):
@@ -262,7 +234,7 @@ def _next_gap(problem: _Problem, height: int, width: int, places: Longs) -> int:
         equation = _equation_of(problem, height, width, j)
         if equation >= 0:
             problem.x[j] = 0.0
-            problem.x[j] = -_total(problem, equation, width)[0] / problem.matrix[equation, j]
+            problem.x[j] = -total_of(problem, equation, width)[0] / problem.matrix[equation, j]
             return j
         is_awkward = False
         for i in range(height):
@@ -275,103 +247,3 @@ def _next_gap(problem: _Problem, height: int, width: int, places: Longs) -> int:
         if urgency > most:
             best, most = j, urgency
     return best
-
-
-@inner
-def _move(problem: _Problem, height: int, width: int, room: _Room) -> bool:
-    """Put the free gaps at the nearest point that meets the relations, and tell whether there is one."""
-    for j in range(width):
-        problem.x[j] = problem.x[j] if problem.is_fixed[j] else problem.target[j]
-    count = 0
-    for _ in range(4 * (height + width)):  # Only noise could make it go round.
-        worst, most = -1, _MET
-        for i in range(height):
-            excess, size, _ = _excess(problem, i, width)
-            is_new = True
-            for k in range(count):
-                is_new &= room.active[k] != i
-            if is_new and excess > most * size:
-                worst, most = i, excess / size
-        if worst < 0:
-            break
-        room.active[count], room.direction[count], room.multiplier[count] = (
-            worst,
-            _excess(problem, worst, width)[2],
-            0.0,
-        )
-        count = _enforce(problem, width, count, room)
-        if count < 0:
-            return most < _CLASH
-    return True
-
-
-@inner
-def _excess(problem: _Problem, i: int, width: int) -> tuple[float, float, float]:
-    """Return by how much a relation with a free gap is missed, what that compares with, and on which side."""
-    total, size, free = _total(problem, i, width)
-    for j in range(width):
-        if not problem.is_fixed[j]:
-            size += abs(problem.matrix[i, j]) * (abs(problem.target[j]) + problem.deviation[j])
-    signs = problem.signs[i]
-    direction = 1.0 if signs & BELOW or (signs == ZERO and total > 0.0) else -1.0
-    return (direction * total + (0.0 if signs & ZERO else _MARGIN * size) if free else 0.0), size, direction
-
-
-@inner
-def _enforce(problem: _Problem, width: int, count: int, room: _Room) -> int:
-    """Move until the relation after the `count` active ones is met too. Return how many are then active, or -1."""
-    active, direction, multiplier, basis, triangle, slope = room
-    while True:
-        for k in range(count + 1):
-            _orthogonalize(problem, width, k, room)
-        whole = 0.0
-        for k in range(count + 1):
-            whole += triangle[k, count] ** 2
-        step, leaving = math.inf, -1
-        for k in range(count - 1, -1, -1):  # How each multiplier falls as the new one rises.
-            slope[k] = triangle[k, count]
-            for later in range(k + 1, count):
-                slope[k] -= triangle[k, later] * slope[later]
-            slope[k] /= triangle[k, k]
-            falls = problem.signs[active[k]] != ZERO and slope[k] * triangle[k, k] > math.sqrt(_DEPENDENT * whole)
-            if falls and multiplier[k] / slope[k] < step:
-                step, leaving = multiplier[k] / slope[k], k
-        length = triangle[count, count]
-        if count < width and length**2 > _DEPENDENT * whole:
-            full = _excess(problem, active[count], width)[0] / length**2
-            step, leaving = (full, -1) if full <= step else (step, leaving)
-            for j in range(width):
-                problem.x[j] -= step * length * basis[count, j] * problem.deviation[j]
-        elif leaving < 0:
-            return -1
-        for k in range(count):
-            multiplier[k] -= step * slope[k]
-        multiplier[count] += step
-        if leaving < 0:
-            return count + 1
-        for k in range(leaving, count):
-            active[k], direction[k], multiplier[k] = active[k + 1], direction[k + 1], multiplier[k + 1]
-        count -= 1
-
-
-@inner
-def _orthogonalize(problem: _Problem, width: int, k: int, room: _Room) -> None:
-    """One step of Gram and Schmidt, in units of the deviations. The second round removes the first one's noise."""
-    basis, triangle = room.basis, room.triangle
-    for j in range(width):
-        entry = room.direction[k] * problem.matrix[room.active[k], j] * problem.deviation[j]
-        basis[k, j] = 0.0 if problem.is_fixed[j] else entry
-    for turn in range(2):
-        for earlier in range(k):
-            along = 0.0
-            for j in range(width):
-                along += basis[earlier, j] * basis[k, j]
-            for j in range(width):
-                basis[k, j] -= along * basis[earlier, j]
-            triangle[earlier, k] = along + (triangle[earlier, k] if turn else 0.0)
-    square = 0.0
-    for j in range(width):
-        square += basis[k, j] ** 2
-    triangle[k, k] = math.sqrt(square)
-    for j in range(width):
-        basis[k, j] /= triangle[k, k]

@@ -56,8 +56,11 @@ class Relations:
             opposite or operator,
         )
         values = [relation.constant, *(factor for _, factor in relation.parts)]
-        values += [max(map(abs, own)) for own in relation.terms.values()]
-        if max(map(abs, values)) > _RANGE**3 or min(map(abs, relation.numbers.values())) * _RANGE < 1:
+        values += [value for own in relation.terms.values() for value in own]
+        if (
+            max(abs(value) for value in values) > _RANGE**3
+            or min(abs(own) for own in relation.numbers.values()) * _RANGE < 1
+        ):
             raise PlacedError("these numbers differ too much in size to compare with a continuous variable", place)
         flag, _ = self._found.setdefault(repr(relation), (self._first_flag + len(self._found), relation))
         return Test(flag, (bool(opposite), not opposite))
@@ -66,6 +69,6 @@ class Relations:
 def _scale(factors: list[Number]) -> Fraction:
     """Make the coefficients whole and coprime if they stay small, and the first positive. `0.1 * x` is then exact."""
     scale = Fraction(math.lcm(*(own.denominator for own in factors)), math.gcd(*(own.numerator for own in factors)))
-    largest = max(map(abs, factors))
+    largest = max(abs(own) for own in factors)
     scale = scale if largest * scale <= _MOST_WHOLE else 1 / Fraction(largest)
     return scale if factors[0] > 0 else -scale

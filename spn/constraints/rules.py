@@ -68,7 +68,7 @@ class Rules:
             found[rule, list(variables_of(condition))] = True
         for at, (numbers, terms, parts, _, _) in reversed(list(enumerate(self.relations))):
             inside = [*numbers, *terms, *(variable for part, _ in parts for variable in variables_of(part))]
-            found[np.ix_(found[:, width + at], inside)] = True
+            found[:, inside] |= found[:, [width + at]]
         return found
 
     @cached_property

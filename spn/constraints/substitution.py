@@ -20,7 +20,7 @@ def for_given_numbers(constraints: Constraints, cells: Floats) -> Iterator[tuple
     width = len(rules.sizes)
     flags = judge(rules, np.where(rules.sizes > 0, np.nan, cells)).states[:, width:]
     is_mixed = np.isnan(flags).any(axis=0)  # Such a relation adds states to numbers, so the numbers themselves matter.
-    numbers = [variable for at in np.flatnonzero(is_mixed) for variable in rules.relations[at].numbers]
+    numbers = [variable for at in np.flatnonzero(is_mixed).tolist() for variable in rules.relations[at].numbers]
     _, group = np.unique(np.hstack((np.nan_to_num(flags, nan=2.0), cells[:, numbers])), axis=0, return_inverse=True)
     order = np.argsort(group, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else ():

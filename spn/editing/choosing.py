@@ -60,7 +60,9 @@ def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = No
 
     is_first = (np.diff(cases.origin, prepend=-1) != 0) | (np.diff(cases.branch, prepend=-1) != 0)
     firsts, branch, row = np.flatnonzero(is_first), np.cumsum(is_first) - 1, starts.row[cases.origin]
-    is_due = is_free.any(axis=1) | (not rules.relations)  # With nothing to choose, a case is worth its bound.
+    is_due = np.asarray(
+        is_free.any(axis=1) | (not rules.relations)
+    )  # With nothing to choose, a case is worth its bound.
     value, status = np.where(is_due, -np.inf, bound + shift), np.full(len(tasks), "optimal", dtype=object)
     most = np.logaddexp.reduceat(bound + shift, firsts)
     rank, states = ranks(row[firsts], most), cases.cells.copy()

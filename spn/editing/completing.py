@@ -86,7 +86,9 @@ def fill_within_rules(
 
 def rows_at_once(editor: Editor, is_tilted: bool) -> int:
     return int(
-        np.clip(_VALUES_AT_ONCE // len(editor.searched(is_tilted and editor.model.sizes.any()).sizes), 1, _MOST_ROWS)
+        np.clip(
+            _VALUES_AT_ONCE // len(editor.searched(is_tilted and bool(editor.model.sizes.any())).sizes), 1, _MOST_ROWS
+        )
     )
 
 

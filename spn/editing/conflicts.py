@@ -33,7 +33,7 @@ def can_keep(rules: Rules, cells: Floats, columns: Columns) -> Bools:
         if (is_asked := ~is_possible[cases.origin]).any():
             sizes = np.append(rules.sizes, np.full(len(rules.relations), 2))
             flat, tasks = with_flat_variables(None, sizes[sizes > 0]), states[np.ix_(is_asked, sizes > 0)]
-            tasks[np.isnan(tasks) & rules.mentions.any(axis=0)[sizes > 0]] = MAXIMIZE
+            tasks[np.isnan(tasks) & rules.mentions[:, sizes > 0].any(axis=0)] = MAXIMIZE
             answers = solve(flat, from_cells(flat, tasks), rules.on_flags, Options(time_limit=_SECONDS))
             is_possible[cases.origin[is_asked][answers.status != "infeasible"]] = True
         result[some] = is_possible

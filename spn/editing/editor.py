@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, offsets
-from spn.constraints.cases import Cases, intervals, split
+from spn.constraints.cases import Cases, intervals, joined, split
 from spn.constraints.projection import Columns
 from spn.constraints.relations import ABOVE, ANY_SIGN, ZERO
 from spn.constraints.rules import Rules
@@ -43,7 +43,7 @@ class Editor:
         assert method.constraints.rules
         self.model, self.rules, self.width = model, method.constraints.rules, len(model.sizes)
         self.options = Options("auto", method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
-        self.is_ruled: Bools = self.rules.mentions[:, : self.width].any(axis=0)
+        self.is_ruled = np.asarray(self.rules.mentions[:, : self.width].any(axis=0))
         self._places = method.places
         self._truncators: dict[bool, Truncator] = {}
         self._searched: dict[bool, AnyModel] = {}
@@ -114,7 +114,7 @@ class Editor:
         deviation = np.nan_to_num(np.sqrt(within.variance), posinf=0.0).clip(1e-9 * spread, 1e6 * spread)
         mean = np.where(np.isfinite(within.mean), within.mean, self.moments[0])
         is_tied = (cases.signs != ANY_SIGN) & (totals.gaps > 1) & ~np.isnan(totals.size)
-        log_rest = _OUTSIDE_DOMAIN * is_outside
+        log_rest: Floats = np.where(is_outside, _OUTSIDE_DOMAIN, 0.0)
         for relation in np.flatnonzero(is_tied.any(axis=0)).tolist():
             from scipy.special import log_ndtr
 
@@ -139,7 +139,7 @@ def find_cases(rules: Rules, cells: Floats, columns: Columns, score: Callable[[C
             return score(own._replace(origin=own.origin + row))
 
         more, [is_complete[row]] = split(rules, cells[[row]], columns, _BEAMS[1], own_score)
-        cases = Cases._make(map(np.concatenate, zip(cases, more._replace(origin=more.origin + row), strict=True)))
+        cases = joined([cases, more._replace(origin=more.origin + row)])
     return cases.take(np.lexsort((cases.branch, cases.origin))), is_complete
 
 

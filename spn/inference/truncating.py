@@ -44,7 +44,8 @@ class Truncator:
         """`low` and `high` are by row and variable. They are infinite but for gaps."""
         rows, step = len(cells), max(16, _VALUES_AT_ONCE // max(len(self.nodes), 1))
         extended = np.hstack((cells, np.zeros((rows, len(self.nodes)))))
-        result = Within(extended, np.empty(rows), *np.zeros((2, rows, self.width)), np.ones(rows, dtype=np.bool_))
+        mean, variance = np.zeros((2, rows, self.width))
+        result = Within(extended, np.empty(rows), mean, variance, np.ones(rows, dtype=np.bool_))
         for first in range(0, rows, step):
             part = slice(first, first + step)
             self._fill(low[part].T, high[part].T, Within._make(field[part] for field in result))

@@ -71,7 +71,7 @@ def fill(
     check_method(method)
     gaps = np.isnan(cells) & wanted
     state_gaps = gaps & (network.sizes > 0)
-    lacks_states, lacks_numbers = state_gaps.any(axis=1), (gaps & ~state_gaps).any(axis=1)
+    lacks_states, lacks_numbers = np.asarray(state_gaps.any(axis=1)), (gaps & ~state_gaps).any(axis=1)
     fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
     evaluator, others = evaluator_of(network), np.flatnonzero(~lacks_states)
     numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.

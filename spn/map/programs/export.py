@@ -10,7 +10,7 @@ import numpy as np
 import milp
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
-from spn.constraints import Constraints, check_constraints
+from spn.constraints import Constraints, for_task
 from spn.map.answers import Answer
 from spn.map.check import evaluator_within, true_log_values
 from spn.map.job import Job, Options
@@ -58,7 +58,7 @@ class Decoder(NamedTuple):
 
 def job_to_export(model: AnyModel, task: Tasks, constraints: Constraints) -> Job:
     """Check one task, and return it as a job on a network."""
-    check_constraints(model, task, constraints)
+    constraints = for_task(model, task, constraints)
     return Job(network_for_task(model, task), task, constraints, Options())
 
 

@@ -42,8 +42,8 @@ def truncate(
     entry[rows, places] = np.arange(len(rows))
     has_spike = (ends[0] <= bells.spike) & (bells.spike <= ends[1])
     out = np.empty((3, len(leaves), len(rows)))
-    given = (np.ascontiguousarray(own) for own in (z, *scores, has_spike))
-    _truncate(np.unique(rows), entry, *given, bells, room_to_complete(z.shape[1]), *out)
+    z, low, high, has_spike = (np.ascontiguousarray(own) for own in (z, *scores, has_spike))
+    _truncate(np.unique(rows), entry, z, low, high, has_spike, bells, room_to_complete(z.shape[1]), *out)
     return Truncated(leaves, rows, variables[places], *out)
 
 
