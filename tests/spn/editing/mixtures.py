@@ -66,7 +66,7 @@ def random_rule(rng, depth=2, linear=False):
     if depth and rng.random() < 0.8:
         (left, first), (right, second) = (random_rule(rng, depth - 1, linear) for _ in "12")
         if rng.random() < 0.15:
-            return f"count({left}, {right}, a) >= 2", lambda row: first(row) + second(row) + row[0] >= 2
+            return f"count({left}, {right}, a) >= 2", lambda row: row[0] + first(row) + second(row) >= 2
         sign = rng.choice(["|", "|", "->", "->", "&", "^"])
         return f"({left} {sign} {right})", lambda row: CONNECTIVES[sign](bool(first(row)), bool(second(row)))
     at = rng.randrange(5)

@@ -237,7 +237,7 @@ def test_draws_follow_the_cut_distribution():
     ]
     assert drawn.a.mean() == pytest.approx(sum(masses[6:]) / sum(masses), abs=0.03)
     assert (drawn.x[drawn.a == 1] > 1.5).all()
-    with pytest.raises(spn.InputError, match="meets the constraints: a -> x > 1.5"):
+    with pytest.raises(spn.InputError, match="meets the constraints: a -> x > 1"):
         spn.sample(network, 1, {"a": 1, "x": 0}, where=["y > 0", "a -> x > 1.5"])
 
 

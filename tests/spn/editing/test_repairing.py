@@ -110,7 +110,7 @@ def test_polars_and_chances_by_column(shops):
     assert repaired.schema == frame.schema
     assert set(changes["column"]) <= {"sales", "other", "staff"}
     assert (repaired["sales"] + repaired["other"] == frame["total"]).all()
-    with pytest.warns(spn.TableWarning, match="row 3: it breaks sales .* no change that is allowed"):
+    with pytest.warns(spn.TableWarning, match=r"row 3: it breaks sales .* no change that is allowed"):
         assert spn.repair(frame, rules, network=network, error=0)[1].is_empty()
     for wrong, cause in ({"none": 0.1}, "no column none"), (1, "below 1"), ("x", "below 1"):
         with pytest.raises(spn.InputError, match=cause):
