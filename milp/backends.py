@@ -6,12 +6,14 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from milp.highs import Highs
 from milp.program import Floats, Program
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
@@ -22,21 +24,6 @@ _LONGEST_SECONDS = 1e9  # CBC refuses a limit past 1e12.
 _LARGEST_COST = 1024.0
 _HUGE_COST = 2.0**40  # Solvers refuse much larger ones, or take them for infinite.
 _POLL_SECONDS = 0.05
-_HIGHS_OPTIONS: dict[str, bool | int | float] = {
-    # python-mip does not pass its own tolerances on to HiGHS.
-    "mip_feasibility_tolerance": _TOLERANCE,
-    "primal_feasibility_tolerance": _TOLERANCE,
-    "dual_feasibility_tolerance": _TOLERANCE,
-    "small_matrix_value": 1e-12,  # Left equal to the tolerances, it makes false optima ten times as common.
-    # With few binaries over a large relaxation, these cost more time than they save.
-    "mip_allow_restart": False,
-    "mip_detect_symmetry": False,
-    "mip_pscost_minreliable": 0,
-    "mip_heuristic_effort": 0.0,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-}
 # With the default `increment`, CBC discards improvements below 1e-5 even when both gaps are zero.
 _CBC_OPTIONS = {"increment": "0", "primalTolerance": str(_TOLERANCE), "dualTolerance": str(_TOLERANCE)}
 
@@ -48,6 +35,16 @@ class Result(NamedTuple):
     values: dict[str, float]  # By column name, with integers rounded. Empty without an answer.
     objective: float | None
     bound: float  # No answer has a larger objective.
+
+
+class _Claim(NamedTuple):
+    status: str  # As python-mip names it.
+    values: Floats | None
+    least_cost: float | None
+
+
+_FAILED = _Claim("ERROR", None, None)
+_ANSWERED = "OPTIMAL", "FEASIBLE"
 
 
 def run(program: Program, solver: str, deadline: float, start: Mapping[str, float] | None = None) -> Result:
@@ -65,21 +62,22 @@ def run(program: Program, solver: str, deadline: float, start: Mapping[str, floa
     # Solvers' tolerances are absolute, so they get costs of a size that suits them, and minimise.
     largest = float(np.abs(program.objective).max()) or _LARGEST_COST
     unit = largest / _LARGEST_COST if largest < _LARGEST_COST or program.floor > 0 else max(largest / _HUGE_COST, 1.0)
-    model = _strict_model(solver, has_start=start is not None)
-    columns = _load(model, program, program.objective / -unit, named=False)
-    if start and program.integer.any():
-        model.start = [(columns[program.index(name)], value) for name, value in start.items()]
-    status = _optimize(model, deadline - time.monotonic())
+    if not is_available(solver):
+        raise ValueError(f"the solver {solver} cannot be loaded; OR-Tools, if imported first, is one known cause")
+    given = {program.index(name): value for name, value in (start or {}).items() if program.integer.any()}
+    by_solver = _by_cbc if solver == "cbc" else _by_highs
+    status, values, least_cost = by_solver(
+        program, program.objective / -unit, None if start is None else given, deadline
+    )
     if status == "INFEASIBLE":
         return Result("infeasible", {}, None, -math.inf)
     if status in ("UNBOUNDED", "INF_OR_UNBD") and bound == math.inf:
         return Result("unbounded", {}, None, math.inf)
-    is_searched = program.integer.any() and status in ("OPTIMAL", "FEASIBLE", "NO_SOLUTION_FOUND")
-    if is_searched and model.objective_bound is not None:
-        bound = min(bound, -unit * model.objective_bound)
-    if status not in ("OPTIMAL", "FEASIBLE"):
+    is_searched = program.integer.any() and status in (*_ANSWERED, "NO_SOLUTION_FOUND")
+    if is_searched and least_cost is not None:
+        bound = min(bound, -unit * least_cost)
+    if values is None or not np.isfinite(values).all():
         return Result("unknown", {}, None, bound)
-    values = np.array([column.x for column in columns], dtype=np.float64)
     values = np.where(program.integer, np.round(values), values) + 0.0
     objective = float(program.objective @ values)
     named = dict(zip(program.names, values.tolist(), strict=True))
@@ -142,44 +140,52 @@ def is_available(solver: str) -> bool:
     return hasattr(getattr(module, library, None), destructor)
 
 
-def _strict_model(solver: str, has_start: bool) -> Any:
+def _by_highs(program: Program, costs: Floats, start: Mapping[int, float] | None, deadline: float) -> _Claim:
+    with closing(Highs(importlib.import_module("mip.highs"), _TOLERANCE)) as highs:
+        if not highs.load(program, costs, start or {}) or (seconds := _seconds_until(deadline)) <= 0:
+            return _FAILED
+        highs.set(time_limit=seconds, mip_heuristic_run_feasibility_jump=start is None)
+        status = _stoppably(highs.run, lambda: highs.set(time_limit=0.0))  # HiGHS reads its limit at every check.
+        return _Claim(status, highs.values() if status in _ANSWERED else None, highs.bound())
+
+
+def _by_cbc(program: Program, costs: Floats, start: Mapping[int, float] | None, deadline: float) -> _Claim:
     import mip
 
-    if not is_available(solver):
-        raise ValueError(f"the solver {solver} cannot be loaded; OR-Tools, if imported first, is one known cause")
-    model = mip.Model(solver_name=solver.upper())
+    model, stop = mip.Model(solver_name="CBC"), threading.Event()
     # Told to use one thread, CBC starts a worker, and now and then waits 10 s for a signal that it has missed.
-    model.verbose, model.threads = 0, 0 if solver == "cbc" else 1
+    model.verbose = model.threads = model.preprocess = model.cuts = 0
     model.max_mip_gap = model.max_mip_gap_abs = 0.0
-    if solver == "cbc":
-        model.integer_tol = model.infeas_tol = model.opt_tol = _TOLERANCE
-        model.preprocess = model.cuts = 0
-        for name, text in _CBC_OPTIONS.items():
-            mip.cbc.cbc_set_parameter(model.solver, name, text)
-    else:
-        for name, value in (_HIGHS_OPTIONS | {"mip_heuristic_run_feasibility_jump": not has_start}).items():
-            kind = {bool: "bool", int: "int", float: "double"}[type(value)]
-            getattr(model.solver, f"_set_{kind}_option_value")(name, value)
-    return model
+    model.integer_tol = model.infeas_tol = model.opt_tol = _TOLERANCE
+    model.cbc_progress_callback = lambda _: stop.is_set()
+    for name, text in _CBC_OPTIONS.items():
+        mip.cbc.cbc_set_parameter(model.solver, name, text)
+    columns = _load(model, program, costs, named=False)
+    if start:
+        model.start = [(columns[column], value) for column, value in start.items()]
+    if (seconds := _seconds_until(deadline)) <= 0:
+        return _FAILED
+    try:
+        status = _stoppably(lambda: str(model.optimize(max_seconds=seconds).name), stop.set)
+    except mip.InterfacingError:
+        return _FAILED
+    values = np.array([column.x for column in columns], dtype=np.float64) if status in _ANSWERED else None
+    return _Claim(status, values, model.objective_bound)
 
 
-def _optimize(model: Any, seconds: float) -> str:
-    """Return the name of python-mip's status. The solver runs on a thread, so that this one hears Ctrl-C."""
-    import mip
+def _seconds_until(deadline: float) -> float:
+    return float(min(deadline - time.monotonic(), _LONGEST_SECONDS))
 
-    if seconds <= 0:
-        return "ERROR"
-    stop = threading.Event()
-    if model.solver_name == "CBC":
-        model.cbc_progress_callback = lambda _: stop.is_set()
+
+def _stoppably(solve: Callable[[], str], stop: Callable[[], None]) -> str:
+    """Solve on another thread, so that this one hears Ctrl-C."""
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(model.optimize, max_seconds=min(seconds, _LONGEST_SECONDS))
+        running = pool.submit(solve)
         try:
             while wait([running], _POLL_SECONDS).not_done:  # After CBC has run, no signal ends a plain wait.
                 pass
         finally:
-            stop.set()
             while not running.done():
-                model.solver.set_max_seconds(0.0)  # HiGHS reads its limit afresh at every check.
+                stop()
                 wait([running], _POLL_SECONDS)
-    return "ERROR" if isinstance(running.exception(), mip.InterfacingError) else str(running.result().name)
+    return running.result()

@@ -155,3 +155,9 @@ def test_a_wide_sum_with_the_bdds_of_pure_python(formulation, monkeypatch):
     )
     program, decode = spn.to_milp(mixture(*components), formulation=formulation)
     assert decode.log_value(milp.solve(program).objective) == pytest.approx(math.log(best))
+
+
+def test_an_optimum_that_misses_the_tolerances_of_highs_by_a_rounding_error(data):
+    task = [task for task in known_tasks("zoo") if task.model.name == "nltcs-idspn.spn"][3]
+    answer = spn.maximize(spn.load(task.model), **task.arguments, method="milp")
+    assert (answer.status, answer.log_value) == ("optimal", pytest.approx(task.log_value, abs=1e-6))
