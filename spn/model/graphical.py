@@ -143,7 +143,7 @@ def with_unary_tables(factors: Factors, variables: Longs, sizes: Longs, table: F
 
 def row_label(parents: Sequence[Variable], row: int) -> str:
     """Name a row of a table by its parents' states, for a message."""
-    states = np.unravel_index(row, [len(parent.states) for parent in parents])
+    states = map(int, np.unravel_index(row, [len(parent.states) for parent in parents]))
     given = ", ".join(f"{parent.name}={parent.states[state]}" for parent, state in zip(parents, states, strict=True))
     return f" given {given}" if given else ""
 

@@ -10,11 +10,9 @@ its log value and the seconds that conditioning and search took. Without one, `m
 import argparse
 import functools
 import json
-import os
 import random
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -218,16 +216,10 @@ def huge(_):
 
 
 def commands(_):
-    def seconds(*words, cache):
-        start, program = time.perf_counter(), Path(sys.executable).with_name("spn")
-        subprocess.run([program, *words], env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True)
-        return time.perf_counter() - start
-
     rows, example = [], Path(__file__).parents[2] / "docs" / "example.spn"
     for extra in [], ["--method", "milp"], ["--where", "x0 + x1 <= 1"], ["--help"]:
-        with tempfile.TemporaryDirectory() as cache:
-            first, *later = (seconds("map", example, *extra, cache=cache) for _ in range(4))
-        rows.append([f"`{' '.join(['spn map docs/example.spn', *extra])}`", f"{first:.2f} s", f"{min(later):.2f} s"])
+        first, later = measure.first_and_later("map", example, *extra)
+        rows.append([f"`{' '.join(['spn map docs/example.spn', *extra])}`", f"{first:.2f} s", f"{later:.2f} s"])
     print_table(["Command", "First run (target 25 s)", "Later (target 1.5 s; help 0.3 s)"], rows)
 
 

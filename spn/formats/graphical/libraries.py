@@ -1,6 +1,6 @@
 """The networks of pgmpy and pyAgrum, read through their public methods. Neither library is imported."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ def from_pyagrum(network: Any) -> GraphicalModel:
 
 
 def _assemble(
-    states: dict[Any, Sequence[Any]], tables: Iterable[tuple[Sequence[Any], np.ndarray]], is_bayesian: bool
+    states: Mapping[Any, Sequence[Any]], tables: Iterable[tuple[Sequence[Any], np.ndarray]], is_bayesian: bool
 ) -> GraphicalModel:
     variables = [Variable(str(node), own) for node, own in states.items()]
     if len({variable.name for variable in variables}) < len(variables):
