@@ -57,7 +57,7 @@ def compile_question(model: GraphicalModel, allowed: Bools | None = None, is_kep
     problem = reduce_model(model, np.ones(model.slot_start[-1], np.bool_) if allowed is None else allowed, is_kept)
     if problem.log_scale == -math.inf:
         return network_of(model, problem, _NOTHING)
-    ordering, is_exact = exact_order(problem, is_kept)
+    ordering, _, is_exact = exact_order(problem, is_kept)
     if not is_exact:
         ordering = waiting_order(problem, is_kept, ordering)
     if ordering.cells > MAX_CELLS:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from padd.plumbing.ordering import MIN_FILL, Cost, Ordering, greedy_order
 from spn.base.arrays import Bools, Longs
+from spn.compilers.elimination.determined import with_determined
 from spn.compilers.elimination.reduction import Problem
 from spn.model.flat import LimitError
 
@@ -23,6 +25,12 @@ _WITHIN_REACH = 64.0  # Further tries seldom gain a larger factor.
 
 class TooWideError(LimitError):
     """Eliminating a model's variables would take too much memory."""
+
+
+class Course(NamedTuple):
+    ordering: Ordering
+    is_kept: Bools
+    is_exact: bool  # Whether maximising the kept variables in this order gives their best value, or only a bound.
 
 
 def costs(sizes: Longs) -> Iterator[Cost]:
@@ -65,22 +73,26 @@ def good_order(
     return best
 
 
-def exact_order(problem: Problem, is_kept: Bools) -> tuple[Ordering, bool]:
-    """Return an order that sums before it reaches a kept variable if that is about as cheap as any, and say so.
+def exact_order(problem: Problem, is_kept: Bools, may_keep_more: bool = False) -> Course:
+    """Return an order that sums before it reaches a kept variable if that is about as cheap as any, and else any.
 
-    Maximising the kept variables is then exact. Otherwise return the cheapest order.
+    If it `may_keep_more`, the variables that the kept ones determine are kept too, where that helps.
     """
     is_open = problem.sizes > 1
     if is_kept[is_open].all() or not is_kept[is_open].any():
-        return good_order(problem), True
+        return Course(good_order(problem), is_kept, True)
     if (exact := good_order(problem, is_kept, useful=FEW_CELLS)).cells <= FEW_CELLS:
-        return exact, True
-    free = good_order(problem)
+        return Course(exact, is_kept, True)
+    free, wider = good_order(problem), with_determined(problem, is_kept) if may_keep_more else is_kept
+    if wider[is_open].all():
+        return Course(free, wider, True)
     # A cell of a circuit costs the search some tens of times what it costs to eliminate.
-    affordable = min(64 * free.cells, MAX_CELLS - 1)
-    if affordable > FEW_CELLS and (exact := good_order(problem, is_kept, useful=affordable)).cells <= affordable:
-        return exact, True
-    return free, False
+    best, affordable = Course(free, wider, False), min(max(64 * free.cells, FEW_CELLS), MAX_CELLS - 1)
+    for kept in [wider] * bool((wider != is_kept).any()) + [is_kept]:
+        is_worth_trying = affordable > FEW_CELLS or (kept is not is_kept)
+        if is_worth_trying and (exact := good_order(problem, kept, useful=affordable)).cells <= affordable:
+            best, affordable = Course(exact, kept, True), exact.cells
+    return best
 
 
 def width_of(ordering: Ordering) -> int:

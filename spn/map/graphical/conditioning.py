@@ -16,12 +16,14 @@ from spn.base.arrays import Bools, Longs
 from spn.compilers.elimination.networks import eliminate_kept
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, costs, good_order, order_by, too_wide
 from spn.compilers.elimination.reduction import Problem, reduce_model
-from spn.constraints.checking import hold
-from spn.map.graphical.exact import best_states, by_exact_order
-from spn.map.graphical.question import Question
+from spn.map.graphical.exact import best_states, bound_by_exact_order
+from spn.map.graphical.guessing import improvements, try_guess
+from spn.map.graphical.question import TIE, Question
 
 _MINI_BUCKET_CELLS = 2.0**15
 _LEAF_OVER_ANSWER = 4  # A branch is solved outright once that costs no more than this many answers do to evaluate.
+_MOST_KNOWN = 64  # Orders.
+_REST_GROWTH = 1.08  # Guesses take turns with branching, ever more seldom while they gain nothing.
 
 
 def by_conditioning(question: Question) -> Iterator[float]:
@@ -32,53 +34,38 @@ def by_conditioning(question: Question) -> Iterator[float]:
     """
     model, is_kept, numbers = question.model, question.is_kept, count(1)
     waiting, closed, narrow = [(-math.inf, 0, question.allowed)], -math.inf, 4 * FEW_CELLS
-    tried: set[bytes] = set()
+    steps: Iterator[None] | None = None
+    rest, until_guess = 1.0, 0.0
+    known: dict[bytes, Ordering] = {}  # Branches that fix the same variables mostly have the same shape.
     while waiting:
         negated, _, allowed = heapq.heappop(waiting)
         problem, bound = reduce_model(model, allowed, is_kept), -negated
         if problem.log_scale > -math.inf:
-            ordering = good_order(problem, is_kept, useful=MAX_CELLS if not tried else narrow)
+            if (shape := b"".join(map(np.ndarray.tobytes, (problem.sizes, *problem.factors[:2])))) not in known:
+                if len(known) > _MOST_KNOWN:
+                    known.clear()
+                known[shape] = good_order(problem, is_kept, useful=narrow if steps else MAX_CELLS)
+            ordering = known[shape]
             if ordering.cells <= narrow or not is_kept[problem.sizes > 1].any():
                 if ordering.cells > MAX_CELLS:
                     raise too_wide(ordering)
-                closed = max(closed, _closed(question, problem, ordering, bound))
+                closed = max(closed, bound_by_exact_order(question, problem, ordering, bound))
             else:
                 if len(ordering.bits) < len(ordering.order):
-                    ordering = order_by(problem, next(costs(problem.sizes))._replace(waits=is_kept))
+                    ordering = known[shape] = order_by(problem, next(costs(problem.sizes))._replace(waits=is_kept))
                 messages = eliminate_kept(problem, ordering.order, is_kept, _MINI_BUCKET_CELLS)
                 bound, states = min(bound, problem.log_scale + messages.log_total), best_states(problem, messages)
-                if bound > question.to_beat and (key := states[is_kept].tobytes()) not in tried:
-                    tried.add(key)
-                    narrow = min(max(narrow, _LEAF_OVER_ANSWER * _evaluate(question, allowed, states)), MAX_CELLS)
+                if (before := question.to_beat) < bound and (until_guess := until_guess - 1) <= 0:
+                    narrow = min(max(narrow, _LEAF_OVER_ANSWER * try_guess(question, states)), MAX_CELLS)
+                    next(steps := steps or improvements(question, problem, states), None)
+                    rest = 1.0 if question.to_beat > before + TIE else rest * _REST_GROWTH
+                    until_guess += rest
                 if bound > question.to_beat:
                     for branch in _branches(question, problem, ordering, allowed, states):
                         heapq.heappush(waiting, (-bound, -next(numbers), branch))
                 else:
                     closed = max(closed, bound)
         yield max(closed, -waiting[0][0] if waiting else -math.inf)
-
-
-def _closed(question: Question, problem: Problem, ordering: Ordering, bound: float) -> float:
-    for lower in by_exact_order(question, problem, ordering):
-        if (bound := min(bound, lower)) <= question.to_beat:
-            break
-    return bound
-
-
-def _evaluate(question: Question, allowed: Bools, states: Longs) -> float:
-    """Offer an assignment with its exact value. Return how many cells that took."""
-    model, constraints = question.model, question.job.constraints
-    problem = reduce_model(
-        model, allowed & model.slots_of(np.where(question.is_kept, states, np.nan)), question.is_kept
-    )
-    question.has_tried = True
-    if problem.log_scale == -math.inf:
-        return 0.0
-    if (ordering := good_order(problem)).cells > MAX_CELLS:
-        raise too_wide(ordering)
-    if not constraints.restrict or hold(constraints, model.slot_start, states[np.newaxis])[0]:
-        question.offer(states, problem.log_scale + eliminate_kept(problem, ordering.order, question.is_kept).log_total)
-    return ordering.cells
 
 
 def _branches(question: Question, problem: Problem, ordering: Ordering, allowed: Bools, states: Longs) -> list[Bools]:

@@ -60,6 +60,14 @@ def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> 
         slack = min(math.inf if is_full else slack * _SLACK_GROWTH, log_best - question.to_beat + 1e-6)
 
 
+def bound_by_exact_order(question: Question, problem: Problem, ordering: Ordering, bound: float = math.inf) -> float:
+    """Offer the answers in a part of the task that can rank, and lower a bound on the rest of that part."""
+    for lower in by_exact_order(question, problem, ordering):
+        if (bound := min(bound, lower)) <= question.to_beat:
+            break
+    return bound
+
+
 def _tilted(
     question: Question, problem: Problem, ordering: Ordering, plain: Messages
 ) -> tuple[Messages, Floats, float]:

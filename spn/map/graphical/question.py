@@ -1,7 +1,8 @@
 """One task on a graphical model, and the best answers that any way of solving it has found so far."""
 
+import heapq
 import math
-from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,7 +22,8 @@ class Question:
     def __init__(self, model: GraphicalModel, job: Job, fill: Fill, clock: Stopwatch, tell: Report | None) -> None:
         self.model, self.job, self._fill, self._clock, self._tell = model, job, fill, clock, tell
         self._started, cells = clock.seconds, job.tasks.cells[0]
-        self.allowed, self.is_kept = job.tasks.allowed & model.slots_of(cells), cells == MAXIMIZE
+        self.allowed, self.is_asked = job.tasks.allowed & model.slots_of(cells), cells == MAXIMIZE
+        self.is_kept = self.is_asked  # It may come to include the variables that those determine.
         self.is_plain = job.options.top == 1 and not job.constraints.restrict
         self.log_rest = math.inf  # A bound on the assignments that were never offered.
         self.log_evidence = math.nan
@@ -43,11 +45,19 @@ class Question:
         top = self.job.options.top
         return sorted(self._found.values())[-top] + TIE if len(self._found) >= top else -math.inf
 
+    @property
+    def best(self) -> Longs | None:
+        if not self._found:
+            return None
+        return np.frombuffer(max(self._found, key=self._found.__getitem__), np.int32).astype(np.int64)
+
     def offer(self, states: Longs, log_value: float) -> None:
         """Take an assignment that meets the constraints. Its states of summed-out variables do not count."""
         self.has_tried = True
         if log_value > -math.inf:
             self._found[np.where(self._is_summed, -1, states).astype(np.int32).tobytes()] = log_value
+        if len(self._found) > 2 * self.job.options.top + 2:  # One more than the answers is kept, as a bound.
+            self._found = dict(heapq.nlargest(self.job.options.top + 1, self._found.items(), key=itemgetter(1)))
 
     def check_in(self) -> bool:
         """Show the progress, which is when a batch may be cancelled. Return whether there is time left."""
@@ -62,16 +72,20 @@ class Question:
         limit = max(min(seconds, self.seconds_left), 0.0)
         options = self.job.options._replace(time_limit=limit if limit < math.inf else None)
         found = empty_results(1, options.top, len(self.is_kept))
-        report: Callable[[float, str], object] = lambda *_: self.check_in()  # noqa: E731
+        tasks = self.job.tasks._replace(cells=np.where(self.is_kept, MAXIMIZE, self.job.tasks.cells))
+
+        def report(share: float, remark: str) -> None:
+            self.check_in()
+
         try:
-            self._fill(self.job._replace(network=network, options=options), report if self._tell else None, found)  # type: ignore[arg-type]
+            self._fill(Job(network, tasks, self.job.constraints, options), self._tell and report, found)
         finally:
             for states, log_value in zip(found.states[0], found.log_value[0].tolist(), strict=True):
                 self.offer(states, log_value)
         return float(min(found.log_rest[0], found.log_value[0, found.proven[0] - 1] if found.proven[0] else math.inf))
 
     def record(self, results: Results, row: int) -> None:
-        ranked, top = sorted(self._found.items(), key=lambda found: -found[1]), self.job.options.top
+        ranked, top = sorted(self._found.items(), key=itemgetter(1), reverse=True), self.job.options.top
         for rank, (states, log_value) in enumerate(ranked[:top]):
             results.states[row, rank], results.log_value[row, rank] = np.frombuffer(states, np.int32), log_value
         results.proven[row] = sum(log_value + TIE >= self.log_rest for _, log_value in ranked[:top])

@@ -82,7 +82,7 @@ def _bounds(question: Question) -> Iterator[float]:
     if problem.log_scale == -math.inf:
         yield -math.inf
         return
-    ordering, is_exact = exact_order(problem, question.is_kept)
+    ordering, question.is_kept, is_exact = exact_order(problem, question.is_kept, may_keep_more=True)
     if ordering.cells <= MAX_CELLS:
         with suppress(LimitError):  # The circuit is too large.
             yield from (by_exact_order if is_exact else by_waiting)(question, problem, ordering)

@@ -9,7 +9,7 @@ import pytest
 
 import milp
 import spn
-from spn.compilers.elimination import networks
+from spn.compilers.elimination import networks, orders
 from spn.map.graphical import conditioning, exact, rows, waiting
 from spn.map.graphical.conditioning import by_conditioning
 from tests import graphical_models as toys
@@ -19,12 +19,12 @@ def close(value):
     return pytest.approx(value, rel=1e-9, abs=1e-8)
 
 
-def never_exact(problem, is_kept):
-    return networks.good_order(problem), False
+def never_exact(problem, is_kept, may_keep_more):
+    return networks.good_order(problem), orders.with_determined(problem, is_kept), False
 
 
-def too_wide(problem, is_kept):
-    return networks.good_order(problem)._replace(cells=math.inf), False
+def too_wide(problem, is_kept, may_keep_more=False):
+    return networks.good_order(problem)._replace(cells=math.inf), is_kept, False
 
 
 def no_branches(question):
@@ -34,8 +34,15 @@ def no_branches(question):
 # What makes a small model take the way of a large one.
 WAYS = {
     "as it comes": [],
+    "determined": [(orders, "FEW_CELLS", 0.5)],
     "shortlist": [(exact, "_SMALL_CELLS", 0)],
     "waiting": [(rows, "exact_order", never_exact)],
+    "waiting for long": [
+        (rows, "exact_order", never_exact),
+        (waiting, "_QUICK_EDGES", -1),
+        (waiting, "_FEW_EDGES", 1),
+        (waiting, "_SECONDS_PER_EDGE", 1e-9),
+    ],
     "conditioning": [
         (rows, "_bounds", by_conditioning),
         (conditioning, "FEW_CELLS", 0.25),
@@ -98,6 +105,7 @@ def test_each_bound_holds_in_the_later_rounds(monkeypatch):
         return math.inf if len(seen) < 3 else original(question, network)
 
     original = rows.Question.search
+    monkeypatch.setattr(waiting, "try_guess", lambda *_: 0.0)
     for change in *WAYS["waiting"], (rows.Question, "search", search), (waiting, "MAX_CELLS", 2.0**11):
         monkeypatch.setattr(*change)
     monkeypatch.setattr(waiting, "good_order", lambda problem, *_, **__: too_wide(problem, None)[0])
