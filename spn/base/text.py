@@ -16,6 +16,7 @@ AnyPath = str | os.PathLike[str]
 MAX_FILE_BYTES = 2**31
 
 _BYTES_AT_ONCE = 2**20
+_ANY_UNPACKED, _MOST_EXPANSION = 2**21, 200  # Model files shrink up to some 30 times, and gzip allows 1,000.
 
 _REBUILD = "Load it in the library that saved it, and write it as text or JSON or pass its nodes to spn.Builder"
 _CONVERT = 'If you trust it, convert it in Python: spn.save({}, "model.npz")'
@@ -92,6 +93,8 @@ def read_bytes(path: Path) -> bytes:
                 if not (piece := file.read(_BYTES_AT_ONCE)):
                     return b"".join(pieces)
                 total += len(piece)
+                if file is not raw and size and total > max(_ANY_UNPACKED, _MOST_EXPANSION * raw.tell()):
+                    raise InputError(f"this gzip file expands over {_MOST_EXPANSION} times; unpack it, if you trust it")
                 if not pieces or b"\0" not in pieces[-1]:  # Enough is kept to say what the file is.
                     pieces.append(piece)
         except (EOFError, gzip.BadGzipFile, zlib.error):

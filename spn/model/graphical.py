@@ -16,6 +16,7 @@ from spn.model.network import Model, Network
 from spn.model.variables import Variable
 
 MAX_TABLE_CELLS = 1 << 27  # In all of a model's tables: a gigabyte.
+MAX_SCOPE = 32  # Variables in one table. So many of two states already pass the limit above.
 
 _ROUNDING = 0.005  # What a probability that is written to two decimals may be off by.
 _MOST_ROUNDING = 0.05  # A row that misses 1 by more than this is a mistake, however long it is.
@@ -148,11 +149,6 @@ def row_label(parents: Sequence[Variable], row: int) -> str:
     return f" given {given}" if given else ""
 
 
-def check_cells(cells: int) -> None:
-    if cells > MAX_TABLE_CELLS:
-        raise InputError(f"the tables pass the limit of {MAX_TABLE_CELLS:,} numbers")
-
-
 def _join(
     variables: Sequence[Variable], scopes: Sequence[Sequence[int]], tables: Sequence[Floats]
 ) -> tuple[Factors, Longs]:
@@ -160,13 +156,16 @@ def _join(
     if not variables or not all(sizes):
         raise InputError(f"{variables[sizes.index(0)].name} has no states" if sizes else "the network has no variables")
     for number, (scope, table) in enumerate(zip(scopes, tables, strict=True)):
+        if len(scope) > MAX_SCOPE:
+            raise NodeError(number, f"the table has {len(scope):,} variables, and the limit is {MAX_SCOPE}")
         if len(set(scope)) < len(scope) or table.size != math.prod([sizes[member] for member in scope]):
             names = ", ".join(variables[member].name for member in scope)
             needed = math.prod([sizes[member] for member in scope])
             fault = "names a variable twice" if table.size == needed else f"has {table.size:,} numbers, not {needed:,}"
             raise NodeError(number, f"the table over {names} {fault}")
     table_start = offsets([table.size for table in tables])
-    check_cells(table_start[-1])
+    if table_start[-1] > MAX_TABLE_CELLS:
+        raise InputError(f"the tables pass the limit of {MAX_TABLE_CELLS:,} numbers")
     table = np.concatenate([np.empty(0), *tables], axis=None)
     if not (table.min(initial=0) >= 0 and table.max(initial=0) < math.inf):
         at = int((~(table >= 0) | np.isinf(table)).argmax())

@@ -45,10 +45,13 @@ def compile_network(model: AnyModel) -> Network:
     return compile_question(model) if isinstance(model, GraphicalModel) else model
 
 
-def compile_question(model: GraphicalModel, allowed: Bools | None = None, is_kept: Bools | None = None) -> Network:
+def compile_question(
+    model: GraphicalModel, allowed: Bools | None = None, is_kept: Bools | None = None, waits: Bools | None = None
+) -> Network:
     """Return a network of the model's values in the allowed states, with all but the kept variables summed out.
 
-    By default it equals the model, and the terms of each sum exclude each other.
+    By default it equals the model, and the terms of each sum exclude each other. `waits` marks the kept variables
+    that will be maximised, if the others will only be given.
 
     Raises:
         LimitError: the model is too wide, or the network too large.
@@ -57,9 +60,9 @@ def compile_question(model: GraphicalModel, allowed: Bools | None = None, is_kep
     problem = reduce_model(model, np.ones(model.slot_start[-1], np.bool_) if allowed is None else allowed, is_kept)
     if problem.log_scale == -math.inf:
         return network_of(model, problem, _NOTHING)
-    ordering, _, is_exact = exact_order(problem, is_kept)
+    ordering, waits, is_exact = exact_order(problem, is_kept if waits is None else waits)
     if not is_exact:
-        ordering = waiting_order(problem, is_kept, ordering)
+        ordering = waiting_order(problem, waits, ordering)
     if ordering.cells > MAX_CELLS:
         return network_of(model, problem, through_diagrams(problem, ordering, is_kept))
     return network_of(model, problem, through_tables(eliminate_kept(problem, ordering.order, is_kept), is_kept))

@@ -1,7 +1,6 @@
 """The Bayesian Interchange Format, as JavaBayes, bnlearn, pgmpy and pyAgrum write it."""
 
 import itertools
-import math
 import re
 
 import numpy as np
@@ -10,21 +9,21 @@ from spn.base.arrays import Floats
 from spn.base.text import FileError, quoted
 from spn.formats.graphical.declarations import STRING, Declaration, blank_out, read_declarations
 from spn.formats.graphical.nodes import Nodes, not_modelled, to_numbers
-from spn.model.graphical import GraphicalModel, check_cells, row_label
+from spn.model.graphical import GraphicalModel, row_label
 from spn.model.variables import Variable
 
 _REMARKS = re.compile(
-    rf'{STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)|(?<![^\s;{{])property\s++(?![,{{|)}}])(?:[^;"]++|"[^"]*+")*+;', re.S | re.I
+    rf'{STRING}?|//[^\n]*+|/\*.*?(?:\*/|\Z)|(?<![^\s;{{])property\s++(?![,{{|)}}])(?:[^;"]++|"[^"]*+")*+;?', re.S | re.I
 )
 _TYPE = re.compile(r"\s*+type\s++(\w++)\s*+(?:\[\s*+([0-9]{1,9})\s*+\]\s*+\{(.*)\}[\s;]*+\Z)?", re.S | re.I)
 _NAME = re.compile(r'"([^"]*+)"|([^\s,|"]++)')
-_ENTRY = re.compile(rf'\s*+(?:\(((?:[^)"]++|{STRING})*+)\)|(table|default)\b|(?=\S))([^;]*+)(;?)', re.I)
+_ENTRY = re.compile(rf'[\s;]*+(?:\(((?:[^)"]++|{STRING})*+)\)|(table|default)\b|(?=\S)|\Z)([^;]*+)(;?)', re.I)
 
 
 def read_bif(text: str) -> GraphicalModel:
     if "//" in text or "/*" in text or "property" in text.lower():
         text = _REMARKS.sub(blank_out, text)
-    nodes, tables = Nodes(), []
+    nodes, tables = Nodes(len(text)), []
     for declaration in read_declarations(text):
         keyword, *name = declaration.words.split(maxsplit=1)
         if keyword.lower() == "variable":
@@ -36,7 +35,8 @@ def read_bif(text: str) -> GraphicalModel:
     for declaration in tables:
         child, *parents = _names(declaration.head.replace("|", ",")) or [""]
         family = [nodes.find(name, declaration.line) for name in (*parents, child)]
-        nodes.add_table(child, parents, _read_table(declaration, family[-1], family[:-1]), declaration.line)
+        rows = nodes.reserve(family, declaration.line) // len(family[-1].states)
+        nodes.add_table(child, parents, _read_table(declaration, family[-1], family[:-1], rows), declaration.line)
     return nodes.build()
 
 
@@ -61,10 +61,11 @@ def _declare(nodes: Nodes, name: str, declaration: Declaration) -> None:
     nodes.declare(name, states, declaration.line)
 
 
-def _read_table(declaration: Declaration, child: Variable, parents: list[Variable]) -> Floats:
-    size, count = len(child.states), math.prod([len(parent.states) for parent in parents])
-    check_cells(size * count)
-    entries = _ENTRY.findall(declaration.body)
+def _read_table(declaration: Declaration, child: Variable, parents: list[Variable], count: int) -> Floats:
+    size, entries = (
+        len(child.states),
+        _ENTRY.findall(declaration.body)[:-1],
+    )  # The last match is the empty one at the end.
     if parents and len(entries) == count:  # Most files label each row just so, which can be checked in bulk.
         labels = ([*map(str, parent.states)] for parent in parents)
         numbered = dict(zip(map(", ".join, itertools.product(*labels)), range(count), strict=True))

@@ -62,6 +62,6 @@ def _parser() -> Any:
 
         def declaration(self, tokens: list[Any]) -> Declaration:
             words, head, body = tokens
-            return Declaration(words.strip(), head[1:-1] if head else "", body[1:-1], words.line, body.line)
+            return Declaration(words.strip(), head[1:-1] if head else "", body[1:-1].rstrip(), words.line, body.line)
 
     return lark.Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=ToDeclarations())

@@ -8,7 +8,7 @@ from spn.formats.graphical.declarations import STRING, Declaration, blank_out, r
 from spn.formats.graphical.nodes import Nodes, not_modelled, to_numbers
 from spn.model.graphical import GraphicalModel
 
-_COMMENTS = re.compile(rf"{STRING}|%[^\n]*+", re.S)
+_COMMENTS = re.compile(rf"{STRING}?|%[^\n]*+", re.S)
 _CLASS = re.compile(r"\s*+(class)\b", re.I)
 _ATTRIBUTE = re.compile(rf'\s*+(\w++)\s*+=((?:[^;"]++|{STRING})*+);|\s*+(\S)', re.S)
 _LABEL = re.compile(STRING, re.S)
@@ -19,7 +19,7 @@ def read_hugin(text: str) -> GraphicalModel:
     text = _COMMENTS.sub(blank_out, text) if "%" in text else text
     if found := _CLASS.match(text):
         raise FileError(line_at(text, found.start(1)), "this is a Hugin class; save it as a plain network (.net)")
-    nodes, potentials = Nodes(), []
+    nodes, potentials = Nodes(len(text)), []
     for declaration in read_declarations(text):
         *kinds, name = declaration.words.split()
         kind = " ".join(kinds).lower()

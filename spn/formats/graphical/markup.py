@@ -2,6 +2,7 @@
 
 import functools
 import math
+from itertools import count
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -11,35 +12,50 @@ from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.text import FileError, quoted
 from spn.formats.graphical.nodes import Nodes, not_modelled, to_numbers
-from spn.model.graphical import GraphicalModel, check_cells
+from spn.model.graphical import GraphicalModel
 from spn.model.variables import Variable
 
+MAX_ELEMENTS = 1_000_000  # Enough for 100,000 nodes.
+
+_MOST_DECLARED = 100  # Attributes in a DTD. The parser goes through them for each element.
+_OTHER_ROOTS = {"probmodelxml": "OpenMarkov's PGMX", "analysisnotebook": "Microsoft's XBN", "opsa-mef": "a fault tree"}
 _LINE = " line"  # No attribute of a file can have this name.
 
 
 def read_xml(content: bytes) -> GraphicalModel:
     root = _parse(content)
     if root.tag == "smile":
-        return _read_xdsl(root)
-    if root.tag in ("bif", "network"):
-        return _read_xmlbif(root)
-    known = {"probmodelxml": "OpenMarkov's PGMX", "analysisnotebook": "Microsoft's XBN", "opsa-mef": "a fault tree"}
-    kind = known.get(root.tag, f"XML that starts with {quoted(root.tag)}")
-    raise InputError(f"this is {kind}; of XML formats, only XMLBIF and GeNIe's XDSL hold networks that can be read")
+        return _read_xdsl(root, Nodes(len(content)))
+    return _read_xmlbif(root, Nodes(len(content)))
+
+
+def _check_root(tag: str) -> None:
+    if tag not in ("smile", "bif", "network"):
+        kind = _OTHER_ROOTS.get(tag, f"XML that starts with {quoted(tag)}")
+        raise InputError(f"this is {kind}; of XML formats, only XMLBIF and GeNIe's XDSL hold networks that can be read")
 
 
 def _parse(content: bytes) -> Element:
     """Return the tree, with its names in lower case and each element's line."""
-    builder, parser = TreeBuilder(), expat.ParserCreate()
+    builder, parser, elements, declared = TreeBuilder(), expat.ParserCreate(), count(), count()
 
     def start(tag: str, attributes: dict[str, str]) -> None:
+        if not (number := next(elements)):
+            _check_root(tag.lower())
+        elif number == MAX_ELEMENTS:
+            raise FileError(parser.CurrentLineNumber, f"the file passes the limit of {MAX_ELEMENTS:,} XML elements")
         lowered = {name.lower(): value for name, value in attributes.items()}
         builder.start(tag.lower(), {_LINE: str(parser.CurrentLineNumber), **lowered})
 
     def refuse_entity(name: str, *_: object) -> None:
         raise FileError(parser.CurrentLineNumber, f"the XML entity {quoted(name)} is not read; write it out")
 
-    parser.buffer_text = True
+    def declare_attribute(*_: object) -> None:
+        if next(declared) == _MOST_DECLARED:
+            raise FileError(parser.CurrentLineNumber, f"the DTD passes the limit of {_MOST_DECLARED} attributes")
+
+    parser.buffer_text = parser.specified_attributes = True  # A DTD's defaults would be copied to every element.
+    parser.AttlistDeclHandler = declare_attribute
     parser.StartElementHandler, parser.EndElementHandler = start, builder.end
     parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
     try:
@@ -63,8 +79,7 @@ def _words(element: Element, tag: str) -> list[str]:
     return " ".join(_texts(element, tag)).replace(",", " ").split()
 
 
-def _read_xmlbif(root: Element) -> GraphicalModel:
-    nodes = Nodes()
+def _read_xmlbif(root: Element, nodes: Nodes) -> GraphicalModel:
     for variable in root.iter("variable"):
         name = "".join(_texts(variable, "name"))
         if (kind := variable.get("type", "nature").lower()) not in ("nature", "chance", "discrete"):
@@ -76,8 +91,8 @@ def _read_xmlbif(root: Element) -> GraphicalModel:
     return nodes.build()
 
 
-def _read_xdsl(root: Element) -> GraphicalModel:
-    nodes, elements = Nodes(), root.findall("nodes/*")
+def _read_xdsl(root: Element, nodes: Nodes) -> GraphicalModel:
+    elements = root.findall("nodes/*")
     for element in elements:
         name, is_dynamic = element.get("id", ""), element.get("dynamic") is not None
         if element.tag not in _XDSL_TABLES or is_dynamic:
@@ -85,8 +100,9 @@ def _read_xdsl(root: Element) -> GraphicalModel:
         nodes.declare(name, [state.get("id", "") for state in element.findall("state")], _line(element))
     for element in elements:
         name, parents, line = element.attrib["id"], _words(element, "parents"), _line(element)
-        table = _XDSL_TABLES[element.tag](element, nodes.find(name, line), [nodes.find(p, line) for p in parents])
-        nodes.add_table(name, parents, table, line)
+        family = [nodes.find(member, line) for member in (*parents, name)]
+        nodes.reserve(family, line)
+        nodes.add_table(name, parents, _XDSL_TABLES[element.tag](element, family[-1], family[:-1]), line)
     return nodes.build()
 
 
@@ -96,7 +112,8 @@ def _listed(element: Element, child: Variable, parents: list[Variable]) -> Float
 
 def _deterministic(element: Element, child: Variable, parents: list[Variable]) -> Floats:
     results = _words(element, "resultingstates")
-    check_cells(len(results) * len(child.states))
+    if len(results) != (rows := math.prod(len(parent.states) for parent in parents)):
+        raise FileError(_line(element), f"{child.name} has {len(results):,} resulting states, not {rows:,}")
     table = np.zeros((len(results), len(child.states)))
     for row, state in enumerate(results):
         if (position := child.find(state)) is None:
@@ -108,7 +125,6 @@ def _deterministic(element: Element, child: Variable, parents: list[Variable]) -
 def _noisy_max(element: Element, child: Variable, parents: list[Variable]) -> Floats:
     """Each parent, and a leak, causes a state on its own. The child takes the first of its states that is caused."""
     line, size, start = _line(element), len(child.states), np.cumsum([0, *(len(parent.states) for parent in parents)])
-    check_cells(size * math.prod(len(parent.states) for parent in parents))
     strengths, numbers = (to_numbers(_words(element, tag), line) for tag in ("strengths", "parameters"))
     orders = np.split(strengths, start[1:])[:-1]  # Each lists a parent's states, in the order of their parameters.
     is_complete = all(sorted(order) == [*range(len(p.states))] for order, p in zip(orders, parents, strict=True))

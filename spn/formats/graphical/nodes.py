@@ -1,5 +1,6 @@
 """What the formats of Bayesian networks share: named nodes and tables, each with its line."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ import numpy as np
 from spn.base.arrays import Floats
 from spn.base.errors import InputError, NodeError
 from spn.base.text import FileError, quoted
-from spn.model.graphical import GraphicalModel, bayesian_network
+from spn.model.graphical import MAX_SCOPE, GraphicalModel, bayesian_network
 from spn.model.variables import State, Variable
+
+MAX_IMPLIED = 10_000_000  # Numbers that a file stands for without listing them.
 
 
 class _Table(NamedTuple):
@@ -21,7 +24,8 @@ class _Table(NamedTuple):
 class Nodes:
     """Collects a Bayesian network. Declare every node before the first table is added."""
 
-    def __init__(self) -> None:
+    def __init__(self, characters: int) -> None:
+        self._room = MAX_IMPLIED + characters  # A file lists no more numbers than it has characters.
         self.variables: list[Variable] = []
         self._numbers: dict[str, int] = {}
         self._lines: list[int] = []
@@ -43,6 +47,15 @@ class Nodes:
 
     def find(self, name: str, line: int) -> Variable:
         return self.variables[self._number(name, line)]
+
+    def reserve(self, family: Sequence[Variable], line: int) -> int:
+        """Return the cells of a table over these variables, which the file need not list, before it is made."""
+        cells = math.prod([len(member.states) for member in family[: MAX_SCOPE + 1]])
+        self._room -= cells
+        if self._room < 0 or len(family) > MAX_SCOPE:
+            limits = f"{MAX_SCOPE} variables, or of {MAX_IMPLIED:,} numbers that the file does not list"
+            raise FileError(line, f"the table of {family[-1].name} passes the limit of {limits}")
+        return cells
 
     def add_table(self, child: str, parents: Sequence[str], values: Floats, line: int) -> None:
         """In `values` the child varies fastest, and the first parent slowest."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from spn.base.errors import NodeError
 from spn.base.text import FileError
+from spn.formats.graphical.nodes import MAX_IMPLIED
 from spn.formats.records import read_records
-from spn.model.graphical import GraphicalModel, bayesian_network, markov_network
+from spn.model.graphical import MAX_SCOPE, GraphicalModel, bayesian_network, markov_network
 from spn.model.variables import MAX_STATES, numbered_variables
 
 _COMMENT = re.compile(r"#.*|^c\s.*", re.MULTILINE)
@@ -41,9 +42,13 @@ class _Numbers:
 def read_uai(text: str) -> GraphicalModel:
     numbers = _Numbers(text)
     sizes = numbers.whole(numbers.whole(1, "the count of variables")[0], "the numbers of states", 1, MAX_STATES)
+    if sum(sizes) > MAX_IMPLIED + len(text):
+        raise FileError(numbers.line(1), f"the variables pass the limit of {MAX_IMPLIED:,} states in no table")
     scopes = []
     for _ in range(numbers.whole(1, "the count of tables")[0]):
-        scopes.append(numbers.whole(numbers.whole(1, "a scope")[0], "a scope", 0, len(sizes) - 1))
+        scopes.append(
+            numbers.whole(numbers.whole(1, "the length of a scope", 0, MAX_SCOPE)[0], "a scope", 0, len(sizes) - 1)
+        )
     tables, positions = [], []
     for number, scope in enumerate(scopes):
         positions.append(numbers.position)

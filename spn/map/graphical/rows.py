@@ -25,7 +25,7 @@ from spn.model.flat import LimitError
 from spn.model.graphical import GraphicalModel
 from spn.model.network import Network
 
-_MANY_ROWS, _SMALL_CELLS = 256, 2**15  # The search takes a row of such a batch sooner than elimination does.
+_MANY_ROWS, _SMALL_CELLS = 64, 12_000  # The search takes a row of such a batch sooner than elimination does.
 _BRANCHES_BEFORE_DIAGRAMS = 200  # These take about as long as diagrams do to fail.
 
 
@@ -33,11 +33,12 @@ def batch_network(model: GraphicalModel, tasks: Tasks) -> Network | None:
     """Return one network for all the tasks, if there are many and it is small."""
     if len(tasks.cells) < _MANY_ROWS:
         return None
-    is_kept = np.asarray(~np.isnan(tasks.cells).all(axis=0))
+    is_kept, is_given = np.array([~np.isnan(tasks.cells).all(axis=0), np.isfinite(tasks.cells).all(axis=0)])
+    waits = is_kept if is_kept.all() else is_kept & ~is_given
     problem = reduce_model(model, tasks.allowed, is_kept)
-    if problem.log_scale > -math.inf and good_order(problem, is_kept, useful=_SMALL_CELLS).cells > _SMALL_CELLS:
+    if problem.log_scale > -math.inf and good_order(problem, waits, useful=_SMALL_CELLS).cells > _SMALL_CELLS:
         return None
-    return compile_question(model, tasks.allowed, is_kept)
+    return compile_question(model, tasks.allowed, is_kept, waits)
 
 
 def task_network(model: GraphicalModel, tasks: Tasks) -> Network:
@@ -56,6 +57,7 @@ def by_compiling(fill: Fill, job: Job, report: Report | None, results: Results) 
         part = part._replace(network=network, options=job.options._replace(time_limit=limit))
         fill(part, _for_row(report, row, len(job.tasks.cells)), results.view(rows))
         results.seconds[row] += seconds
+        _tell_done(report, row + 1, len(job.tasks.cells))
 
 
 def by_elimination(search: Fill, job: Job, report: Report | None, results: Results) -> None:
@@ -74,6 +76,7 @@ def by_elimination(search: Fill, job: Job, report: Report | None, results: Resul
                         break
             finally:
                 question.record(results, row)
+            _tell_done(report, row + 1, rows)
 
 
 def _bounds(question: Question) -> Iterator[float]:
@@ -101,6 +104,11 @@ def _bounds(question: Question) -> Iterator[float]:
     if refusal:
         raise refusal
     yield from branches
+
+
+def _tell_done(report: Report | None, done: int, rows: int) -> None:
+    if report:
+        report(done / rows, f"{done:,} of {rows:,} tasks")
 
 
 def _for_row(report: Report | None, row: int, rows: int) -> Report | None:

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import re
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -143,7 +144,43 @@ def test_faults_are_named(load, content, message):
         load(content)
 
 
-@pytest.mark.parametrize("sample", [BIF, HUGIN, XDSL, UAI])
+MANY = "network n {}" + "".join(f"variable v{i} {{ type discrete [2] {{a, b}}; }}" for i in range(27))
+NOISY = f'<noisymax id="c"><state id="on"/><parents>{"a " * 30}</parents></noisymax></nodes>'
+HUGE = {
+    "numbers that the file does not list": MANY
+    + f"probability ({' '.join(f'v{i}' for i in range(27))}) {{default 1 0;}}",
+    "f:4: the table of c passes the limit": XDSL.replace("</nodes>", NOISY),
+    "the table has 20,001 variables": HUGIN.replace("b | a", "b |" + " a" * 20_000),
+    "the file ends within table 0": "MARKOV 3 100000 100000 100000 1 3 0 1 2 1e15 1",
+    "states in no table": "MARKOV 2000 " + "100000 " * 2000 + "0",
+    "expands over 200 times": gzip.compress(b"MARKOV " + b"0 " * 2**21) * 1000,
+    "the XML entity 'a'": '<!DOCTYPE bif [<!ENTITY a "x"><!ENTITY b "&a;&a;">]><bif>&b;</bif>',
+    "has no variables": f'<!DOCTYPE bif [<!ATTLIST a x CDATA "{"x" * 10**5}">]><bif>{"<a/>" * 10**4}</bif>',
+    "limit of 100 attributes": f"<!DOCTYPE bif [<!ATTLIST a {'x CDATA #IMPLIED ' * 999}>]><bif/>",
+}
+
+
+@pytest.mark.parametrize("message", HUGE)
+def test_a_small_file_that_stands_for_something_huge_takes_no_memory(load, message):
+    load(BIF), load(UAI)
+    tracemalloc.start()
+    try:
+        with pytest.raises(spn.InputError, match=message):
+            load(HUGE[message])
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+
+
+XMLBIF = toys.to_xmlbif(toys.random_toy(np.random.default_rng(0), 3, is_bayesian=True), None)
+NODES = """<deterministic id="c"><state id="x"/><state id="y"/><parents>a</parents>
+<resultingstates>y x</resultingstates></deterministic><noisymax id="d"><state id="x"/><state id="y"/>
+<parents>b</parents><strengths>0 1</strengths><parameters>0.8 0.2 0 1 0.1 0.9</parameters></noisymax></nodes>"""
+
+
+@pytest.mark.parametrize(
+    "sample", [BIF, HUGIN, XDSL.replace("</nodes>", NODES), XMLBIF, UAI], ids=["bif", "hugin", "xdsl", "xmlbif", "uai"]
+)
 def test_mutated_files_give_a_model_or_one_message(load, sample):
     rng, outcomes = np.random.default_rng(0), set()
     for _ in range(400):
