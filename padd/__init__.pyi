@@ -1,7 +1,8 @@
 from .assignments import best, sample
 from .averages import expectation, gradient
-from .boolean import bdd_arrays, bdd_manager, condition, from_bdd, to_bdd
+from .boolean import bdd_arrays, bdd_manager, from_bdd, to_bdd
 from .categorical import Categorical
+from .conditions import condition
 from .diagram import Diagram
 from .drawing import draw
 from .errors import LimitError, NotMultilinearError, PrecisionError

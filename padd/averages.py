@@ -10,16 +10,16 @@ from padd import precision
 from padd.core import operators
 from padd.core.nodes import FRACTION, LEAF, LINEAR, NODE, NUMBER, Records
 from padd.core.states import BIT
-from padd.diagram import Diagram, Operand, in_fixed_order, manager_of
+from padd.diagram import BOOL_OPERAND, Diagram, Operand, in_fixed_order, manager_of
 from padd.evaluation import value_for
 from padd.expression import NUMBERS, Number
+from padd.importance import importances
 from padd.layers import Axis, tested_axes
 from padd.manager import Manager
 from padd.operations import chance_entry, contract
 from padd.polynomials import Polynomials, add_plain_slopes, add_slopes, flattened, plain_values
 
 SUM_TOLERANCE = 1e-9  # How far the probabilities of a variable's states may miss 1.
-SLOPE_ERROR = 1e-11  # The share of the largest slope that rounding may put in doubt.
 
 
 def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
@@ -54,6 +54,8 @@ def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
 
 
 def _as_chance(manager: Manager, chance: Any) -> Operand:
+    if type(chance) is bool:
+        raise TypeError(BOOL_OPERAND)
     return chance if isinstance(chance, NUMBERS) else manager.constant(chance)  # type: ignore[return-value]
 
 
@@ -83,7 +85,6 @@ def _distribution(manager: Manager, name: str, given: Any) -> list[Any]:
     return chances
 
 
-@in_fixed_order
 def gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, Any]]:
     """Return the value of `f` at `point`, and its derivative by each name there, in two passes over the nodes.
 
@@ -91,7 +92,12 @@ def gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, An
     the derivatives are the Birnbaum importances. A categorical variable has a state, or a chance for each one.
     Its derivative is a dict: the expected value given each state.
     """
-    manager = manager_of(f)
+    return importances(f, point := dict(point)) or _any_gradient(f, point)
+
+
+@in_fixed_order
+def _any_gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, Any]]:
+    manager = f._manager
     store = manager._store
     names, codec = store.names, store.codec
     spreads = {name: _distribution(manager, name, point[name]) for name in point if name in names.categoricals}
@@ -172,9 +178,8 @@ def _float_gradient(flat: Polynomials, inputs: list[float]) -> tuple[Any, list[A
     slopes, doubt = slopes_of(point, known.values, known.remainders), known.slack[-1]
     if flat.levels and flat.levels[-1] >= LINEAR:  # Only these parameters have terms that cancel.
         doubt += slopes_of(np.abs(point), np.abs(known.values), known.slack)[np.array(flat.levels) >= LINEAR].max()
-    if verdict == precision.RIGHT and len(point) * precision.EPSILON * doubt <= SLOPE_ERROR * np.abs(slopes).max(
-        initial=0
-    ):
+    allowed = precision.SLOPE_ERROR * np.abs(slopes).max(initial=0)
+    if verdict == precision.RIGHT and len(point) * precision.EPSILON * doubt <= allowed:
         return value, slopes.tolist()
     magnitude = plain_values(rows, np.abs(flat.numbers).tolist(), np.abs(point).tolist())[-1]
     with precision.decimal_digits(magnitude + doubt, len(rows)):

@@ -1,7 +1,5 @@
-"""Conditions to and from the BDDs of `dd`. No other module imports it."""
+"""Diagrams to and from the BDDs of `dd`. No other module imports it."""
 
-import re
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,12 +7,9 @@ import numpy as np
 
 from padd.core.names import listed
 from padd.diagram import Diagram
-from padd.errors import LimitError
 from padd.manager import Manager
 from padd.node_arrays import Arrays, from_arrays, to_arrays
 from padd.operations import equal
-
-_KEYWORDS = {"ite", "True", "TRUE", "False", "FALSE"}
 
 
 def bdd_manager(names: str | Iterable[str] = ()) -> Any:
@@ -78,36 +73,6 @@ def _from_bits(manager: Manager, arrays: Arrays) -> Diagram:
     places = {bit: place for place, bit in enumerate(_bit_names(manager, tested))}
     variable = np.array([*map(places.get, arrays.names), -1], np.int32)[arrays.variable]
     return from_arrays(manager, arrays._replace(names=[owners.get(bit, bit) for bit in places], variable=variable))
-
-
-def condition(manager: Manager, text: str) -> Diagram:
-    """Return the 0/1 diagram of a formula on declared variables, such as `"x & ~y => (z <=> w)"`.
-
-    The syntax is that of `dd`'s `add_expr`, without renaming or references to nodes.
-    """
-    if stray := re.search(r"@|\\S|=(?!>)", text):  # CUDD would take @123 for an address.
-        raise ValueError(f"cannot read the condition: unexpected '{stray[0]}' at character {stray.start() + 1}")
-    names = set(re.findall(r"(?<![\w'\\])[A-Za-z_][A-Za-z0-9_']*", text)) - _KEYWORDS
-    if categorical := names & manager._store.names.categoricals.keys():
-        raise ValueError(
-            f"{min(categorical)!r} is categorical; test it with m[{min(categorical)!r}][state], and & or |"
-        )
-    parsed = _parse(" ".join(text.split()), sorted(sorted(names), key=manager.level))
-    if isinstance(parsed, Exception):
-        raise parsed
-    return from_arrays(manager, parsed)
-
-
-def _parse(text: str, names: list[str]) -> Arrays | Exception:
-    """An error is returned, as a traceback that kept `dd`'s objects alive would make it complain at exit."""
-    bdd = bdd_manager(names)
-    if type(bdd).__module__ != "dd.cudd" and len(names) > (most := sys.getrecursionlimit() * 3 // 4):
-        return LimitError(f"without CUDD a condition may have {most} variables; build it with &, | and ~")
-    try:
-        return bdd_arrays(bdd.add_expr(text))
-    except (RuntimeError, ValueError, AttributeError) as error:  # dd trips over a formula that stops short.
-        cause = "it ends too soon" if isinstance(error, AttributeError) else str(error).partition("\n")[0]
-        return ValueError(f"cannot read the condition: {cause}")
 
 
 def to_bdd(f: Diagram, bdd: Any = None) -> Any:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from padd.core.nodes import FRACTION, LEAF, LINEAR, Records
+from padd.core.nodes import FRACTION, LEAF, LINEAR, Records, unsigned
 from padd.core.tuning import VISITS_PER_SLICE
 from padd.errors import PrecisionError
 from padd.expression import as_number
@@ -35,6 +35,7 @@ HARMLESS_CANCELLATION = 100  # Step 1 may lose two digits.
 ARITHMETIC_ERROR = 1e-14  # Step 2 may lose as many.
 COEFFICIENT_ERROR = 1e-9  # The share of a value that rounded coefficients may put in doubt.
 PARAMETER_ERROR = 1e-13  # The share of a parameter that counts as its last digits.
+SLOPE_ERROR = 1e-11  # The share of a gradient's largest slope that rounding may put in doubt.
 SPARE_BITS = 16  # A coefficient that ends in this many zero bits is taken for one that was never rounded.
 DECIMALS = 350  # Digits after the point in step 3: an error this small is below the smallest float.
 MOST_DECIMAL_STEPS = 20_000_000  # About ten seconds of step 3.
@@ -166,7 +167,10 @@ def _evaluate(
     start: int,
 ) -> int:
     """Do step 1 for the roots from `start` on. Returns the first one that is left."""
-    visits = 0
+    visits, count, latest = 0, 0, -1
+    listed = -1  # The root whose rows are all in the listing, if any.
+    for job in range(start):
+        latest = max(latest, point_of[job])
     for job in range(start, len(roots)):
         if visits > VISITS_PER_SLICE:
             return job
@@ -174,10 +178,13 @@ def _evaluate(
         while rows[root].level < LEAF:
             root = rows[root].high if points[at, rows[root].node] else rows[root].low
             visits += 1
-        count = list_rows(rows, root, at, listing) if rows[root].level < FRACTION else 0
+        if root != listed:
+            count = list_rows(rows, root, at, listing) if rows[root].level < FRACTION else 0
+            listed = root if at > latest else -1
+        latest = max(latest, at)
         for place in range(count):
-            index = listing.order[place]
-            row = rows[index]
+            index = unsigned(listing.order[place])
+            row, listing.stamps[index] = rows[index], at
             if row.level < FRACTION:
                 x = points[at, row.node]
                 rest = 1 - x if row.level < LINEAR else 1.0
@@ -206,16 +213,26 @@ def _product_and_error(x: float, y: float) -> tuple[float, float]:
 
 
 @inlined
+def weighted_sum(
+    is_chance: bool, x: float, low: float, low_remainder: float, high: float, high_remainder: float
+) -> tuple[float, float, float]:
+    """Return a row's value and remainder from those of its children, and the size of its own rounding errors."""
+    rest, rest_error = _sum_and_error(1.0, -x if is_chance else 0.0)
+    first, first_error = _product_and_error(rest, low)
+    second, second_error = _product_and_error(x, high)
+    value, error = _sum_and_error(first, second)
+    rest_error *= low
+    remainder = (rest * low_remainder + x * high_remainder) + (rest_error + first_error + second_error + error)
+    return value, remainder, abs(rest_error) + abs(first_error) + abs(second_error) + abs(error)
+
+
+@inlined
 def _compensate_row(row: Any, index: int, x: float, known: Compensated) -> None:
     values, remainders, slack, noise = known
-    rest, rest_error = _sum_and_error(1.0, -x if row.level < LINEAR else 0.0)
-    first, first_error = _product_and_error(rest, values[row.low])
-    second, second_error = _product_and_error(x, values[row.high])
-    values[index], error = _sum_and_error(first, second)
-    rest_error *= values[row.low]
-    carried = rest * remainders[row.low] + x * remainders[row.high]
-    remainders[index] = carried + (rest_error + first_error + second_error + error)
-    own_slack = abs(rest_error) + abs(first_error) + abs(second_error) + abs(error)
+    values[index], remainders[index], own_slack = weighted_sum(
+        row.level < LINEAR, x, values[row.low], remainders[row.low], values[row.high], remainders[row.high]
+    )
+    rest = 1 - x if row.level < LINEAR else 1.0
     slack[index] = rest * slack[row.low] + abs(x) * slack[row.high] + own_slack
     noise[index] = rest * noise[row.low] + x * noise[row.high]
 

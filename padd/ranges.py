@@ -206,10 +206,8 @@ def _greatest(
     rival = search.values.max() if as_one else search.values
     unsure = np.flatnonzero(~(magnitudes / HEAVY_CANCELLATION <= np.maximum(abs(rival), rival - search.values)))
     if len(unsure) and _may_cancel(flat, box, magnitudes.max()):
-        exact = np.vectorize(Fraction, [object])
-        again = _searched(
-            flat._replace(numbers=exact(flat.numbers)), roots[unsure], Interval(*map(exact, box)), groups, as_one
-        )
+        checked_values(flat, roots[unsure], points, point_of[unsure])  # Raises now, if it would after a long search.
+        again = _searched_exactly(flat, roots[unsure], box, groups, as_one)
         more, more_of = again.points()
         points, point_of[unsure] = np.vstack([points, as_floats(more)]), len(points) + more_of
     order, values = np.argsort(point_of, kind="stable"), np.empty(len(roots))
@@ -229,20 +227,26 @@ def _may_cancel(flat: Polynomials, box: Interval, magnitude: float) -> bool:
 
 def _searched(flat: Polynomials, roots: Longs, box: Interval, groups: Groups, as_one: bool) -> Search:
     search = Search(flat, roots, box, groups, as_one)
-    is_within_unit = (box.least >= 0).all() and (box.most <= 1).all()
-    if (
-        len(search.unsettled)
-        and flat.levels[-1] >= LINEAR
-        and is_within_unit
-        and (stable := _as_probabilities(flat, roots))
-    ):
+    if len(search.unsettled) and (stable := _as_probabilities(flat, roots, box)):
         search = Search(*stable, box, groups, as_one)
-    search.finish()
-    return search
+    return search.finished()
 
 
-def _as_probabilities(flat: Polynomials, roots: Longs) -> tuple[Polynomials, Longs] | None:
+def _searched_exactly(flat: Polynomials, roots: Longs, box: Interval, groups: Groups, as_one: bool) -> Search:
+    """Search floats as fractions. That is slow, and needless if their terms have one sign once rewritten exactly."""
+    exact = np.vectorize(Fraction, [object])
+    flat = flat._replace(numbers=exact(flat.numbers))
+    if stable := _as_probabilities(flat, roots, box):
+        flat, roots = stable
+        if flat.numbers.min() * flat.numbers.max() >= 0:
+            return Search(flat._replace(numbers=as_floats(flat.numbers)), roots, box, groups, as_one).finished()
+    return Search(flat, roots, Interval(*map(exact, box)), groups, as_one).finished()
+
+
+def _as_probabilities(flat: Polynomials, roots: Longs, box: Interval) -> tuple[Polynomials, Longs] | None:
     """Return the same leaves with every parameter a probability, whose intervals are far tighter, unless they grow."""
+    if flat.levels[-1] < LINEAR or (box.least < 0).any() or (box.most > 1).any():
+        return None
     rows, is_number = flat.rows.copy(), flat.rows["level"] >= FRACTION
     store = Store(flat.is_exact, tuning.CONVERSION_GROWTH * (len(rows) + len(flat.levels)))
     is_linear = np.array(flat.levels) >= LINEAR

@@ -14,7 +14,7 @@ import numpy as np
 from padd.assembly import assemble
 from padd.core.nodes import FRACTION, LEAF, LINEAR, ONE, ZERO, unpacked
 from padd.core.tuning import LONG_SUM, SPARSE_SUM
-from padd.diagram import Diagram, Operand, in_fixed_order, manager_of
+from padd.diagram import BOOL_OPERAND, Diagram, Operand, in_fixed_order, manager_of
 from padd.errors import NotMultilinearError
 from padd.expression import HEAVY_CANCELLATION, NUMBERS, Expression, add_up
 from padd.leafwise import map_leaves
@@ -57,6 +57,8 @@ def substitute(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
     """
     manager = manager_of(f)
     store = manager._store
+    if any(type(value) is bool and not manager.is_binary(name) for name, value in values.items()):
+        raise TypeError(BOOL_OPERAND)
     if manager.exact or f.is_numeric or all(map(_is_bare_parameter, values.values())):
         return _replaced(f, values)
     numbers = {

@@ -1,6 +1,7 @@
 """The polynomial in one variable that a diagram becomes when all its probabilities are the same."""
 
 import math
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -38,7 +39,7 @@ class Univariate:
     def __repr__(self) -> str:
         powers = ["", "*p", *[f"*p**{power}" for power in range(2, len(self.coefficients))]]
         parts = [show(value) + power for value, power in zip(self.coefficients, powers, strict=False) if value]
-        return " + ".join(parts).replace("+ -", "- ") or "0"
+        return re.sub(r"(?<![^ -])(?<!e-)1\*", "", " + ".join(parts).replace("+ -", "- ")) or "0"
 
 
 @in_fixed_order

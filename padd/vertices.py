@@ -50,7 +50,10 @@ class Enclosure(NamedTuple):
 @register_jitable  # type: ignore[untyped-decorator]
 def _product(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
     """Multiply the interval from `a` to `b` by that from `c` to `d`."""
-    return min(min(a * c, a * d), min(b * c, b * d)), max(max(a * c, a * d), max(b * c, b * d))
+    if a >= 0:  # The usual case, in which fractions are spared half their products.
+        return (a if c >= 0 else b) * c, (b if d >= 0 else a) * d
+    ac, ad, bc, bd = a * c, a * d, b * c, b * d
+    return min(min(ac, ad), min(bc, bd)), max(max(ac, ad), max(bc, bd))
 
 
 def _enclose(
@@ -64,7 +67,10 @@ def _enclose(
     bounds: Array,
     found: Enclosure,
 ) -> None:
-    """Put an upper bound on each root in `bounds`. Each has its own box, or they all share one."""
+    """Put an upper bound on each root in `bounds`. Each has its own box, or they all share one.
+
+    If `found` has room for no box, the slopes are left out.
+    """
     order, stamps, share = listing.order, listing.stamps, len(roots) // len(boxes.least)
     count = 0
     for box in range(len(boxes.least)):
@@ -84,12 +90,15 @@ def _enclose(
             x, y = boxes.least[box, row.node], boxes.most[box, row.node]
             rest_x, rest_y = (1 - x, 1 - y) if row.level < LINEAR else (x * 0 + 1, x * 0 + 1)
             a, b, c, d = spans.least[row.low], spans.most[row.low], spans.least[row.high], spans.most[row.high]
-            spans.least[index] = min(rest_x * a + min(x * c, x * d), rest_y * a + min(y * c, y * d))
-            spans.most[index] = max(rest_x * b + max(x * c, x * d), rest_y * b + max(y * c, y * d))
+            if x == y and a == b and c == d:
+                spans.least[index] = spans.most[index] = rest_x * a + x * c
+                continue
+            spans.least[index] = min(rest_x * a + x * (c if x >= 0 else d), rest_y * a + y * (c if y >= 0 else d))
+            spans.most[index] = max(rest_x * b + x * (d if x >= 0 else c), rest_y * b + y * (d if y >= 0 else c))
         for place in range(share):
             bounds[box * share + place] = spans.most[own[place]]
             weights.least[own[place]] = weights.most[own[place]] = 1
-        for index in order[:count][::-1]:
+        for index in order[: count if len(found.rise) else 0][::-1]:
             row = rows[index]
             if row.level >= FRACTION:
                 continue
@@ -142,7 +151,7 @@ class Search:
         point_of[list(self.improved)] = 1 + np.arange(len(self.improved))
         return np.vstack([self.guess, *self.improved.values()]), point_of
 
-    def finish(self) -> None:
+    def finished(self) -> "Search":
         """Branch and bound, depth first but a batch of boxes at a time."""
         width = len(self.is_alone) + sum(len(group) ** 2 for group in self.groups)
         batch = max(1, min(tuning.INPUTS_PER_BATCH // (width + 1), tuning.VISITS_PER_SLICE // len(self.flat.rows)))
@@ -159,6 +168,7 @@ class Search:
                         f"the range of a leaf is still open after {MOST_BOXES:,} boxes; narrow or fix parameters"
                     )
                 stack.append(self._step(leaves, boxes.take(np.arange(len(leaves)))))
+        return self
 
     def _step(self, leaves: Longs, boxes: Interval) -> tuple[Longs, Interval]:
         """Try a vertex of each box, and return the smaller boxes that might hold a better one."""
@@ -195,16 +205,16 @@ class Search:
                 found.slopes.least[:, group], found.slopes.most[:, group] = tight.take((slice(None), group))
         return bounds, found
 
-    def _by_intervals(self, roots: Longs, boxes: Interval) -> tuple[Array, Enclosure]:
+    def _by_intervals(self, roots: Longs, boxes: Interval, with_slopes: bool = True) -> tuple[Array, Enclosure]:
         rows, numbers, _ = self.flat
-        least, most, rise, fall = np.zeros((4, *boxes.least.shape), numbers.dtype)
+        least, most, rise, fall = np.zeros((4, len(boxes.least) * with_slopes, len(self.is_alone)), numbers.dtype)
         bounds, found = np.empty(len(roots), numbers.dtype), Enclosure(Interval(least, most), rise, fall)
         (_enclose if self.flat.is_exact else _enclose_floats)(rows, numbers, roots, boxes, *self.scratch, bounds, found)
         return bounds, found
 
     def _values(self, roots: Longs, points: Array) -> Array:
         if self.flat.is_exact:
-            return self._by_intervals(roots, Interval(points, points))[0]
+            return self._by_intervals(roots, Interval(points, points), with_slopes=False)[0]
         return rough_values(self.flat, roots.copy(), points, np.arange(len(roots)) % len(points))[0]
 
     def _guessed(self, boxes: Interval, found: Enclosure) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from padd.core import nodes as kernels
 from padd.core import tuning
-from padd.core.nodes import NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
+from padd.core.nodes import FRACTION, NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
 from padd.errors import LimitError
 
 _FLOAT, _HALVES = struct.Struct("d"), struct.Struct("II")
@@ -74,12 +74,20 @@ class Table:
 
     def walk(self, root: int, floor: int) -> Records:
         """List what `root` reaches, children first. Nodes from the level `floor` down count as leaves."""
-        size = 256
-        while True:
-            rows = np.empty(size, NODE)
-            if count := kernels.walk(self.block.nodes, root, floor, rows, np.empty(size, np.int32)):
-                return rows[:count]
-            size = min(32 * size, len(self) + 1)
+        for room in *tuning.WALK_ROOMS, root + 2:
+            if len(rows := self._walked(root, floor, min(room, root + 2))):
+                break
+        return rows
+
+    def covering(self, root: int) -> Records:
+        """Return nodes, children first, that end with `root` and include all that it reaches. They are not a copy."""
+        rows = self._walked(root, FRACTION, root // tuning.SKIPS_PER_VISIT + 1)
+        return rows if len(rows) else self.block.nodes[: root + 1]
+
+    def _walked(self, root: int, floor: int, room: int) -> Records:
+        """As `walk`, but return no rows unless they fit in `room`."""
+        rows = np.empty(room, NODE)
+        return rows[: kernels.walk(self.block.nodes, root, floor, rows, np.empty(room, np.int32))]
 
     def rows(self) -> Records:
         """Return a copy of every node."""

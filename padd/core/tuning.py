@@ -33,6 +33,12 @@ LEVELS_PER_GROUP = 64
 # They remember this many results, a power of 2. Every task looks here, so it must fit in the fastest caches.
 CACHED_RESULTS = 1 << 12
 
+# A walk starts again if it runs out of room. NumPy keeps arrays of the first size at hand, and gives arrays beyond
+# the second huge pages, which are slow to clear.
+WALK_ROOMS = 256, 1 << 17
+# A sweep over the whole table passes this many nodes in the time in which a walk visits one.
+SKIPS_PER_VISIT = 64
+
 # Fewer leaves than this convert sooner one by one than through NumPy.
 FEW_LEAVES = 24
 # Longer expressions are not cached, as they can take far more memory than their shared nodes.

@@ -181,11 +181,13 @@ def padd_importances(tree):
     return *timed(padd.gradient, f, tree.chances), built
 
 
-def relibmss_importances(tree):
+def relibmss_importances(tree, nodes):
     import relibmss
 
     bdd = relibmss.BDD()
-    f, built = timed(top_event, tree, [Negatable(bdd, bdd.defvar(name)) for name in tree.chances])
+    variables = [Negatable(bdd, bdd.defvar(name)) for name in reversed(tree.chances)]  # Its last one is the root.
+    f, built = timed(top_event, tree, variables[::-1])
+    assert f.node.size()[0] + 2 == nodes
     return *timed(lambda: (f.node.prob(tree.chances), f.node.bmeas(tree.chances))), built
 
 
@@ -205,28 +207,38 @@ class Negatable(NamedTuple):
         return Negatable(self.bdd, self.bdd.Not(self.node))
 
 
+def quickest(function, *arguments):
+    """Return the run whose second result, a time, is least. Each has a new manager, so no cache helps it."""
+    runs = [function(*arguments)]
+    while len(runs) < 5 and sum(run[1] + run[2] for run in runs) < 1:
+        runs.append(function(*arguments))
+    return min(runs, key=lambda run: run[1])
+
+
 def importances():
     """The probability of the top event and every Birnbaum importance, apart from the build and with it."""
     padd_importances(read_tree(TREES[0]))  # Loads the kernels.
-    has_peer = importlib.util.find_spec("relibmss") is not None
+    has_peer, times = importlib.util.find_spec("relibmss") is not None, []
+
+    def cells(ours, our_build, *peer):
+        found = [f"{1e3 * ours:,.2f}"]
+        if peer:
+            found += [f"{1e3 * peer[0]:,.2f}", f"{peer[0] / ours:.1f}", f"{sum(peer) / (ours + our_build):.1f}"]
+        return found
 
     def rows():
         for name in TREES:
             tree = read_tree(name)
-            (chance, slopes), ours, our_build = min((padd_importances(tree) for _ in range(2)), key=lambda run: run[1])
-            cells = [name, f"{chance:.6e}", f"{1e3 * ours:,.2f}"]
+            (chance, slopes), *seconds = quickest(padd_importances, tree)
             if has_peer:
-                (their_chance, their_slopes), theirs, their_build = relibmss_importances(tree)
+                nodes = padd.size(top_event(tree, padd.Manager().variables(*tree.chances)))
+                (their_chance, their_slopes), *theirs = quickest(relibmss_importances, tree, nodes)
                 assert math.isclose(chance, their_chance, rel_tol=1e-9), name
-                assert all(
-                    math.isclose(slopes[event], slope, abs_tol=1e-12) for event, slope in their_slopes.items()
-                ), name
-                cells += [
-                    f"{1e3 * theirs:,.2f}",
-                    f"{theirs / ours:.1f}",
-                    f"{(theirs + their_build) / (ours + our_build):.1f}",
-                ]
-            yield cells
+                assert all(math.isclose(slopes[event], x, abs_tol=1e-12) for event, x in their_slopes.items()), name
+                seconds += theirs
+            times.append(seconds)
+            yield name, f"{chance:.6e}", *cells(*seconds)
+        yield "Total", "", *cells(*map(sum, zip(*times, strict=True)))
 
     print_table(["Tree", "Probability", "padd, ms", *["relibmss, ms", "Speed-up", "With the build"] * has_peer], rows())
 

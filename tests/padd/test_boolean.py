@@ -1,9 +1,8 @@
-"""Conditions through `dd`, with CUDD and without."""
+"""The connectives, and BDDs through `dd`, with CUDD and without."""
 
 import functools
 import itertools
 import operator
-import random
 
 import dd
 import numpy as np
@@ -42,38 +41,6 @@ def test_deep_bdds_need_no_recursion():
     m = padd.Manager()
     chain = ~padd.product(m.variables(*(f"x{i}" for i in range(3000))))
     assert padd.from_bdd(m, padd.to_bdd(chain)) == chain
-
-
-def test_conditions_from_text():
-    m = padd.Manager()
-    x, y, z = m.variables("x", "y'", "z_1")
-    assert padd.condition(m, "x & ~y'\r\n => (z_1 <=> x)") == ~(x & ~y) | ~(z ^ x)
-    assert padd.condition(m, r"\E x: ite(x, y', FALSE) /\ z_1") == y & z
-    assert padd.condition(m, r"x\/z_1") == x | z
-    assert padd.condition(m, "TRUE") == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [("x &", "too soon"), ("", "too soon"), ("x & w", "'w'"), ("@12345", "'@'"), ("x + x", r"\+"), ("x == x", "=")],
-)
-def test_a_bad_condition_names_the_cause(text, words):
-    m = padd.Manager()
-    m.declare("x")
-    with pytest.raises(ValueError, match=words):
-        padd.condition(m, text)
-
-
-def test_fuzzed_conditions_give_a_diagram_or_our_error():
-    rng, m = random.Random(0), dense.manager()
-    pieces = [*"xyxy&|~()^-,:/@=1a ", "=>", "<=>", r"\E ", r"\S ", "ite(", "TRUE", "(*", "*)", "é"]
-    outcomes = set()
-    for _ in range(1500):
-        try:
-            outcomes.add(padd.condition(m, "".join(rng.choices(pieces, k=rng.randint(1, 6)))).is_boolean)
-        except ValueError:
-            outcomes.add("refused")
-    assert outcomes == {True, "refused"}
 
 
 def test_connectives_against_truth_tables(trials):

@@ -116,6 +116,8 @@ def test_fractions_that_floats_cannot_tell_apart():
         lambda x, y: padd.contract(x, y == 0, "y"),
         lambda x, y: padd.compose(x, {"x": y == 0}),
         lambda x, y: padd.apply(max, x == 0, y),
+        lambda x, y: padd.expectation(x, {"x": y == 0}),
+        lambda x, y: padd.substitute(x.manager.parameter("a"), {"a": y == 0}),
     ],
 )
 def test_a_bool_is_no_operand(action):
