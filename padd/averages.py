@@ -1,5 +1,6 @@
 """A diagram's expected value when its variables are independent, and how that depends on each chance."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from padd import precision
+from padd.assembly import assemble
 from padd.core import operators
 from padd.core.nodes import FRACTION, LEAF, LINEAR, NODE, NUMBER, Records
 from padd.core.states import BIT
@@ -16,6 +18,7 @@ from padd.expression import NUMBERS, Number
 from padd.importance import importances
 from padd.layers import Axis, tested_axes
 from padd.manager import Manager
+from padd.node_arrays import walk
 from padd.operations import chance_entry, contract
 from padd.polynomials import Polynomials, add_plain_slopes, add_slopes, flattened, plain_values
 
@@ -42,6 +45,15 @@ def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
             cause = f"a chance depends on {min(averaged.intersection(names))!r}, which is averaged over too"
             raise ValueError(f"{cause}; average over that variable afterwards")
         store.align_probabilities([name for name, level in zip(names, used, strict=True) if LEAF <= level < LINEAR])
+    if len(averaged) == len(store.names.places) and f.is_numeric:  # One pass over the nodes may do.
+        if spreads and all(isinstance(x, NUMBERS) for x in itertools.chain(plain.values(), *spreads.values())):
+            flat, _, inputs = _at_point(f, plain, spreads)
+            return manager.constant(plain_values(flat.rows, flat.numbers.tolist(), inputs)[-1])
+        if not spreads and (found := importances(f, plain)):
+            return manager.constant(found[0])
+        own = dict(zip(in_order, names, strict=False))
+        if not spreads and len(own) == len(plain) and (polynomial := _relabelled(f, plain, own)) is not None:
+            return polynomial
     for name in reversed(in_order):
         if name in spreads:
             f = contract(f, manager[name].select(spreads[name]), name)
@@ -51,6 +63,22 @@ def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
         return store.engine.run(operators.COMPOSE, f._node, entries=entries)
 
     return manager._diagram(work) if plain else f
+
+
+@in_fixed_order
+def _relabelled(f: Diagram, chances: Mapping[str, Operand], names: dict[str, str]) -> Diagram | None:
+    """Return `f` with the probability `names[x]` in the place of each variable x, if that is its expectation."""
+    manager = f._manager
+    levels = np.array([manager._store.names.levels[names[variable]] for variable in manager.order], np.int32)
+    is_ordered = (np.diff(levels, prepend=LEAF - 1, append=LINEAR) > 0).all()
+    if not is_ordered or any(chances[variable] is not manager[name] for variable, name in names.items()):
+        return None
+    with manager._store.lock:
+        rows = walk(f)
+        is_leaf = rows["level"] >= LEAF
+        numbers = manager._store.codec.decode_all(rows["node"][is_leaf])
+    rows["level"][~is_leaf] = levels[rows["level"][~is_leaf]]
+    return assemble(manager, rows, is_leaf, numbers)
 
 
 def _as_chance(manager: Manager, chance: Any) -> Operand:
@@ -96,20 +124,29 @@ def gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, An
 
 
 @in_fixed_order
-def _any_gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, Any]]:
-    manager = f._manager
-    store = manager._store
+def _at_point(
+    f: Diagram, chances: Mapping[str, Any], spreads: dict[str, list[Any]]
+) -> tuple[Polynomials, list[Axis], list[Any]]:
+    """Return `f` as a polynomial, the variables whose states are its last columns, and each column's value."""
+    store = f._manager._store
     names, codec = store.names, store.codec
-    spreads = {name: _distribution(manager, name, point[name]) for name in point if name in names.categoricals}
-    given = {name: codec.value_of(name, point[name]) for name in point if name not in spreads}
+    given = {name: codec.value_of(name, chance) for name, chance in chances.items() if name not in spreads}
     with store.lock:
         flat = flattened(codec, store.table.walk(f._node, FRACTION))
-    owners = list(map(names.by_level.__getitem__, flat.levels))
-    inputs = [0 if name in spreads else value_for(given, name) for name in owners]
+    inputs = [0 if name in spreads else value_for(given, name) for name in map(names.by_level.__getitem__, flat.levels)]
     axes = [axis for axis in tested_axes(names, flat.rows) if axis.states is not BIT] if spreads else []
-    if axes:
-        flat = _by_states(flat, axes)
-        inputs += [codec.coerce(chance) for axis in axes for chance in spreads[axis.name]]
+    inputs += [codec.coerce(chance) for axis in axes for chance in spreads[axis.name]]
+    return _by_states(flat, axes) if axes else flat, axes, inputs
+
+
+@in_fixed_order
+def _any_gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[str, Any]]:
+    manager = f._manager
+    names, codec = manager._store.names, manager._store.codec
+    spreads = {name: _distribution(manager, name, point[name]) for name in point if name in names.categoricals}
+    flat, axes, inputs = _at_point(f, point, spreads)
+    first = len(inputs) - sum(axis.states.count for axis in axes)
+    owners = map(names.by_level.__getitem__, flat.levels[:first])
     value, slopes = (
         _exact_gradient(flat, flat.numbers.tolist(), inputs) if codec.exact else _float_gradient(flat, inputs)
     )
@@ -117,7 +154,6 @@ def _any_gradient(f: Diagram, point: Mapping[str, Any]) -> tuple[Number, dict[st
 
     found: dict[str, Any] = dict.fromkeys(point, codec.coerce(0)) | dict(zip(owners, slopes, strict=False))
     found |= {name: dict.fromkeys(manager.states(name), value) for name in spreads}
-    first = len(owners)
     for name, _, states in axes:
         own = slice(first, first := first + states.count)
         skipping = value - sum(x * slope for x, slope in zip(inputs[own], slopes[own], strict=True))

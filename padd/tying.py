@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LINEAR, last_parents, unpacked
+from padd.core.nodes import FRACTION, LINEAR, Records, last_parents, unpacked
 from padd.diagram import Diagram, in_fixed_order, manager_of
 from padd.expression import NUMBERS, Number, Unrounded, as_number, show
 from padd.polynomials import flattened
@@ -57,20 +57,28 @@ def tie(f: Diagram) -> Univariate:
         raise ValueError("a polynomial cannot have infinite coefficients")
     if levels and levels[0] >= LINEAR and not flat.is_exact:  # Raises if rounded coefficients have spoilt it.
         checked_values(flat, np.full(2, len(rows) - 1), np.repeat([[0.5], [0.9]], len(levels), 1), np.arange(2))
-    # A polynomial is one long integer, with a digit of `width` bits for each power. Multiplying by p is a shift.
     scale = math.lcm(*{Fraction(number).denominator for number in set(numbers.tolist())})
-    values = [(number and int(Fraction(number) * scale)) or 0 for number in numbers.tolist()]
-    width, last = max(map(abs, values)).bit_length() + 2 * len(levels) + 2, last_parents(rows, FRACTION).data
+    whole = [(number and int(Fraction(number) * scale)) or 0 for number in numbers.tolist()]
+    kind = Fraction if flat.is_exact else Unrounded
+    coefficients = [kind(digit, scale) for digit in _whole_coefficients(rows, whole)]
+    return Univariate(tuple([value.numerator if value.denominator == 1 else value for value in coefficients]))
+
+
+def _whole_coefficients(rows: Records, numbers: list[int]) -> list[int]:
+    """A polynomial is one long integer here, with a digit for each power. Multiplying by p is then a shift."""
+    norms = list(map(abs, numbers))  # No coefficient of a row is larger.
     for index, (level, _, low, high) in enumerate(unpacked(rows)):
         if level < FRACTION:
-            values[index] = values[low] + (values[high] - (values[low] if level < LINEAR else 0) << width)
+            norms[index] = (norms[low] << (level < LINEAR)) + norms[high]
+    width = norms[-1].bit_length() // 8 + 1  # Of a digit, in bytes.
+    values, last = numbers.copy(), last_parents(rows, FRACTION).data
+    for index, (level, _, low, high) in enumerate(unpacked(rows)):
+        if level < FRACTION:
+            values[index] = values[low] + (values[high] - (values[low] if level < LINEAR else 0) << 8 * width)
             for child in low, high:
                 if last[child] == index:
                     values[child] = 0
-    rest, kind = values[-1], Fraction if flat.is_exact else Unrounded
-    coefficients: list[Number] = []
-    while rest:
-        rest, digit = divmod(rest + (1 << width - 1), 1 << width)
-        value = kind(digit - (1 << width - 1), scale)
-        coefficients.append(value.numerator if value.denominator == 1 else value)
-    return Univariate(tuple(coefficients))
+    # Adding half the base to each digit makes them all positive, so that they can be read apart.
+    count, half = values[-1].bit_length() // (8 * width) + 1 if values[-1] else 0, 1 << 8 * width - 1
+    data = (values[-1] + int.from_bytes(half.to_bytes(width) * count)).to_bytes(count * width)
+    return [int.from_bytes(data[stop - width : stop]) - half for stop in range(len(data), 0, -width)]

@@ -44,6 +44,10 @@ def halves(f):
     return f.manager.order[1::2]
 
 
+def uniform(f):
+    return {name: [1 / (count := len(f.manager.states(name)))] * count for name in f.manager.order}
+
+
 NETWORK = {
     "maximize": spn.maximize,
     "best_answers 10": lambda network: spn.best_answers(network, 10, time_limit=5),
@@ -82,6 +86,10 @@ DIAGRAM = {
         query(f) for query in (padd.size, padd.leaves, padd.argmax, padd.bounds)
     ],
     "padd count": padd.count,
+    "padd expectation": lambda f: padd.expectation(f, dict.fromkeys(halves(f), 0.3)),
+    "padd gradient": lambda f: padd.gradient(f, dict.fromkeys(f.manager.order, 0.25)),
+    "padd sample, best": lambda f: (padd.sample(f, 10, seed=0), padd.best(f, 10)),
+    "padd to_layers": lambda f: list(padd.to_layers(f)),
     "padd evaluate_many": lambda f: padd.evaluate_many(f, dict.fromkeys(f.manager.order, np.arange(100) % 2)),
     "padd arrays, pickle": lambda f: (padd.from_arrays(f.manager, padd.to_arrays(f)), pickle.dumps(f)),
     "padd to_bdd, from_bdd": lambda f: padd.from_bdd(f.manager, padd.to_bdd(f > 1)),
@@ -96,9 +104,35 @@ SYMBOLIC = {
     "padd evaluate": lambda f: padd.evaluate(f, each(f, 0.5) | dict.fromkeys(f.manager.order, 1)),
     "padd round": padd.round,
     "padd bounds": lambda f: padd.bounds(f, each(f, (0, 1))),
+    "padd min_leaves, argmax_leaves": lambda f: [g(f, each(f, (0, 1))) for g in (padd.min_leaves, padd.argmax_leaves)],
+    "padd gradient": lambda f: padd.gradient(f, each(f, 0.5) | dict.fromkeys(f.manager.order, 0.25)),
+    "padd tie": padd.tie,
     "padd rename": lambda f: padd.rename(f, {name: f"new_{name}" for name in sorted(padd.parameters(f))}),
     "padd save, load": round_trip(padd, "diagram.json"),
     "padd to_sympy, from_sympy": lambda f: padd.from_sympy(padd.to_sympy(padd.leaves(f)[-1]), f.manager),
+}
+EVENT = {
+    "padd expectation, numbers": lambda f: padd.expectation(f, dict.fromkeys(f.manager.order, 0.01)),
+    "padd expectation, probabilities": lambda f: padd.expectation(f, inputs.chances(f)),
+    "padd gradient": lambda f: padd.gradient(f, dict.fromkeys(f.manager.order, 0.01)),
+    "padd sample, best": lambda f: (padd.sample(f, 10, seed=0), padd.best(f, 10)),
+}
+POLYNOMIAL = {
+    "padd evaluate_many": lambda f: padd.evaluate_many(f, each(f, np.linspace(0, 0.01, 100))),
+    "padd substitute": lambda f: padd.substitute(f, dict.fromkeys(sorted(padd.parameters(f))[3:], 0.01)),
+    "padd bounds, argmin_leaves": lambda f: [g(f, each(f, (0.001, 0.002))) for g in (padd.bounds, padd.argmin_leaves)],
+    "padd save, load": round_trip(padd, "diagram.json"),
+}
+CATEGORICAL = {
+    "padd restrict, marginalize": lambda f: (
+        padd.restrict(f, dict.fromkeys(f.manager.order[::2], 1)),
+        padd.marginalize(f, f.manager.order[-300:]),
+    ),
+    "padd count, argmax, to_layers": lambda f: (padd.count(f), padd.argmax(f), list(padd.to_layers(f))),
+    "padd expectation": lambda f: padd.expectation(f, uniform(f)),
+    "padd gradient": lambda f: padd.gradient(f, uniform(f)),
+    "padd sample, best": lambda f: (padd.sample(f, 10, seed=0), padd.best(f, 10)),
+    "padd save, load": round_trip(padd, "diagram.json"),
 }
 GROUPS = [
     ("chain, n variables", 1000, inputs.chain, NETWORK),
@@ -186,12 +220,27 @@ GROUPS = [
     ("n fractions", 2000, lambda n: inputs.dense(n, exact=True), DIAGRAM),
     ("a leaf of n terms", 1000, inputs.long_leaf, SYMBOLIC),
     ("n symbolic leaves", 2000, inputs.many_leaves, SYMBOLIC),
+    ("line of n pumps", 2000, inputs.line_of_pumps, EVENT),
+    ("line of n pumps", 100, inputs.line_of_pumps, {"padd tie": padd.tie}),
+    ("line of n pumps", 1000, int, {"padd Manager(reorder=True)": lambda n: inputs.line_of_pumps(n, reorder=True)}),
+    ("polynomial of n pumps", 2000, inputs.pump_polynomial, POLYNOMIAL),
+    ("1 variable, n states", 5000, inputs.many_states, CATEGORICAL),
+    ("1 variable, n states", 5000, int, {"padd categorical, select": inputs.many_states}),
+    ("line of n colours", 300, inputs.colouring, CATEGORICAL),
+    ("n samples", 10_000, int, {"padd sample": lambda n: padd.sample(inputs.colouring(20), n, seed=0)}),
+    ("n answers", 1000, int, {"padd best": lambda n: padd.best(inputs.parity(30), n)}),
+    (
+        "n entries",
+        10_000,
+        lambda n: np.random.default_rng(0).integers(2, size=(n, 60)),
+        {"padd from_entries": lambda rows: padd.from_entries(padd.Manager(), inputs.names(60), rows, rows[:, 0] + 1)},
+    ),
     ("n numeric leaves", 5000, inputs.dense, {"padd find_order": padd.find_order}),
     ("n numeric leaves", 5000, inputs.dense, {"padd to_table, paths": lambda f: (padd.to_table(f), [*padd.paths(f)])}),
     ("n variables", 2000, inputs.names, {"padd product": lambda x: padd.product(padd.Manager().variables(*x))}),
     (
         "parity of n variables",
-        200,
+        2000,
         inputs.parity,
         {
             "padd condition": lambda f: padd.condition(f.manager, " ^ ".join(f.manager.order)),

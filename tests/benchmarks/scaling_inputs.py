@@ -128,6 +128,32 @@ def many_leaves(count):
     return f * p + q
 
 
+def line_of_pumps(count, **options):
+    """The failure of two neighbours in a line, which takes about two nodes a variable."""
+    manager = padd.Manager(**options)
+    manager.declare(*names(count))
+    return padd.condition(manager, " | ".join(f"{a} & {b}" for a, b in itertools.pairwise(names(count))))
+
+
+def chances(f):
+    return {name: f.manager.probability(f"p_{name}") for name in f.manager.order}
+
+
+def pump_polynomial(count):
+    return padd.expectation(f := line_of_pumps(count), chances(f))
+
+
+def many_states(count):
+    """A categorical variable with this many states, and a leaf for each."""
+    return padd.Manager().categorical("c", count).select(range(1, count + 1))
+
+
+def colouring(count):
+    """A line of variables with three states, in which neighbours differ."""
+    manager = padd.Manager()
+    return padd.product(a != b for a, b in itertools.pairwise([manager.categorical(x, 3) for x in names(count)]))
+
+
 def factors(count):
     """A chain of factors, each with a choice of its own. Returns them, their path and the choices."""
     manager = padd.Manager()

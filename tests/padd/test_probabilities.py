@@ -109,6 +109,24 @@ def test_expectation_and_gradient(mixed):
         assert padd.gradient(dense.diagram(m, expected), point) == (mean(point), slopes)
 
 
+def test_averaging_over_every_variable(mixed):
+    for rng, m in mixed:
+        table = np.reshape(rng.choices([rng.choice([-1, 0]), 0, 1, 3], k=len(WORLDS)), [2] * len(NAMES))
+        f, point = padd.from_table(m, NAMES, table), {name: rng.randrange(5) / 4 for name in NAMES}
+
+        def mean(point, table=table):
+            return functools.reduce(lambda t, p: t[0] * (1 - p) + t[1] * p, map(point.get, NAMES), table)
+
+        slopes = {name: mean(point | {name: 1}) - mean(point | {name: 0}) for name in NAMES}
+        assert padd.gradient(f, point) == (mean(point), slopes)
+        assert padd.expectation(f, point) == mean(point)
+        chances = {name: m.probability(f"p{name}") for name in rng.sample(NAMES, len(NAMES))}
+        given = {f"p{name}": x for name, x in point.items()}
+        assert padd.gradient(padd.expectation(f, chances), given) == (mean(point), {f"p{n}": slopes[n] for n in NAMES})
+        flipped = padd.expectation(f, chances | {"x": 1 - chances["x"]})
+        assert padd.evaluate(flipped, given) == mean(point | {"x": 1 - point["x"]})
+
+
 def test_a_chance_may_depend_on_other_variables():
     m = padd.Manager()
     x, y, z = m.variables("x", "y", "z")
