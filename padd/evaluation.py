@@ -1,6 +1,5 @@
 """The value of a diagram at one point, or at a whole array of them."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from padd.core.states import BIT
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_number
 from padd.polynomials import flattened, plain_values
-from padd.precision import HARMLESS_CANCELLATION, checked_values
+from padd.precision import checked_values, harmless_value
 
 _RULES = {"binary": "0 or 1", "probability": "a probability, from 0 to 1", "ordinary": "a number"}
 
@@ -44,15 +43,17 @@ def evaluate(f: Diagram, values: Mapping[str, Any]) -> Number:
             node = block.high[node] if states.position(name, value_for(values, name)) >> shift & 1 else block.low[node]
         if level >= FRACTION:
             return codec.number(node)
-        leaf = flattened(codec, store.table.walk(node, FRACTION))
-        point = [codec.value_of(name, value_for(values, name)) for name in map(names.by_level.__getitem__, leaf.levels)]
+        rows = store.table.walk(node, FRACTION)
+
+        def value_at(level: int) -> Any:
+            return codec.value_of(name := names.by_level[level], value_for(values, name))
+
+        if not codec.exact and (value := harmless_value(rows, value_at)) is not None:
+            return value
+        leaf = flattened(codec, rows)
+        point = list(map(value_at, leaf.levels))
     if codec.exact:
         return codec.coerce(plain_values(leaf.rows, leaf.numbers.tolist(), point)[-1])  # type: ignore[no-any-return]
-    if len(leaf.rows) < tuning.FEW_ROWS:
-        value = plain_values(leaf.rows, leaf.numbers.tolist(), point)[-1]
-        magnitude = plain_values(leaf.rows, np.abs(leaf.numbers).tolist(), list(map(abs, point)))[-1]
-        if magnitude <= HARMLESS_CANCELLATION * abs(value) < math.inf:
-            return value + 0.0  # type: ignore[no-any-return]
     return float(checked_values(leaf, np.array([len(leaf.rows) - 1]), np.array([point]), np.zeros(1, np.int64))[0])
 
 

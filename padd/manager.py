@@ -186,6 +186,8 @@ class Manager:
 
     def _node(self, operand: Operand) -> int:
         if type(operand) is not Diagram:
+            if type(operand) is int and ZERO <= operand <= ONE:  # These are their own nodes, and in nearly every call.
+                return operand
             if type(operand) is bool:
                 raise TypeError(BOOL_OPERAND)
             return self._store.codec.encode(operand)

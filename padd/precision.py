@@ -14,6 +14,7 @@ so that a polynomial can be evaluated where it crosses 0.
 
 import decimal
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padd.core.nodes import FRACTION, LEAF, LINEAR, Records, unsigned
-from padd.core.tuning import VISITS_PER_SLICE
+from padd.core.tuning import FEW_ROWS, VISITS_PER_SLICE
 from padd.errors import PrecisionError
 from padd.expression import as_number
 from padd.plumbing.jit import inlined, kernel
@@ -57,6 +58,26 @@ def as_floats(numbers: NDArray[Any]) -> Floats:
         return np.asarray(numbers, float)
     except OverflowError:
         raise ValueError("a number is too large for a float; evaluate gives fractions") from None
+
+
+def harmless_value(rows: Records, value_at: Callable[[int], float]) -> float | None:
+    """Do step 1 in Python on a few rows of a float manager, with a parameter's value from its level.
+
+    Returns the value of the last row, or `None` if there are many rows or any of them cancels.
+    """
+    if len(rows) >= FEW_ROWS:
+        return None
+    found: list[tuple[float, float]] = []
+    for level, _, _, low, high, value in rows.tolist():
+        magnitude = abs(value := value if level >= LEAF else 0.0)
+        if LEAF <= level < FRACTION:
+            x = value_at(level)
+            rest = 1 - x if level < LINEAR else 1
+            value, magnitude = rest * found[low][0] + x * found[high][0], rest * found[low][1] + abs(x) * found[high][1]
+        if not magnitude <= HARMLESS_CANCELLATION * abs(value) < math.inf:
+            return None
+        found.append((value, magnitude))
+    return found[-1][0] + 0.0
 
 
 def rough_values(polynomials: Polynomials, roots: Longs, points: Floats, point_of: Longs) -> tuple[Floats, Floats]:

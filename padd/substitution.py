@@ -21,8 +21,8 @@ from padd.leafwise import map_leaves
 from padd.manager import Manager
 from padd.node_arrays import pack, unpack, walk
 from padd.operations import ite, replace
-from padd.polynomials import Polynomials, flattened
-from padd.precision import Floats, checked_values, rough_values
+from padd.polynomials import flattened
+from padd.precision import checked_values, harmless_value, rough_values
 from padd.queries import leaves, parameters
 
 TYPICAL_VALUE = 0.75  # Of a parameter, where no number hints at one. Probabilities cancel most near 1.
@@ -65,28 +65,29 @@ def substitute(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
         store.names.parameter(name): store.codec.value_of(name, value) if isinstance(value, NUMBERS) else None
         for name, value in values.items()
     }
-    flat = _flat(f)
-    roots, rows = flat.leaf_rows(), flat.decisions()
-    if None not in (point := list(map(numbers.get, flat.levels))):
-        return assemble(manager, rows, rows["level"] >= LEAF, checked_values(flat, roots, np.array([point]), 0 * roots))
-
     # Whether digits matter depends on the values that the other parameters will get. Those are guessed.
-    guessed = _guesser(numbers, values)
-    found, magnitudes = rough_values(flat, roots, guessed(flat.levels), 0 * roots)
+    guess, rows = _guesser(numbers, values), walk(f, FRACTION)
+    if harmless_value(rows, guess) is not None:
+        return _replaced(f, values)
+    flat = flattened(store.codec, rows, LEAF)
+    roots, point = flat.leaf_rows(), np.array([list(map(guess, flat.levels))])
+
+    def at_leaves(found: Any) -> Diagram:
+        return assemble(manager, decisions := flat.decisions(), decisions["level"] >= LEAF, found)
+
+    if None not in map(numbers.get, flat.levels):
+        return at_leaves(checked_values(flat, roots, point, 0 * roots))
+    found, magnitudes = rough_values(flat, roots, point, 0 * roots)
     cancels = (magnitudes / HEAVY_CANCELLATION > np.abs(found)) & np.isfinite(magnitudes)
     if not cancels.any():
         return _replaced(f, values)
-    checked_values(flat, roots[cancels], guessed(flat.levels), 0 * roots[cancels])  # Raises if the harm is done.
-    where = assemble(manager, rows, rows["level"] >= LEAF, cancels)
+    checked_values(flat, roots[cancels], point, 0 * roots[cancels])  # Raises if the harm is done.
+    where = at_leaves(cancels)
     careful = _replaced_exactly(ite(where, f, 0), values)
-    roots = (flat := _flat(careful)).leaf_rows()
-    checked_values(flat, roots, guessed(flat.levels), 0 * roots)  # Raises if rounding the result has done harm.
+    result = flattened(store.codec, walk(careful, FRACTION), LEAF)
+    roots, point = result.leaf_rows(), np.array([list(map(guess, result.levels))])
+    checked_values(result, roots, point, 0 * roots)  # Raises if rounding the result has done harm.
     return ite(where, careful, _replaced(ite(where, 0, f), values))
-
-
-def _flat(f: Diagram) -> Polynomials:
-    with f._manager._store.lock:
-        return flattened(f._manager._store.codec, walk(f, FRACTION), LEAF)
 
 
 def _is_bare_parameter(value: Operand) -> bool:
@@ -97,24 +98,18 @@ def _is_bare_parameter(value: Operand) -> bool:
     return isinstance(value, Expression) and [(len(names), factor) for names, factor in value.terms] == [(1, 1)]
 
 
-def _guesser(numbers: dict[int, Any], values: Mapping[str, Operand]) -> Callable[[list[int]], Floats]:
-    """Return a function that gives a point: the `numbers`, and for other levels something a little below their mean."""
+def _guesser(numbers: dict[int, Any], values: Mapping[str, Operand]) -> Callable[[int], float]:
+    """Return a function that gives each level its number, or else something a little below the mean of `numbers`."""
     given = [abs(number) for number in numbers.values() if number is not None and abs(number) < math.inf]
     given += [max(map(abs, leaves(g))) for g in values.values() if isinstance(g, Diagram) and g.is_numeric]  # type: ignore[arg-type, type-var]
     typical = sum(given) / len(given) if given else TYPICAL_VALUE
 
-    def guessed(levels: list[int]) -> Floats:
-        point = np.where(np.array(levels) < LINEAR, min(typical, 1), typical) * (0.95 + 0.05 * np.sin(levels))
-        return np.array(
-            [
-                [
-                    x if numbers.get(level) is None else numbers[level]
-                    for level, x in zip(levels, point.tolist(), strict=True)
-                ]
-            ]
-        )
+    def guess(level: int) -> float:
+        if (number := numbers.get(level)) is not None:
+            return number  # type: ignore[no-any-return]
+        return (min(typical, 1) if level < LINEAR else typical) * (0.95 + 0.05 * math.sin(level))
 
-    return guessed
+    return guess
 
 
 def _replaced_exactly(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
