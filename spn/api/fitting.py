@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spn.api.frames import as_table
-from spn.api.known import read_table
+from spn.api.known import WITHOUT_IMPOSSIBLE, check_unseen, read_table
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints import Where, listed
@@ -99,17 +99,27 @@ def column_types(table: TableLike) -> Mapping[str, str]:
     }
 
 
-def refit(network: Network, table: TableLike, *, em_steps: int = 50, smoothing: float = 0.1, seed: int = 0) -> Network:
+def refit(
+    network: Network,
+    table: TableLike,
+    *,
+    em_steps: int = 50,
+    smoothing: float = 0.1,
+    seed: int = 0,
+    unseen: str = "warn",
+) -> Network:
     """Return a network of the same structure, with its weights and leaves fitted to a table by EM.
 
     Shared nodes stay shared, and a weight or probability of 0 stays 0. Rows of probability 0 are left out.
-    A cell that is no state of its variable is taken as missing, with a `TableWarning`.
+    A cell that is no state of its variable is taken as missing, with a `TableWarning`; `unseen` may also be `error`, or
+    `missing` for no warning.
     From 100 rows up, and with smoothing, a tenth of the rows is held out to decide when to stop.
     The result has no blend, which would still describe the old table.
     """
     Settings(seed=seed, smoothing=smoothing, em_steps=em_steps)
     network = as_network(network)
-    cells = read_table(network, table, "warn").cells
+    check_unseen(unseen, WITHOUT_IMPOSSIBLE)
+    cells = read_table(network, table, unseen).cells
     if not len(cells):
         raise InputError("the table has no rows to learn from")
     prior = make_prior(network.variables, cells, smoothing)

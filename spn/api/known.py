@@ -17,6 +17,7 @@ from spn.tables.encoding import encode, warn_of_rows
 from spn.tables.matching import Sources, match
 
 UNSEEN = ("error", "warn", "missing", "impossible")
+WITHOUT_IMPOSSIBLE = UNSEEN[:-1]  # Nothing follows from an impossible row.
 
 
 class Known(NamedTuple):
@@ -36,10 +37,14 @@ class Known(NamedTuple):
                     yield position, rows, column.entries[column.codes[rows]], column.numbers[column.codes[rows]]
 
 
-def read_known(network: AnyModel, given: Evidence | TableLike, unseen: str, choices: tuple[str, ...] = UNSEEN) -> Known:
-    """Read a mapping from names to states as one row, and anything else as `read_table` does."""
+def check_unseen(unseen: str, choices: tuple[str, ...]) -> None:
     if unseen not in choices:
         raise InputError(f"unseen is one of {', '.join(choices)}, not {unseen}")
+
+
+def read_known(network: AnyModel, given: Evidence | TableLike, unseen: str, choices: tuple[str, ...] = UNSEEN) -> Known:
+    """Read a mapping from names to states as one row, and anything else as `read_table` does."""
+    check_unseen(unseen, choices)
     if not isinstance(given, Mapping):
         return read_table(network, given, unseen)
     cells, allowed = from_names(network, given, maximize=())

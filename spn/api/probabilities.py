@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from spn.api.frames import is_frame, like, new_frame
-from spn.api.known import UNSEEN, Known, read_known, read_table
+from spn.api.known import WITHOUT_IMPOSSIBLE, Known, read_known, read_table
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
@@ -26,8 +26,6 @@ from spn.tables.columns import TableLike
 from spn.tables.decoding import all_labels
 
 MAX_SAMPLED_CELLS = 10**9
-
-_WITHOUT_IMPOSSIBLE = UNSEEN[:-1]  # Nothing follows from an impossible row.
 
 
 def encode(network: AnyModel, table: TableLike) -> Floats:
@@ -82,7 +80,7 @@ def marginals(network: AnyModel, table: Evidence | TableLike | None = None, *, u
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
     columns. A known cell has probability 1, and a row of probability 0 gets NaN. `unseen` is as in `log_probability`.
     """
-    network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, _WITHOUT_IMPOSSIBLE)
+    network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, WITHOUT_IMPOSSIBLE)
     by_slot, log_values = state_probabilities(evaluator_of(network), cells)
     results = {}
     for variable, given, part in zip(
@@ -101,7 +99,7 @@ def conditional_means(network: AnyModel, table: Evidence | TableLike, *, unseen:
     A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
     unknown cells of a row of probability 0. `unseen` is as in `log_probability`.
     """
-    known = read_known(as_model(network), table, unseen, _WITHOUT_IMPOSSIBLE)
+    known = read_known(as_model(network), table, unseen, WITHOUT_IMPOSSIBLE)
     network, cells = known.network, known.cells
     values = np.zeros(network.slot_start[-1])
     for variable, first in zip(network.variables, network.slot_start, strict=False):
@@ -136,7 +134,7 @@ def sample(
         InputError: the evidence names an unknown variable or state, has probability 0, or breaks a constraint.
     """
     evidence = {} if evidence is None else evidence
-    known = read_known(as_model(network), evidence, unseen, _WITHOUT_IMPOSSIBLE)
+    known = read_known(as_model(network), evidence, unseen, WITHOUT_IMPOSSIBLE)
     most = MAX_SAMPLED_CELLS // max(known.cells.size, 1)
     if not isinstance(count, Integral) or not 0 <= count <= most:
         raise InputError(f"the count is a whole number from 0 to {most:,}; evidence comes after it")

@@ -68,9 +68,12 @@ def read(path: Path) -> Network:
 
 def _columns(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Yield each column's entry in the archive, the part of the document that owns it, and its name there."""
-    members = items(field(document, "blend", dict), "members", dict) if "blend" in document else []
+    blend = field(document, "blend", dict) if "blend" in document else {"members": [], "forests": []}
+    members = items(blend, "members", dict)
     for prefix, owner in ("", document), *((f"member{number}/", own) for number, own in enumerate(members)):
         yield from ((prefix + name, owner, name) for name in _COLUMNS)
+    for number, forest in enumerate(items(blend, "forests", dict)):
+        yield from ((f"forest{number}/{name}", forest, name) for name in ("tests", "values"))
 
 
 def _check_size(archive: zipfile.ZipFile, size: int) -> None:

@@ -18,6 +18,7 @@ from spn.model.blend import IS_GAP, Blend, Member, Score, View
 from spn.model.builder import assemble, narrow
 from spn.model.circuit import LEAF, SUM, Circuit
 from spn.model.domain import Domain
+from spn.model.forest import Forest
 from spn.model.leaves import FAMILIES
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable, numbered_variables
@@ -42,11 +43,12 @@ def to_document(network: Network) -> dict[str, Any]:
         document["domains"] = [_domain_entry(network.names[at], domain) for at, domain in network.domains.items()]
     document |= _node_fields(network)
     if network.blend:
-        members, ranges, scores = network.blend
+        members, ranges, scores, forests = network.blend
         document["blend"] = {
             "ranges": ranges.ravel(),
             "scores": [{"column": column, **score._asdict()} for column, score in scores.items()],
             "members": [*map(_member_entry, members)],
+            "forests": [forest._asdict() for forest in forests],
         }
     return document
 
@@ -163,7 +165,18 @@ def _blend(entry: dict[str, Any], sizes: Longs) -> Blend:
             members.append(_member(own, sizes))
         except InputError as error:
             raise InputError(f"member {number} of the blend: {error}") from None
-    return Blend(members, _array_field(entry, "ranges", "d", 2 * len(sizes)).reshape(-1, 2), scores)
+    forests = [_forest(own, sizes) for own in items(entry, "forests", dict)]
+    if (np.bincount([own.column for own in forests], [own.trust for own in forests]) > 1 + 1e-9).any():
+        raise InputError("the forests of one column cannot have a trust of more than 1 in all")
+    return Blend(members, _array_field(entry, "ranges", "d", 2 * len(sizes)).reshape(-1, 2), scores, forests)
+
+
+def _forest(entry: dict[str, Any], sizes: Longs) -> Forest:
+    count = len(own) if isinstance(own := entry.get("tests"), list | np.ndarray) else 0
+    tests, values = narrow(_array_field(entry, "tests", "q", count)), _array_field(entry, "values", "d", count)
+    forest = Forest(field(entry, "column", int), field(entry, "trust", float), tests, values)
+    forest.check(sizes)
+    return forest
 
 
 def _member(entry: dict[str, Any], sizes: Longs) -> Member:

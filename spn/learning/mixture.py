@@ -17,7 +17,8 @@ from spn.learning.natures import find_skews
 from spn.model.blend import AS_IT_IS, IS_GAP, View, plain_view
 from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE
-from spn.model.leaves.joint import JointGaussian, pack, to_scores
+from spn.model.leaves.joint import JointGaussian
+from spn.model.leaves.joint_group import pack, to_scores
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable, numbered_variables

@@ -1,7 +1,8 @@
 """The further networks that a learned one carries for filling gaps, and how much each is trusted with each column.
 
 In a plain mixture, one member would take nearly all the weight for any given row. Averaging what the members say of a
-gap, given the row's known cells, is far more accurate.
+gap, given the row's known cells, is far more accurate. Forests then look at the row as the members have completed it,
+and add the sharp borders and the look-alike rows that smooth networks miss.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Floats, Longs
+from spn.model.forest import Forest
 from spn.model.network import Network
 
 AS_IT_IS, IS_GAP = -1, -2
@@ -59,3 +61,4 @@ class Blend(NamedTuple):
     members: Sequence[Member]
     ranges: Floats  # By column, the least and the greatest cell that was seen.
     scores: dict[int, Score]  # By column.
+    forests: Sequence[Forest] = ()

@@ -14,7 +14,8 @@ from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit, check_scopes, childre
 from spn.model.leaves import TABLE, find_families
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.leaves.histogram import Histogram
-from spn.model.leaves.joint import JointGaussian, pack, pack_one
+from spn.model.leaves.joint import JointGaussian
+from spn.model.leaves.joint_group import pack, pack_one
 from spn.model.network import Network, Parameters
 from spn.model.variables import MAX_STATES, Variable, numbered_variables
 

@@ -10,7 +10,8 @@ from scipy import integrate, stats
 
 import spn
 from spn.model.leaves import families
-from spn.model.leaves.joint import JointGaussian, pack
+from spn.model.leaves.joint import JointGaussian
+from spn.model.leaves.joint_group import pack
 
 NUMBERS = [spn.Variable(name, ()) for name in "uvw"]
 VARIABLES = [spn.Variable("a", 3), *NUMBERS, spn.Variable("b")]
