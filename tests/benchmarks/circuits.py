@@ -47,16 +47,20 @@ def cirkit_tree(table, levels, states):
     """A hidden Chow-Liu tree, with a product and then a sum at each pixel, as ours has."""
     import torch
     from cirkit.pipeline import PipelineContext
-    from cirkit.templates.data_modalities import tabular_data
+    from cirkit.templates import utils
+    from cirkit.templates.region_graph import ChowLiuTree
 
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    inputs = {"name": "categorical", "args": {"num_categories": 2}}
-    sizes = {"num_input_units": states, "num_sum_units": states}
-    binary = torch.from_numpy(table * 2 // levels)
-    if levels > 2:  # The tree is learned from two levels, since a table for each pair of pixels would not fit.
-        inputs = [{"name": "categorical", "args": {"num_categories": levels}}] * PIXELS
-    circuit = tabular_data("chow-liu-tree", data=binary, input_layers=inputs, sum_product_layer="cp-t", **sizes)
+    binary = torch.from_numpy(table[:1000] * 2 // levels)
+    graph = ChowLiuTree(binary, "categorical", num_categories=2, chunk_size=10)  # All rows at once take gigabytes.
+    circuit = graph.build_circuit(
+        input_factory=utils.name_to_input_layer_factory("categorical", num_categories=levels),
+        sum_weight_factory=utils.parameterization_to_factory(utils.Parameterization(activation="softmax")),
+        sum_product="cp-t",
+        num_input_units=states,
+        num_sum_units=states,
+    )
     context = PipelineContext(backend="torch", semiring="lse-sum", fold=True, optimize=True)
     return context.compile(circuit), context
 
