@@ -4,10 +4,11 @@ Numba links every function with its callees, optimises it and makes machine code
 within each caller. A search that is five calls deep pays five times. Here only the kernel at the top pays.
 """
 
-import gc
 from typing import Any
 
 from numba.core import codegen, compiler
+
+from padd.plumbing.collecting import no_collecting
 
 # These serve closures and arithmetic on whole arrays, which inner functions do not have.
 _NEEDLESS_PASSES = "InlineClosureLikes", "NopythonRewrites"
@@ -15,13 +16,8 @@ _NEEDLESS_PASSES = "InlineClosureLikes", "NopythonRewrites"
 
 class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        was_collecting = gc.isenabled()
-        gc.disable()  # Compiling makes millions of objects, and few of them are garbage before it ends.
-        try:
+        with no_collecting():
             return super().compile_extra(function)
-        finally:
-            if was_collecting:
-                gc.enable()
 
 
 class InnerCompiler(compiler.Compiler):  # type: ignore[misc]

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from padd.plumbing.collecting import no_collecting
 from padd.plumbing.files import replacing
 from spn.base.errors import InputError
 from spn.base.text import AnyPath, FileError, line_at, naming, quoted, read_bytes, to_text
-from spn.formats import archive, blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, usp
+from spn.formats import archive, blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, spflow_json, usp
 from spn.formats.fields import parse_json
 from spn.formats.graphical import bif, hugin, markup, uai
 from spn.model.graphical import AnyModel
@@ -65,7 +66,7 @@ def load(path: AnyPath, *, base: int | None = None) -> AnyModel:
     if Path(path).is_dir() and not Path(path, "spac.m").exists():
         raise InputError(f"{path}: this is a folder, and not a Libra model, which would hold spac.m")
     path = Path(path, "spac.m") if Path(path).is_dir() else Path(path)
-    with naming(path):
+    with naming(path), no_collecting():
         if archive.is_archive(path) and base is None:  # It is read in place, and never as a whole.
             return archive.read(path)
         if _XML.match(content := read_bytes(path)) and base is None:  # XML names its own encoding.
@@ -113,7 +114,7 @@ def _read_json(source: Source) -> Network:
     if "nodes" in document:
         return deeprob.read(document)
     if len(document) == 1:
-        return spflow.read_json(document)
+        return spflow_json.read(document)
     raise InputError("this JSON is not a network in our layout, DeeProb-kit's or SPFlow's")
 
 

@@ -1,185 +1,194 @@
 """Nodes whose leaves carry data values, so that a variable's states are known only once all are read."""
 
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from spn.base.errors import InputError, NodeError
-from spn.base.text import quoted
-from spn.model.builder import Builder, implied_cell_limit
-from spn.model.leaves import histogram
+import numpy as np
+
+from spn.base.arrays import Bools, Floats, Longs, offsets, spans
+from spn.base.errors import NodeError
+from spn.base.text import FileError, quoted
+from spn.formats import blocks
+from spn.formats.entries import Ragged, refuse
+from spn.model.builder import implied_cell_limit
+from spn.model.leaves.gaussian import Gaussian
+from spn.model.leaves.histogram import Histogram, LibraryHistogram
 from spn.model.network import Network
 from spn.model.variables import MAX_STATES, Variable
 
-
-class Sum(NamedTuple):
-    children: Sequence[int]
-    weights: Sequence[float]
-
-
-class Product(NamedTuple):
-    children: Sequence[int]
+TREE_LAYOUT = "a Chow-Liu tree needs a parent and a 2 by 2 table of log-probabilities for each variable"
+_ONE_EACH = "this leaf needs one probability for each of its distinct categories"
+_NO_NODES = np.empty(0, dtype=np.int64)
 
 
-class Categorical(NamedTuple):
-    variable: Hashable
-    labels: Sequence[int]
-    probabilities: Sequence[float]
+class _Tables(NamedTuple):
+    """Discrete leaves. A `node` is the file's, for messages; the parts of a Chow-Liu leaf have ids of their own."""
+
+    id: Longs
+    node: Longs
+    variable: Longs
+    length: Longs
+    labels: Longs
+    values: Floats
 
 
-class Gaussian(NamedTuple):
-    variable: Hashable
-    mean: float
-    deviation: float
+class Draft:
+    """Collects the nodes of a file, a kind at a time. They are numbered from 0, and a fault is a `NodeError`."""
+
+    def __init__(self) -> None:
+        self._inner: list[blocks.Block] = []
+        self._densities: list[blocks.Block] = []
+        self._tables = [_Tables(_NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, np.empty(0))]
+        self._counting: list[tuple[Longs, Longs, Ragged, Ragged]] = []
+        self._spare = -1  # The next id for a node that the file does not have.
+
+    def sums(self, node: Longs, children: Ragged, weights: Ragged) -> None:
+        refuse(node, children.length != weights.length, "a sum needs one weight for each child")
+        self._inner.append(blocks.sums(node, node, *children, weights.values))
+
+    def products(self, node: Longs, children: Ragged) -> None:
+        self._inner.append(blocks.products(node, node, *children))
+
+    def categoricals(self, node: Longs, variable: Longs, probabilities: Ragged, labels: Ragged | None = None) -> None:
+        refuse(node, probabilities.length != (labels or probabilities).length, _ONE_EACH)
+        own = probabilities.place if labels is None else labels.values
+        self._tables.append(_Tables(node, node, variable, probabilities.length, own, probabilities.values))
+
+    def bernoullis(self, node: Longs, variable: Longs, p: Floats) -> None:
+        self.categoricals(node, variable, Ragged.of(1 - p, p))
+
+    def gaussians(self, node: Longs, variable: Longs, mean: Floats, deviation: Floats) -> None:
+        self._add_densities(Gaussian.kind, node, variable, Ragged.of(mean, deviation))
+
+    def uniforms(self, node: Longs, variable: Longs, start: Floats, width: Floats) -> None:
+        single = f"it was fitted to the single value {start[(width == 0).argmax()]:g}, and has no density"
+        advice = "learn that column with Gaussian or categorical leaves"
+        refuse(node, width == 0, f"this uniform leaf has zero width: {single}; {advice}")
+        refuse(node, ~(width > 0), "a uniform leaf needs a positive width")
+        end = np.nextafter(start + width, np.inf)  # It includes its right end, which a bin does not.
+        self._add_densities(Histogram.kind, node, variable, Ragged.of(start, end, 1 / width))
+
+    def histograms(self, node: Longs, variable: Longs, breaks: Ragged, heights: Ragged, may_count: Bools) -> None:
+        """One that `may_count` stands for a height at each whole number, if its variable's other leaves agree."""
+        refuse(node, breaks.length != heights.length + 1, "a histogram needs one more break than densities")
+        left, right = breaks.pairs()
+        is_rising = (heights.tally(left < right) == heights.length) & (heights.length > 0)
+        counts = may_count & is_rising & (breaks.tally(breaks.values % 1 != 0) == 0)
+        self._counting.append((node[counts], variable[counts], breaks.select(counts), heights.select(counts)))
+        self._add_histograms(node[~counts], variable[~counts], breaks.select(~counts), heights.select(~counts))
+
+    def trees(self, node: Longs, scope: Ragged, parents: Ragged, logs: Ragged) -> None:
+        """Add Chow-Liu trees as plain nodes. A variable has four logs, by its parent's state and then its own."""
+        is_uneven = (scope.length != parents.length) | (4 * scope.length != logs.length)
+        refuse(node, is_uneven | (logs.tally(logs.values >= 700) > 0), TREE_LAYOUT)
+        owner, is_root, above = node[scope.owner], parents.values == -1, _parent_places(node, parents)
+        tables, degree = np.exp(logs.values).reshape(-1, 2, 2), np.bincount(above[~is_root], minlength=len(above))
+        # By variable and state: the indicator, its product with the subtrees, and the subtree given the parent.
+        indicator, branch, subtree = self._spare - np.arange(6 * len(above)).reshape(3, -1, 2)
+        subtree[is_root, 0], self._spare = node, self._spare - 6 * len(above)
+        by_parent = np.flatnonzero(~is_root)[np.argsort(above[~is_root], kind="stable")]
+        forks = degree > 0
+        for state in 0, 1:
+            self._add_binary(indicator[forks, state], owner[forks], scope.values[forks], np.eye(2)[state])
+            factors = Ragged.of(indicator[forks, state]).then(Ragged(degree[forks], subtree[by_parent, state]))
+            self._inner.append(blocks.products(branch[forks, state], owner[forks], *factors))
+            inner, outer = (own & ~(is_root & (state == 1)) for own in (forks, ~forks))
+            terms = Ragged.of(*branch[inner].T)
+            self._inner.append(blocks.sums(subtree[inner, state], owner[inner], *terms, tables[inner, state].ravel()))
+            self._add_binary(subtree[outer, state], owner[outer], scope.values[outer], tables[outer, state])
+
+    def to_network(self, names: Sequence[str] | None = None) -> Network:
+        """Return the network. Its leaves' variables are positions in `names`, or else column numbers."""
+        continuous = np.concatenate([_NO_NODES, *(own.variable for own in self._densities)])
+        for node, variable, breaks, heights in self._counting:
+            real = np.isin(variable, continuous)
+            self._add_histograms(node[real], variable[real], breaks.select(real), heights.select(real))
+            self._add_counts(node[~real], variable[~real], breaks.select(~real), heights.select(~real))
+        tables = _Tables(*map(np.concatenate, zip(*self._tables, strict=True)))
+        for own in self._densities:
+            is_mixed = np.isin(own.variable, tables.variable)
+            refuse(own.line, is_mixed, "this leaf's variable has both discrete and continuous leaves")
+        columns = np.union1d(continuous, tables.variable)
+        leaves, states = _lay_out(tables._replace(variable=columns.searchsorted(tables.variable)), len(columns))
+        densities = [own._replace(variable=columns.searchsorted(own.variable)) for own in self._densities]
+        used = [f"x{column}" if names is None else names[column] for column in columns.tolist()]
+        try:
+            return blocks.to_network(blocks.joined([leaves, *densities, *self._inner]), [*map(Variable, used, states)])
+        except FileError as error:  # A block's lines are the nodes here.
+            raise NodeError(error.line, error.cause) from None
+
+    def _add_binary(self, ids: Longs, node: Longs, variable: Longs, values: Floats) -> None:
+        own = Ragged.of(*np.broadcast_to(values, (len(ids), 2)).T)
+        self._tables.append(_Tables(ids, node, variable, own.length, own.place, own.values))
+
+    def _add_densities(self, kind: int, node: Longs, variable: Longs, numbers: Ragged) -> None:
+        block = blocks.tables(node, node, variable, *numbers)
+        self._densities.append(block._replace(kind=np.full_like(block.kind, kind)))
+
+    def _add_histograms(self, node: Longs, variable: Longs, breaks: Ragged, heights: Ragged) -> None:
+        """Leave out the bins that rounding has given no width, since no value falls in them."""
+        left, right = breaks.pairs()
+        is_kept = (left != right) | (heights.tally(left != right) == 0)[heights.owner]
+        edges = Ragged(heights.length, left).keep(is_kept).then(Ragged.of(breaks.ends()[1]))
+        self._add_densities(LibraryHistogram.kind, node, variable, edges.then(heights.keep(is_kept)))
+
+    def _add_counts(self, node: Longs, variable: Longs, breaks: Ragged, heights: Ragged) -> None:
+        """Each leaf gets all the whole numbers between the outermost of 0 and its variable's breaks."""
+        (first, last), group = breaks.ends(), np.unique(variable, return_inverse=True)[1]
+        low, high = np.zeros((2, len(node)))
+        np.minimum.at(low, group, first)
+        np.maximum.at(high, group, last)
+        is_far = ((high - low)[group] > MAX_STATES) & ((first == low[group]) | (last == high[group]))
+        refuse(node, is_far, f"this histogram is past the limit of {MAX_STATES:,} states")
+        lowest, length = low[group].astype(np.int64), (high - low)[group].astype(np.int64)
+        _check_room(node, length - heights.length)
+        (left, right), values = breaks.pairs(), np.zeros(length.sum())
+        widths, starts = (right - left).astype(np.int64), (offsets(length)[:-1] - lowest)[heights.owner]
+        values[spans(starts + left.astype(np.int64), widths)] = np.repeat(heights.values, widths)
+        self._tables.append(_Tables(node, node, variable, length, spans(lowest, length), values))
 
 
-class Histogram(NamedTuple):
-    variable: Hashable
-    breaks: Sequence[float]
-    densities: Sequence[float]
-    counts: bool = False  # It may stand for a height at each whole number, if its variable's other leaves agree.
-    family: type[histogram.Histogram] = histogram.LibraryHistogram
-
-
-Leaf = Categorical | Gaussian | Histogram
-Node = Sum | Product | Leaf
-
-
-def bernoulli(variable: Hashable, p: float) -> Categorical:
-    return Categorical(variable, range(2), (1 - p, p))
-
-
-def uniform(variable: Hashable, start: float, width: float) -> Histogram:
-    if width == 0:
-        cause = f"this uniform leaf has zero width: it was fitted to the single value {start:g}, and has no density"
-        raise InputError(f"{cause}; learn that column with Gaussian or categorical leaves")
-    if not width > 0:
-        raise InputError("a uniform leaf needs a positive width")
-    breaks = start, math.nextafter(start + width, math.inf)  # It includes its right end, which a bin does not.
-    return Histogram(variable, breaks, (1 / width,), family=histogram.Histogram)
-
-
-def unsupported(kind: object) -> InputError:
+def unsupported(node: Longs, kind: object) -> NodeError:
     known = "Bernoulli, categorical, Gaussian, histogram, uniform and Chow-Liu"
-    return InputError(f"a {quoted(kind)} leaf is not supported; the kinds that are: {known}")
+    return NodeError(int(node[0]), f"a {quoted(kind)} leaf is not supported; the kinds that are: {known}")
 
 
-def tree_nodes(scope: Sequence[int], parents: Sequence[int], logs: Any, first: int) -> list[Node]:
-    """Return a Chow-Liu tree as plain nodes, numbered from `first`, with the root last.
-
-    `logs[i][a][b]` is the log-probability that `scope[i]` is `b` where `scope[parents[i]]` is `a`.
-    """
-    if not len(scope) == len(parents) == len(logs):
-        raise InputError("a Chow-Liu tree needs a parent and a table for each of its variables")
-    below: dict[int, list[int]] = {}
-    for position, parent in enumerate(parents):
-        below.setdefault(parent, []).append(position)
-    order = list(below.get(-1, ()))
-    for position in order:
-        order += below.get(position, ())
-    if len(order) != len(scope) or len(below.get(-1, ())) != 1:
-        raise InputError("the parents in this Chow-Liu leaf do not form one tree")
-
-    nodes: list[Node] = []
-
-    def add(node: Node) -> int:
-        nodes.append(node)
-        return first + len(nodes) - 1
-
-    given: dict[int, list[int]] = {}  # A variable's subtree, for each state of its parent.
-    for position in reversed(order):
-        tables = [[math.exp(log) for log in row] for row in logs[position]]
-        tables = tables[:1] if parents[position] == -1 else tables
-        if position not in below:
-            given[position] = [add(Categorical(scope[position], range(2), table)) for table in tables]
-            continue
-        branches = [
-            add(Product([add(bernoulli(scope[position], state)), *(given[i][state] for i in below[position])]))
-            for state in (0, 1)
-        ]
-        given[position] = [add(Sum(branches, table)) for table in tables]
-    return nodes
+def _parent_places(node: Longs, parents: Ragged) -> Longs:
+    """Return where each variable's parent stands among all the trees' variables. A root is its own parent."""
+    cause, is_root = "the parents in this Chow-Liu leaf do not form one tree", parents.values == -1
+    is_outside = (parents.values < -1) | (parents.values >= parents.length[parents.owner])
+    refuse(node, (parents.tally(is_root) != 1) | (parents.tally(is_outside) > 0), cause)
+    top = above = np.arange(len(is_root)) + np.where(is_root, 0, parents.values - parents.place)
+    for _ in range(int(parents.length.max()).bit_length()):  # Each round doubles the steps upward.
+        top = top[top]
+    refuse(node, parents.tally(~is_root[top]) > 0, cause)
+    return above
 
 
-def to_network(nodes: Sequence[Node], names: dict[Hashable, str] | None = None) -> Network:
-    """Return the network. `names` orders the leaves' variables; by default they are column numbers.
-
-    Raises:
-        NodeError: something is wrong with a node, which it gives by its position in `nodes`.
-    """
-    leaves: dict[Any, list[tuple[int, Leaf]]] = {}
-    for number, node in enumerate(nodes):
-        if not isinstance(node, Sum | Product):
-            leaves.setdefault(node.variable, []).append((number, node))
-    names = {key: f"x{key}" for key in sorted(leaves)} if names is None else names
-    variables = [Variable(name, _mentioned_states(leaves.get(key, []))) for key, name in names.items()]
-    position = {key: position for position, key in enumerate(names)}
-    room = limit = implied_cell_limit(len(nodes))
-    for key, variable in zip(names, variables, strict=True):
-        for number, leaf in leaves.get(key, []) if variable.states else []:
-            room -= len(variable.states) - (len(leaf.labels) if isinstance(leaf, Categorical) else 0)
-            if room < 0:
-                raise NodeError(number, f"the leaves' tables pass the limit of {limit:,} numbers")
-    builder = Builder(variables)
-    for number, node in enumerate(nodes):
-        if isinstance(node, Sum):
-            builder.sum(*node)
-        elif isinstance(node, Product):
-            builder.product(*node)
-        elif node.variable not in position:
-            raise NodeError(number, f"the list of variables lacks {quoted(node.variable)}")
-        elif isinstance(node, Gaussian):
-            builder.gaussian(position[node.variable], node.mean, node.deviation)
-        elif isinstance(node, Histogram) and not variables[position[node.variable]].states:
-            builder.leaf(node.family.kind, position[node.variable], _histogram_numbers(number, node))
-        else:
-            variable = variables[position[node.variable]]
-            builder.categorical(position[node.variable], _table(number, node, variable))
-    return builder.build()
+def _check_room(node: Longs, implied: Longs) -> None:
+    limit = implied_cell_limit(len(node))
+    refuse(node, np.cumsum(implied) > limit, f"the leaves' tables pass the limit of {limit:,} numbers")
 
 
-def _histogram_numbers(number: int, leaf: Histogram) -> list[float]:
-    """Leave out the bins that rounding has given no width, since no value falls in them."""
-    if len(leaf.breaks) != len(leaf.densities) + 1:
-        raise NodeError(number, "a histogram needs one more break than densities")
-    wide = [at for at, (left, right) in enumerate(pairwise(leaf.breaks)) if left != right] or range(len(leaf.densities))
-    return [*(leaf.breaks[at] for at in wide), leaf.breaks[-1], *(leaf.densities[at] for at in wide)]
+def _lay_out(tables: _Tables, variables: int) -> tuple[blocks.Block, list[Sequence[int]]]:
+    """Give each variable the labels that its leaves mention, and each leaf a number for all of them."""
+    owner, labels = Ragged(tables.length, tables.values).owner, np.unique(tables.labels)
+    keys = tables.variable[owner] * len(labels) + labels.searchsorted(tables.labels)
+    slots = np.unique(keys)
+    slot_start = slots.searchsorted(np.arange(variables + 1) * len(labels))
+    length = np.diff(slot_start)[tables.variable]
+    _check_room(tables.node, length - tables.length)
+    start = offsets(length)
+    places = (start[:-1] - slot_start[tables.variable])[owner] + slots.searchsorted(keys)
+    refuse(tables.node[owner], np.bincount(places)[places] > 1, _ONE_EACH)
+    values = np.zeros(start[-1])
+    values[places] = tables.values
+    listed = labels[slots % max(len(labels), 1)].tolist()
+    states = [_as_states(listed[first:end]) for first, end in pairwise(slot_start.tolist())]
+    return blocks.tables(tables.id, tables.node, tables.variable, length, values), states
 
 
-def _mentioned_states(leaves: list[tuple[int, Leaf]]) -> Sequence[int]:
-    """Return the values that a variable's leaves mention, or none if it is continuous."""
-    labels = {label for _, leaf in leaves if isinstance(leaf, Categorical) for label in leaf.labels}
-    others = [(number, leaf) for number, leaf in leaves if not isinstance(leaf, Categorical)]
-    counting = [(number, leaf) for number, leaf in others if isinstance(leaf, Histogram) and _counts(leaf)]
-    if len(counting) < len(others):
-        if labels:
-            raise NodeError(others[0][0], "this leaf's variable has both discrete and continuous leaves")
-        return ()
-    low, high = 0, 0
-    for number, leaf in counting:
-        low, high = min(low, int(leaf.breaks[0])), max(high, int(leaf.breaks[-1]))
-        if high - low > MAX_STATES:
-            raise NodeError(number, f"this histogram is past the limit of {MAX_STATES:,} states")
-    return sorted(labels.union(range(low, high))) if labels else range(low, high)
-
-
-def _counts(leaf: Histogram) -> bool:
-    fits = len(leaf.breaks) == len(leaf.densities) + 1 > 1 and all(a < b for a, b in pairwise(leaf.breaks))
-    return leaf.counts and fits and all(float(edge).is_integer() for edge in leaf.breaks)
-
-
-def _table(number: int, leaf: Categorical | Histogram, variable: Variable) -> Sequence[float]:
-    if isinstance(leaf, Categorical) and not len(set(leaf.labels)) == len(leaf.labels) == len(leaf.probabilities):
-        raise NodeError(number, "this leaf needs one probability for each of its distinct categories")
-    if isinstance(leaf, Categorical) and leaf.labels == variable.states:
-        return leaf.probabilities
-    table = [0.0] * len(variable.states)
-    if isinstance(leaf, Categorical):
-        for label, probability in zip(leaf.labels, leaf.probabilities, strict=True):
-            table[variable.index(label)] = probability
-        return table
-    shift = variable.states.index(int(leaf.breaks[0])) - int(leaf.breaks[0])
-    for (left, right), density in zip(pairwise(map(int, leaf.breaks)), leaf.densities, strict=True):
-        table[left + shift : right + shift] = [density] * (right - left)
-    return table
+def _as_states(labels: list[int]) -> Sequence[int]:
+    """A variable is made much faster from a range."""
+    return range(len(labels)) if labels and (labels[0], labels[-1]) == (0, len(labels) - 1) else labels

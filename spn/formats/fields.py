@@ -44,14 +44,3 @@ def field(owner: Any, name: str, kind: type[T]) -> T:
 
 def items(owner: Any, name: str, kind: type[T]) -> list[T]:
     return [expect(item, kind, f"each of `{name}`") for item in field(owner, name, list)]
-
-
-def log_tables(tables: list[Any]) -> list[list[list[float]]]:
-    """Check the tables of a Chow-Liu tree."""
-    logs = [
-        [[expect(log, float, "a log-probability") for log in expect(row, list, "a table's row")] for row in table]
-        for table in (expect(table, list, "a table") for table in tables)
-    ]
-    if not all([len(row) for row in table] == [2, 2] and max(*table[0], *table[1]) < 700 for table in logs):
-        raise InputError("a Chow-Liu tree needs a 2 by 2 table of log-probabilities for each variable")
-    return logs

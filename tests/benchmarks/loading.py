@@ -1,4 +1,4 @@
-"""Time loading in every line-based format and our JSON, reading rows, and parsing constraints.
+"""Time loading in every format, reading rows, and parsing constraints.
 
 python -m tests.benchmarks.loading [--edges N] [--huge]
 """
@@ -78,21 +78,21 @@ def main():
     parser.add_argument("--huge", action="store_true", help="also ten times the edges with a node for each")
     options = parser.parse_args()
     edges = options.edges
-    cases = [("tree", edges, name, "3 s a million edges") for name in writers.FORMATS]
-    cases += [("chain", edges // 10, "usp", "4 GB")]
-    cases += [("wide chain", 10 * edges // 288, name, "4 GB") for name in ("usp", "json")]
-    cases += [("tree", 10 * edges, name, "4 GB") for name in ("usp", "json") if options.huge]
-    print("| Network | Format | File, MB | Edges | Seconds | A million edges, s | Peak GB | Target |")
-    print("| --- | --- | --- | --- | --- | --- | --- | --- |")
+    cases = [("tree", edges, name) for name in writers.FORMATS]
+    cases += [("chain", edges // 10, "usp")]
+    cases += [("wide chain", 10 * edges // 288, name) for name in ("usp", "json", "npz")]
+    cases += [("tree", 10 * edges, name) for name in ("usp", "json") if options.huge]
+    print("| Network | Format | File, MB | Edges | Seconds | A million edges, s | Peak GB |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         path, small = Path(folder, "model"), Path(folder, "small")
-        for shape, size, name, target in cases:
+        for shape, size, name in cases:
             writers.save(hidden_chain(3, 2), small, name)
             alone(write, shape, size, name, path)
             found, seconds, peak = alone(load, path, small)
             sizes = f"{path.stat().st_size / 1e6:.0f} | {found:,}"
             figures = f"{seconds:.2f} | {seconds / found * 1e6:.2f} | {peak:.2f}"
-            print(f"| {shape} | {name} | {sizes} | {figures} | {target} |", flush=True)
+            print(f"| {shape} | {name} | {sizes} | {figures} |", flush=True)
 
         print("\n| Input | Milliseconds |\n| --- | --- |")
         for width in (16, 200):
