@@ -44,8 +44,10 @@ def map_command(job: Job, as_json: bool, **options: Any) -> None:
         click.echo("".join(json.dumps(vars(answer)) + "\n" for answer in started), nl=False)
     elif started:
         rank = ["rank"] * (options["top"] > 1)
-        header = ["task", *rank, "status", "P(answer | evidence)", "answer"]
-        print_table(header, [[answer.task, *[answer.rank] * len(rank), *describe(answer)] for answer in started])
+        fields = ["task", *rank, *["formulation"] * (options["method"] == "milp")]
+        rows = [[*(vars(answer)[field] for field in fields), *describe(answer)] for answer in started]
+        cells = [["-" if cell is None else cell for cell in row] for row in rows]
+        print_table([*fields, "status", "P(answer | evidence)", "answer"], cells)
     if len(started) < len(answers):
         notice(f"Interrupted before {len(answers) - len(started):,} of the tasks.")
         raise click.exceptions.Exit(INTERRUPTED)

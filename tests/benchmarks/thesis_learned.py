@@ -4,6 +4,7 @@ python -m tests.benchmarks.thesis_learned [TABLE ...]
 """
 
 import argparse
+import functools
 import itertools
 import statistics
 
@@ -18,10 +19,10 @@ from tests.benchmarks.translation import warm_up
 from tests.shared_data import DATA
 
 THESIS_NODES = {"nltcs": 3_939, "mushrooms": 8_489, "dna": 33_465, "nips": 13_563, "digits": 23_008}  # Table 5.3.
-SECONDS, TASKS = 5.0, 10  # The thesis took 10 to 30 tasks, and gave each method an hour.
+SECONDS, TASKS = 3.0, 10  # The thesis took 10 to 30 tasks, and gave each method an hour.
 MOST_SPLITS = 10
 COMPARED = {"argmax-product": by_method(method="argmax-product", local_search=True)} | {
-    name: METHODS[name] for name in ("maxsearch-fc", "by-variable alone", "by-variable", "compact", "search")
+    name: METHODS[name] for name in ("maxsearch-fc", "by-variable", "compact", "search")
 }
 
 
@@ -34,12 +35,9 @@ def rows_of(name):
 
 
 def learned(train, states, nodes):
-    """Split ever fewer rows, until the network has as many nodes as the thesis's."""
-    for min_rows in 256, 128, 64, 32, 16, 8, 4, 2:
-        network = spn.learn(train, types=states, structure="learnspn", trees=1, min_rows=min_rows)
-        if len(network.circuit.kind) >= nodes:
-            break
-    return network
+    """Mix as many trees as make a network of about this many nodes."""
+    learn = functools.partial(spn.learn, train, types=states, structure="learnspn")
+    return learn(trees=round(nodes / len(learn(trees=1).circuit.kind)))
 
 
 def enough_tasks(network, rows):

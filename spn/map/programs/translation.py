@@ -73,6 +73,7 @@ class Indicators:
             if len(chosen) != 1 or not abs(values[group[chosen[0]]] - 1) < _SLACK:
                 found = ", ".join(f"{group[state]} = {values[group[state]]:g}" for state in chosen[:3])
                 rule = f"exactly one of the columns from {group[0]} to {group[-1]} must be 1"
-                raise InputError(f"{rule}, but the solution has {found or 'them all at 0'}")
+                found = found or "them all at 0; give the same task as for the export"
+                raise InputError(f"{rule}, but the solution has {found}")
             states[variable] = chosen[0]
         return states
