@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 from padd.core import operators
 from padd.core.connectives import AND, OR, XOR
 from padd.core.nodes import LEAF, NOT_BOOLEAN, SYMBOLIC
+from padd.errors import LimitError
 from padd.expression import NUMBERS, Expression, Leaf, power
 
 if TYPE_CHECKING:
@@ -188,7 +189,10 @@ class Diagram:
         return NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self.value) if self.is_constant else object.__hash__(self)
+        try:
+            return hash(self.value) if self.is_constant else object.__hash__(self)
+        except LimitError:  # The leaf is too long to be compared with an expression.
+            return object.__hash__(self)
 
     def __bool__(self) -> bool:
         raise TypeError("a diagram has no truth value: use &, | and ~, or compare it with == 0")

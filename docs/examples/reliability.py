@@ -4,23 +4,23 @@ import padd
 
 LINKS = ["sa", "sb", "ab", "at", "bt"]  # Between the source s, the relays a and b, and the target t.
 
-m = padd.Manager(exact=True)
-works = m.variables(*LINKS)
-chances = m.parameters(*(f"p_{link}" for link in LINKS))
+m = padd.Manager()
+m.declare(*LINKS)
+chances = {link: m.probability(f"p_{link}") for link in LINKS}
 connected = padd.condition(m, "sa & at | sb & bt | sa & ab & bt | sb & ab & at")
 
-# Averaging over a link turns its variable into its parameter.
-reliability = connected
-for link, x, p in zip(LINKS, works, chances, strict=True):
-    reliability = padd.contract(reliability, padd.ite(x, p, 1 - p), [link])
-    if link == "sb":
-        padd.draw(reliability, "reliability.dot")  # Part of the way. With Graphviz, ask for reliability.svg.
+# Averaging over a link turns its variable into its probability.
+partly = padd.expectation(connected, {link: chances[link] for link in LINKS[:2]})
+padd.draw(partly, "reliability.dot")  # With Graphviz installed, ask for reliability.svg.
+reliability = padd.expectation(connected, chances)
 print("R =", reliability.value)
+print("With one p for all links, R =", padd.tie(reliability))
 
-point = dict.fromkeys(padd.parameters(reliability), 0.9)
-print(f"With every link at 0.9, R = {float(padd.evaluate(reliability, point)):.5f}")
-for name in sorted(point):
-    print(f"dR/d{name} = {float(padd.evaluate(padd.derivative(reliability, name), point)):.4f}")
+point = {f"p_{link}": 0.9 for link in LINKS}
+value, slopes = padd.gradient(reliability, point)
+print(f"With every link at 0.9, R = {value:.5f}")
+for name, slope in slopes.items():
+    print(f"dR/d{name} = {slope:.4f}")
 
 least, greatest = padd.bounds(reliability, dict.fromkeys(point, (0.85, 0.95)))
-print(f"With links anywhere from 0.85 to 0.95, R is from {float(least):.5f} to {float(greatest):.5f}")
+print(f"With links anywhere from 0.85 to 0.95, R is from {least:.5f} to {greatest:.5f}")

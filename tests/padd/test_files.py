@@ -13,7 +13,7 @@ import pytest
 import padd
 from tests.padd import dense
 
-VERSION_1 = Path(__file__).with_name("version-1.json")
+VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version-{number}.json") for number in (1, 2))
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz's dot program")
 
 
@@ -22,6 +22,14 @@ def test_a_file_of_version_1_always_loads():
     m = f.manager
     assert (m.exact, m.order, m.is_binary("s"), m.is_binary("a")) == (True, ("x", "unused", "c d"), True, False)
     assert f == padd.ite(m["x"], m["a"] * m["s"] / 3 - 2, m["c d"] * 7)
+
+
+def test_a_file_of_version_2_always_loads():
+    f = padd.load(VERSION_2)
+    m = f.manager
+    assert (m.order, m.states("c")) == (("x", "c", "unused"), ("r", 2, 0.5, "dark b", -1))
+    (p, q), a, s = m.probabilities("p", "q"), m.parameter("a"), m.parameter("s", binary=True)
+    assert f == padd.ite(m["x"], m["c"].select([p * a, q * s, 0.25, p * q, 7]), m["c"][2] * (1 - p))
 
 
 def test_saving_and_loading(trials, tmp_path):
@@ -70,38 +78,21 @@ def test_a_broken_file_is_named_with_the_cause(old, new, words, tmp_path):
         padd.load(tmp_path / "bad.json")
 
 
-def test_fuzzed_files_give_a_diagram_or_our_error(tmp_path):
+ODDITIES = [None, True, False, -1, *range(9), 2**31, 2**63, 10**400, 0.5, math.inf, "", *"acpx", "inf", [], {}, [[]]]
+
+
+@pytest.mark.parametrize("sample", [VERSION_1, VERSION_2], ids=["version 1", "version 2"])
+def test_fuzzed_files_give_a_diagram_or_our_error(sample, tmp_path):
     rng, path, outcomes = random.Random(0), tmp_path / "fuzzed.json", set()
-    oddities = [
-        None,
-        True,
-        False,
-        -1,
-        0,
-        1,
-        3,
-        6,
-        2**31,
-        2**63,
-        10**400,
-        0.5,
-        math.inf,
-        "",
-        "a",
-        "x",
-        "inf",
-        [],
-        {},
-        [[]],
-    ]
     for _ in range(1000):
-        document = json.loads(VERSION_1.read_text())
-        for key in rng.sample(sorted(document), rng.randint(0, 2)):
-            if isinstance(document[key], list) and rng.random() < 0.8:
-                at = rng.randrange(len(document[key]))
-                document[key][at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choices(oddities, k=rng.choice([0, 1, 1, 1]))
+        document = json.loads(sample.read_text())
+        fields = [(part, key) for part in (document, document.get("states", {})) for key in part]
+        for part, key in rng.sample(fields, rng.randint(0, 2)):
+            if isinstance(part[key], list) and rng.random() < 0.8:
+                at = rng.randrange(len(part[key]))
+                part[key][at : at + rng.choice([0, 1, 1, 1, 9])] = rng.choices(ODDITIES, k=rng.choice([0, 1, 1, 1]))
             else:
-                document[key] = rng.choice(oddities)
+                part[key] = rng.choice(ODDITIES)
         content = bytearray(json.dumps(document).encode())
         if rng.random() < 0.3:
             content[rng.randrange(len(content))] = rng.choice([*b'0123456789-",[]', rng.randrange(256)])
@@ -112,7 +103,9 @@ def test_fuzzed_files_give_a_diagram_or_our_error(tmp_path):
             assert str(error).startswith(str(path))
             outcomes.add("refused")
         else:
-            assert padd.from_arrays(f.manager, padd.to_arrays(f)) == f
+            assert padd.transfer(padd.transfer(f, f.manager.order[::-1]), f.manager) == f
+            padd.save(f, path)
+            assert padd.load(path, f.manager) == f
             outcomes.add("loaded")
     assert outcomes == {"loaded", "refused"}
 
