@@ -20,21 +20,18 @@ from tests.benchmarks.diagrams_libraries import Cudd, FusedPadd, Padd, Pyddlib, 
 CUDDS = {"CUDD (stormpy)": StormCudd, "CUDD (dd)": Cudd}
 SYMBOLIC = {"pyddlib": Pyddlib, "xaddpy": Xaddpy}
 
-# Name, workload, variables, its argument, and the least speed-up without and with `contract`.
+# Name, workload, variables, and its argument.
 NUMERIC_ROWS = [
-    ("sum 2x6", workloads.grid_sum, 12, 2, 1 / 3, None),
-    ("sum 5x6", workloads.grid_sum, 30, 5, 2, None),
-    ("sum 7x7", workloads.grid_sum, 49, 7, 2, None),
-    ("eliminate 4x16", workloads.eliminate, 64, 4, None, None),
-    ("eliminate 9x9", workloads.eliminate, 81, 9, 1 / 3, 1 / 3),
-    ("eliminate 12x12", workloads.eliminate, 144, 12, None, None),
-    ("eliminate 16x4", workloads.eliminate, 64, 16, 2, 5),
-    ("shared", workloads.shared, 29, 4, 1 / 3, None),
+    ("sum 2x6", workloads.grid_sum, 12, 2),
+    ("sum 5x6", workloads.grid_sum, 30, 5),
+    ("sum 7x7", workloads.grid_sum, 49, 7),
+    ("eliminate 4x16", workloads.eliminate, 64, 4),
+    ("eliminate 9x9", workloads.eliminate, 81, 9),
+    ("eliminate 12x12", workloads.eliminate, 144, 12),
+    ("eliminate 16x4", workloads.eliminate, 64, 16),
+    ("shared", workloads.shared, 29, 4),
 ]
-SYMBOLIC_ROWS = [
-    ("short leaves", workloads.short_leaves, 20, None, 30, None),
-    ("long leaves", workloads.long_leaves, 18, None, 30, 30),
-]
+SYMBOLIC_ROWS = [("short leaves", workloads.short_leaves, 20, None), ("long leaves", workloads.long_leaves, 18, None)]
 
 
 class Watched(Padd):
@@ -94,20 +91,19 @@ def print_header(*columns):
 
 def compare(rows, peers):
     peers = installed(peers)
-    print_header("Workload", "Nodes", "padd, ms", *(f"{name}, ms" for name in peers), "Speed-up", "Target")
-    for name, workload, count, argument, target, fused_target in rows:
+    print_header("Workload", "Nodes", "padd, ms", *(f"{name}, ms" for name in peers), "Speed-up")
+    for name, workload, count, argument in rows:
         watched = Watched(count)
         job = workload, count, argument, run(watched, workload, argument)[1]
         theirs = [best_time(kind, *job) for kind in peers.values()]
-        ways = [(name, Padd, target)]
+        ways = [(name, Padd)]
         if workload in (workloads.eliminate, workloads.long_leaves):
-            ways.append((f"{name}, `contract`", FusedPadd, fused_target))
-        for label, kind, least in ways:
+            ways.append((f"{name}, `contract`", FusedPadd))
+        for label, kind in ways:
             ours = best_time(kind, *job)
             times = " | ".join(f"{1e3 * seconds:,.{2 if seconds < 0.01 else 0}f}" for seconds in [ours, *theirs])
             ratio = f"{min(theirs) / ours:.2f}" if theirs else ""
-            goal = f"at least {least:.2g}" if least else ""
-            print(f"| {label} | {watched.largest:,} | {times} | {ratio} | {goal} |", flush=True)
+            print(f"| {label} | {watched.largest:,} | {times} | {ratio} |", flush=True)
     print()
 
 
@@ -123,11 +119,11 @@ def dense_elimination():
 
 def small_operations():
     peers, repeats = installed(CUDDS), 10_000
-    print_header("One addition on 15 nodes", "padd, us", *(f"{name}, us" for name in peers), "Target")
+    print_header("One addition on 15 nodes", "padd, us", *(f"{name}, us" for name in peers))
     for count in 3, 50_000:
         job = (workloads.small_additions, count, repeats, run(Padd(count), workloads.small_additions, repeats)[1])
         times = " | ".join(f"{1e6 * best_time(kind, *job) / repeats:.1f}" for kind in [Padd, *peers.values()])
-        print(f"| {count:,} variables | {times} | at most 10 |", flush=True)
+        print(f"| {count:,} variables | {times} |", flush=True)
     print()
 
 
@@ -142,7 +138,7 @@ def bytes_a_node():
     before = peak_bytes()
     f = padd.ite(x[0], *(sum(x[i] * 2**i for i in range(1, stop)) + 0.5 / stop for stop in (23, 21))) * 3
     size = padd.size(f)
-    return f"{(peak_bytes() - before) / size:.0f} bytes a node at {size:,} nodes | at most 150"
+    return f"{(peak_bytes() - before) / size:.0f} bytes a node at {size:,} nodes"
 
 
 def dropped_results():
@@ -152,14 +148,13 @@ def dropped_results():
         for _ in range(100_000):
             f + rng.random()
         peaks.append(peak_bytes() / 1e6)
-    return f"Peak of {peaks[0]:.0f} MB after 100,000 dropped results, {peaks[-1]:.0f} MB after a million | flat"
+    return f"Peak of {peaks[0]:.0f} MB after 100,000 dropped results, {peaks[-1]:.0f} MB after a million"
 
 
 def memory():
-    print_header("Memory", "Target")
     for measure in bytes_a_node, dropped_results:
         with multiprocessing.get_context("forkserver").Pool(1) as pool:  # A process has only one peak.
-            print(f"| {pool.apply(measure)} |", flush=True)
+            print(f"- {pool.apply(measure)}.", flush=True)
     print()
 
 
