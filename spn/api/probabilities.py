@@ -6,6 +6,7 @@ states or numbers, and NaN and None are unknown. In place of a table, `{name: st
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -43,6 +44,8 @@ def log_probability(
     *,
     raw: bool = False,
     unseen: str = "error",
+    jobs: int = 1,
+    scheduler: str | None = None,
     report: Report | None = None,
 ) -> Floats:
     """Return the log-probability of each row's known cells, a density where some are continuous.
@@ -51,27 +54,42 @@ def log_probability(
         raw: do not divide by Z.
         unseen: a cell that is not a state of its variable is an `error`, is `impossible`, is `missing`, or is missing
             with a warning (`warn`).
+        jobs, scheduler: so many processes share the rows, or the Dask cluster at this address. That pays where a
+            row takes milliseconds, as on a large Bayesian network.
         report: is told the share of the rows that is done, and a remark.
 
     Raises:
         InputError: the columns do not match the variables, a cell is not a state, or Z is 0.
     """
     network = as_model(network)
-    return score_known(network, read_known(network, table, unseen), raw, unseen, report)
+    return score_known(network, read_known(network, table, unseen), raw, unseen, jobs, scheduler, report)
 
 
-def score_known(network: AnyModel, known: Known, raw: bool, unseen: str, report: Report | None) -> Floats:
+def score_known(
+    network: AnyModel, known: Known, raw: bool, unseen: str, jobs: int, scheduler: str | None, report: Report | None
+) -> Floats:
     evaluator = evaluator_of(network)
     log_mass = 0.0 if raw else evaluator.log_mass()
     if log_mass == -math.inf:
         raise InputError("the network is 0 everywhere, so it gives no probabilities")
     is_whole = known.network is network
-    result = (evaluator if is_whole else evaluator_of(known.network)).log_values(known.cells, report) - log_mass
+    if jobs == 1 and not scheduler:
+        result = (evaluator if is_whole else evaluator_of(known.network)).log_values(known.cells, report) - log_mass
+    else:
+        from spn.base.workers import in_parts
+
+        result = np.empty(len(known.cells))
+        for rows, logs in in_parts(partial(_log_values, known.network), known.cells, jobs, scheduler, report):
+            result[rows] = logs - log_mass
     if is_whole and not raw:
         result[np.isnan(known.cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
     if unseen == "impossible":
         result[list(known.faulty)] = -math.inf
     return result
+
+
+def _log_values(network: AnyModel, cells: Floats) -> Floats:
+    return evaluator_of(network).log_values(cells)
 
 
 def marginals(network: AnyModel, table: Evidence | TableLike | None = None, *, unseen: str = "warn") -> dict[str, Any]:

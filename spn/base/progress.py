@@ -8,3 +8,8 @@ Report = Callable[[float, str], None]  # Is told the share of the work that is d
 def part_of(report: Report, first: float, size: float) -> Report:
     """Return the report of a part of the work, which starts at the share `first`."""
     return lambda share, remark: report(first + size * share, remark)
+
+
+def tell_rows(report: Report | None, done: int, rows: int) -> None:
+    if report:
+        report(done / rows, f"{done:,} of {rows:,} rows")

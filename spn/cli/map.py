@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spn.cli.group import INTERRUPTED, main
-from spn.cli.options import FORMULATIONS, Job, job_options
+from spn.cli.options import FORMULATIONS, JOBS, SCHEDULER, Job, job_options
 from spn.cli.terminal import notice, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ _METHODS = ("auto", "search", "milp", "max-product", "argmax-product", "maxsearc
 @click.option("--local-search", is_flag=True, help="Improve a heuristic's answer, one variable at a time.")
 @click.option("--formulation", type=click.Choice(FORMULATIONS, case_sensitive=False), default="auto", help="For milp.")
 @click.option("--solver", type=click.Choice(["highs", "cbc"], case_sensitive=False), default="highs", help="For milp.")
-@click.option("--jobs", type=int, default=1, metavar="N", help="Share the tasks among N cores; -1 is all.")
-@click.option("--scheduler", metavar="ADDRESS", help="Share the tasks among the workers of a Dask cluster.")
+@JOBS
+@SCHEDULER
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 def map_command(job: Job, as_json: bool, **options: Any) -> None:
     """Find the most likely states of MODEL's variables, and prove it.

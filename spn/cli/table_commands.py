@@ -9,7 +9,7 @@ import click
 
 from spn.base.errors import InputError
 from spn.cli.group import finishing, main
-from spn.cli.options import PATH, WHERE_FILE, parse_given
+from spn.cli.options import JOBS, PATH, SCHEDULER, WHERE_FILE, parse_given
 from spn.cli.table_options import (
     BY_POSITION,
     OUTPUT,
@@ -58,9 +58,13 @@ def learn(path: Path, read: Read, output: Path, where: list[str], where_file: li
     show_default=True,
     help="What a cell is that is not a state of its variable.",
 )
+@JOBS
+@SCHEDULER
 @BY_POSITION
 @table_options
-def score(model: Path, path: Path, read: Read, raw: bool, unseen: str, by_position: bool) -> None:
+def score(
+    model: Path, path: Path, read: Read, raw: bool, unseen: str, jobs: int, scheduler: str | None, by_position: bool
+) -> None:
     """Print the log-probability of each row of a table. Unknown cells are summed out, and a row of them gets nan."""
     import numpy as np
 
@@ -74,7 +78,7 @@ def score(model: Path, path: Path, read: Read, raw: bool, unseen: str, by_positi
     table = read(network).table
     known = encoded(network, table, match_table(network, table, by_position), unseen)
     with progress_bar("Scoring") as report:
-        logs = score_known(network, known, raw, unseen, report)
+        logs = score_known(network, known, raw, unseen, jobs, scheduler, report)
     empty = np.flatnonzero(np.isnan(known.cells).all(axis=1) & (logs > -np.inf))
     logs[empty] = np.nan  # Its true log-probability is 0, which would rank it above every real row.
     warn_of_rows(table, dict.fromkeys(empty.tolist(), "nothing is known"), "no score")

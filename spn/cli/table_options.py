@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, SupportsInt
 import click
 
 from spn.base.errors import InputError
-from spn.cli.options import PATH, Command, with_options
+from spn.cli.options import JOBS, PATH, SCHEDULER, Command, with_options
 from spn.cli.terminal import notice, progress_bar
 from spn.learning.settings import STRUCTURES
 
@@ -51,8 +51,8 @@ _LEARNING_OPTIONS = (
 )
 _SEARCH_OPTIONS = (
     click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row."),
-    click.option("--jobs", type=int, default=1, help="The number of cores, or -1 for all."),
-    click.option("--scheduler", metavar="ADDRESS", help="Share the search among the workers of a Dask cluster."),
+    JOBS,
+    SCHEDULER,
 )
 OUTPUT = click.option("-o", "--output", type=PATH, help="Text, .gz, .xlsx or .parquet. The default is standard output.")
 BY_POSITION = click.option("--by-position", is_flag=True, help="Take the columns in order, whatever their names.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
-from spn.base.progress import Report
+from spn.base.progress import Report, tell_rows
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
 from spn.compilers.elimination.networks import compile_question, eliminate_kept, network_of, through_diagrams
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
@@ -57,8 +57,7 @@ class Eliminator:
             return result
         for done, row in enumerate(rows, 1):
             result[row] = self.log_total(self.network.slots_of(cells[row]))
-            if report:
-                report(done / len(rows), "")
+            tell_rows(report, done, len(rows))
         return result
 
     def state_probabilities(self, cells: Floats) -> tuple[Floats, Floats]:

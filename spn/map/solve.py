@@ -149,9 +149,9 @@ def _run_method(job: Job, report: Report | None, results: Results) -> None:
             fill=functools.partial(by_elimination if options.method == "search" else by_compiling, method.fill)
         )
     if options.scheduler or (options.jobs != 1 and rows > 1):
-        from spn.map.parallel import on_cluster, on_processes, on_threads
+        from spn.map.parallel import on_threads, on_workers
 
-        share = on_cluster if options.scheduler else on_threads if method.releases_gil else on_processes
+        share = on_threads if method.releases_gil and not options.scheduler else on_workers
         share(method.fill, job, report, results)
     elif rows:
         method.fill(job, report, results)

@@ -54,9 +54,8 @@ SCREENED_CELLS = 1 << 19  # The marginals of one block, which then fit in the pr
 MAX_SCREEN_BRANCHES = 64  # For a row. By then the search would have been as quick.
 LEAST_COMPLETION_SHARE = 0.01  # A completion with less of its branch's probability rules out too little.
 
-# Running (search/runner.py, parallel.py, programs/prepare.py).
+# Running (search/runner.py, programs/prepare.py).
 QUICK_WORK = 3e7  # A job gets this much before it pays for a thread. Nobody misses Ctrl-C for so long.
 MAX_KEPT_EDGES = 200_000  # A smaller network keeps its scratch memory, up to 30 MB, since allocating is slow beside it.
 MAX_DENSITIES = 1 << 22  # Of continuous leaves, held at once for a slice of rows: 34 MB.
-PARTS_PER_WORKER = 8  # Rows differ in difficulty, so each worker takes several small parts.
 GUESS_WORK = 2e8  # For the local search that gives a MILP solver its start: little beside the solver's own time.

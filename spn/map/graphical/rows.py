@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from spn.base.progress import Report
+from spn.base.progress import Report, tell_rows
 from spn.base.stopwatch import Stopwatch
 from spn.compilers.elimination.networks import compile_question, network_of, through_diagrams
 from spn.compilers.elimination.orders import MAX_CELLS, TooWideError, exact_order, good_order
@@ -57,7 +57,7 @@ def by_compiling(fill: Fill, job: Job, report: Report | None, results: Results) 
         part = part._replace(network=network, options=job.options._replace(time_limit=limit))
         fill(part, _for_row(report, row, len(job.tasks.cells)), results.view(rows))
         results.seconds[row] += seconds
-        _tell_done(report, row + 1, len(job.tasks.cells))
+        tell_rows(report, row + 1, len(job.tasks.cells))
 
 
 def by_elimination(search: Fill, job: Job, report: Report | None, results: Results) -> None:
@@ -76,7 +76,7 @@ def by_elimination(search: Fill, job: Job, report: Report | None, results: Resul
                         break
             finally:
                 question.record(results, row)
-            _tell_done(report, row + 1, rows)
+            tell_rows(report, row + 1, rows)
 
 
 def _bounds(question: Question) -> Iterator[float]:
@@ -104,11 +104,6 @@ def _bounds(question: Question) -> Iterator[float]:
     if refusal:
         raise refusal
     yield from branches
-
-
-def _tell_done(report: Report | None, done: int, rows: int) -> None:
-    if report:
-        report(done / rows, f"{done:,} of {rows:,} tasks")
 
 
 def _for_row(report: Report | None, row: int, rows: int) -> Report | None:

@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_same_answers_when_a_worker_is_killed():
         def kill_a_busy_worker():
             for _ in range(3000):
                 for worker, keys in client.processing().items():
-                    if any("solve_part" in key for key in keys):
+                    if any(key.startswith("part-") for key in keys):
                         os.kill(pids[worker], 9)
                         return killed.append(worker)
                 time.sleep(0.01)

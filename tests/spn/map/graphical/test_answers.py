@@ -12,6 +12,8 @@ import spn
 from spn.compilers.elimination import networks, orders
 from spn.map.graphical import conditioning, exact, rows, waiting
 from spn.map.graphical.conditioning import by_conditioning
+from spn.map.solve import solve
+from spn.model.evidence import MAXIMIZE, from_cells
 from tests import graphical_models as toys
 
 
@@ -123,6 +125,20 @@ def test_batches(count, jobs):
         evidence = {f"x{v}": cell for v, cell in enumerate(row) if cell == cell}
         expected = toys.answers(toy, evidence, [f"x{v}" for v in range(1, 6) if f"x{v}" not in evidence])
         assert answer.log_value == (close(max(expected.values())) if expected else None)
+
+
+def test_a_batch_tells_its_progress_and_runs_on_a_cluster():
+    distributed, shares = pytest.importorskip("distributed"), []
+    model, table = toys.grid(np.random.default_rng(0), 2).model(), np.where(np.eye(4), 1, np.nan)
+    tasks = from_cells(model, np.nan_to_num(table, nan=MAXIMIZE))
+    here = solve(model, tasks, report=lambda share, _: shares.append(share))
+    assert shares == [0.25, 0.5, 0.75, 1]
+    settings = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as cluster:
+        there = spn.maximize_rows(model, table, scheduler=cluster.scheduler_address)
+        logs = spn.log_probability(model, table, scheduler=cluster.scheduler_address)
+    assert (there.states.tolist(), there.log_value) == (here.states.tolist(), close(here.log_value))
+    assert logs == close(spn.log_probability(model, table))
 
 
 def test_an_exported_program_has_the_same_optimum():
