@@ -40,10 +40,11 @@ def whole_rows(rules: Rules, cells: Floats) -> Cases:
 def split(
     rules: Rules, cells: Floats, columns: Columns, most: int, score: Callable[[Cases], Floats]
 ) -> tuple[Cases, Bools]:
-    """Return the rows' cases, with the numbers that they determine, and tell by row whether none was left out.
+    """Return the rows' cases, with the numbers that equations determine, and tell by row whether none was left out.
 
     A row follows only so many open cases at once, those of the highest score.
     """
+    cells = deduced(rules, cells, columns, allows_fractions=False)
     cases, width, is_complete = whole_rows(rules, cells), cells.shape[1], np.ones(len(cells), dtype=np.bool_)
     splits = np.array([_SPLITS[relation.operator] for relation in rules.relations], dtype=np.uint8).reshape(-1, 3)
     counts, branches = np.append(rules.sizes, np.count_nonzero(splits, axis=1)), len(cells)
@@ -72,24 +73,24 @@ def split(
         relation = choice[by_sign] - width
         cases.signs[by_sign, relation] &= splits[relation, option[by_sign]]
         cases = cases.take((cases.signs != 0).all(axis=1))
-    cases = joined(closed)
-    return cases._replace(cells=deduced(rules, cases.cells, columns, cases.signs)), is_complete
+    return joined(closed), is_complete
 
 
-def deduced(rules: Rules, cells: Floats, columns: Columns, signs: Bytes | None = None) -> Floats:
-    """Fill the last gap of each equation, until none is left. The default equations are those that every row has.
+def deduced(rules: Rules, cells: Floats, columns: Columns, allows_fractions: bool = True) -> Floats:
+    """Fill the last gap of each equation that every row must meet, until none is left.
 
-    A column of whole numbers gets a fraction only from an equation whose known part is one.
+    A column of whole numbers may get a fraction only from an equation whose known part is one.
     """
-    signs = np.broadcast_to(rules.demanded if signs is None else signs, (len(cells), len(rules.relations)))
-    cells, rows = cells.copy(), np.flatnonzero((signs == ZERO).any(axis=1))
+    is_equation = rules.demanded == ZERO
+    cells, rows = cells.copy(), np.arange(len(cells) * is_equation.any())
     anywhere = columns._replace(low=np.full_like(columns.low, -np.inf), high=np.full_like(columns.high, np.inf))
     while len(rows):
         totals = judge(rules.only(()), cells[rows]).totals
-        is_last = (signs[rows] == ZERO) & (totals.gaps == 1) & ~np.isnan(totals.size)
+        is_last = is_equation & (totals.gaps == 1) & ~np.isnan(totals.size)
         equations = np.where(is_last, np.uint8(ZERO), np.uint8(ANY_SIGN))
         cells[rows], is_found = project(rules, totals, equations, cells[rows], anywhere, np.zeros(1), columns.spread)
-        if len(odd := np.flatnonzero(~is_found & (is_last & (totals.value % 1 != 0)).any(axis=1))):
+        odd = np.flatnonzero(~is_found & (is_last & (totals.value % 1 != 0)).any(axis=1))
+        if allows_fractions and len(odd):
             loose = anywhere._replace(places=np.where(columns.places == 0, -1, columns.places))
             given = Totals._make(field[odd] for field in totals), equations[odd], cells[rows[odd]]
             cells[rows[odd]], is_found[odd] = project(rules, *given, loose, np.zeros(1), columns.spread)

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs
 from spn.base.progress import Report
-from spn.constraints.cases import whole_rows
+from spn.constraints.cases import Cases, whole_rows
+from spn.constraints.relations import ANY_SIGN
+from spn.constraints.rules import Rules
 from spn.constraints.truth import judge
 from spn.editing.editor import Editor
 from spn.map.filling import STOPPED, solve_rows
@@ -29,6 +31,7 @@ class Starts(NamedTuple):
     is_free: Bools  # The states to choose.
     log_prior: Floats
     factors: Floats | None = None  # The further cells of the tilted network.
+    is_ignored: Bools | None = None  # In a repair: the missing numbers that need only be possible.
 
 
 class Choice(NamedTuple):
@@ -44,13 +47,16 @@ def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = No
     rules, width = editor.rules, editor.width
     if rules.relations:
         cases, is_complete = editor.cases(starts.cells, starts.factors)
-        weighed = editor.weigh(cases, starts.factors)
         flags = np.nan_to_num(judge(rules.only(()), cases.cells, cases.signs).states[:, width:])
+        if starts.is_ignored is not None:
+            cases, kept = _ignoring(rules, cases, starts.is_ignored)
+            flags = flags[kept]
+        weighed = editor.weigh(cases, starts.factors)
         tasks, bound = np.hstack((weighed.cells, flags)), weighed.log_value
         shift = weighed.log_rest + starts.log_prior[cases.origin]
         is_exact = weighed.is_exact & is_complete[cases.origin]
-        is_deduced = np.isnan(starts.cells[cases.origin]) & ~np.isnan(cases.cells) & (rules.sizes == 0)
-        is_exact &= ~is_deduced.any(axis=1)  # Its density stands in for a probability.
+        if starts.is_ignored is not None:  # Other versions know these equations' numbers, and count their density.
+            shift -= weighed.log_width
     else:
         cases, is_complete = whole_rows(rules, starts.cells), np.ones(len(starts.row), dtype=np.bool_)
         tasks = starts.cells.copy() if starts.factors is None else np.hstack((starts.cells, starts.factors))
@@ -98,6 +104,14 @@ def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = No
         choice.status[doubtful] = np.where(is_found[doubtful], if_found, if_not)
     choice.start[choice.status == STOPPED] = -1
     return choice
+
+
+def _ignoring(rules: Rules, cases: Cases, is_ignored: Bools) -> tuple[Cases, Longs]:
+    """Free the relations that hold an ignored number, and keep one of the cases that then agree. Also say which."""
+    is_freed = np.logical_or.reduceat(is_ignored[:, rules.lines.variable], rules.lines.start[:-1], axis=1)
+    cases = cases._replace(signs=np.where(is_freed[cases.origin], np.uint8(ANY_SIGN), cases.signs))
+    _, kept = np.unique(np.column_stack((cases.origin, cases.branch, cases.signs)), axis=0, return_index=True)
+    return cases.take(kept), kept
 
 
 def ranks(group: Longs, score: Floats) -> Longs:

@@ -9,8 +9,9 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.base.progress import Report, part_of
 from spn.constraints.cases import deduced
 from spn.constraints.forms import Constraints
-from spn.constraints.truth import BROKEN, OPEN, judge, keeps
+from spn.constraints.truth import BROKEN, KEPT, OPEN, judge, keeps
 from spn.editing.choosing import Starts, choose
+from spn.editing.conflicts import linked, mentioned
 from spn.editing.editor import Editor
 from spn.editing.settling import settle, written
 from spn.inference.blending import blended, tilted_cells
@@ -50,13 +51,15 @@ def fill_within_rules(
 
     has_gap = np.isnan(known) & needed
     lacks_states, lacks_numbers = ((has_gap & own).any(axis=1) for own in (is_state, ~is_state))
-    tested = rules.mentions[:, : editor.width] & ~is_state
-    is_tested = (((truth == OPEN) @ tested.astype(np.float32) > 0) & has_gap).any(axis=1)
-    is_answered, is_kept = ~np.isin(fills.status, (STOPPED, "infeasible")), keeps(rules, fills.cells)
-    is_kept &= fills.status != "unknown"
-    # A blend has learned from rows that keep the rules, so its states stand if they do. Other models are exact.
+    is_open = truth == OPEN
+    is_tested = (mentioned(rules, is_open) & has_gap & ~is_state).any(axis=1)
+    # A learned model's states stand unless they have a part in breaking a rule.
+    at_stake = judge(rules, fills.cells).truth != KEPT
+    at_stake = mentioned(rules, linked(rules, at_stake, has_gap, is_open))
+    is_doubted = (at_stake & has_gap & is_state).any(axis=1) | (is_tested & (not editor.is_learned))
     has_blend = isinstance(network, Network) and network.blend is not None
-    is_chosen = is_answered & lacks_states & (~is_kept | (is_tested & (not has_blend)))
+    is_answered = ~np.isin(fills.status, (STOPPED, "infeasible"))
+    is_chosen = is_answered & lacks_states & (is_doubted | (fills.status == "unknown"))
     is_due = is_chosen | (is_answered & (is_tested | (lacks_states & lacks_numbers & (not has_blend))))
 
     before, rows = fills.status.copy(), np.flatnonzero(is_due)

@@ -24,6 +24,7 @@ from spn.model.network import Network, Parameters, as_network
 from spn.model.variables import Variable
 
 _BEAMS = (32, 2_048)  # The open cases that a row follows. The second is for rows in which the first finds nothing.
+_POINT = 0.01  # In standard deviations, how near to a point a number counts as being there.
 _OUTSIDE_DOMAIN = -30.0  # The log of the weight of a case whose numbers their column never holds.
 
 
@@ -33,6 +34,7 @@ class Weighed(NamedTuple):
     cells: Floats  # For the truncated network.
     log_value: Floats  # Of the known cells and the intervals, with the other gaps summed out.
     log_rest: Floats  # An estimate of what the relations among several gaps leave of that.
+    log_width: Floats  # The same for how far the totals of its equations among several gaps spread.
     is_exact: Bools
     mean: Floats  # These two are by variable.
     deviation: Floats
@@ -44,6 +46,8 @@ class Editor:
         self.model, self.rules, self.width = model, method.constraints.rules, len(model.sizes)
         self.options = Options("auto", method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
         self.is_ruled = np.asarray(self.rules.mentions[:, : self.width].any(axis=0))
+        # Such a model has seen rows that keep the rules, and so it has allowed for them already.
+        self.is_learned = bool(model.domains) or (isinstance(model, Network) and model.blend is not None)
         self._places = method.places
         self._truncators: dict[bool, Truncator] = {}
         self._searched: dict[bool, AnyModel] = {}
@@ -108,13 +112,16 @@ class Editor:
         """`factors` are the further cells of the tilted network, by the cases' origin."""
         totals = judge(self.rules.only(()), cases.cells).totals
         low, high, is_outside = self.bounds(cases, totals)
+        spread = self.columns.spread
+        is_point = (high - low < 1e-9 * spread) & (self.columns.places != 0)  # Its mass would be 0, but for a spike.
+        low, high = low - _POINT * spread * is_point, high + _POINT * spread * is_point
         cells = cases.cells if factors is None else np.hstack((cases.cells, factors[cases.origin]))
         within = self.truncator(factors is not None).within(cells, low, high)
-        spread = self.columns.spread
         deviation = np.nan_to_num(np.sqrt(within.variance), posinf=0.0).clip(1e-9 * spread, 1e6 * spread)
         mean = np.where(np.isfinite(within.mean), within.mean, self.moments[0])
         is_tied = (cases.signs != ANY_SIGN) & (totals.gaps > 1) & ~np.isnan(totals.size)
         log_rest: Floats = np.where(is_outside, _OUTSIDE_DOMAIN, 0.0)
+        log_width = np.zeros(len(log_rest))
         for relation in np.flatnonzero(is_tied.any(axis=0)).tolist():
             from scipy.special import log_ndtr
 
@@ -123,11 +130,10 @@ class Editor:
             slopes = np.isnan(cases.cells[own]) * coefficients
             width = np.linalg.norm(slopes * deviation[own], axis=1)
             z = ((totals.value[rows, relation] + (slopes * mean[own]).sum(axis=1)) / width).clip(-1e3, 1e3)
-            log_density = -z * z / 2 - np.log(width * np.sqrt(2 * np.pi))
-            log_rest[rows] += np.where(signs == ZERO, log_density, log_ndtr(np.where(signs & ABOVE, z, -z)))
-        return Weighed(
-            within.cells, within.log_value, log_rest, within.is_exact & ~is_tied.any(axis=1), mean, deviation
-        )
+            log_width[rows] += (signs == ZERO) * np.log(width * np.sqrt(2 * np.pi))
+            log_rest[rows] += np.where(signs == ZERO, -z * z / 2, log_ndtr(np.where(signs & ABOVE, z, -z)))
+        is_exact = within.is_exact & ~is_tied.any(axis=1) & ~is_point.any(axis=1)
+        return Weighed(within.cells, within.log_value, log_rest, log_width, is_exact, mean, deviation)
 
 
 def find_cases(rules: Rules, cells: Floats, columns: Columns, score: Callable[[Cases], Floats]) -> tuple[Cases, Bools]:

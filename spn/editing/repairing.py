@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, owners
 from spn.base.progress import Report, part_of
+from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, judge, keeps
 from spn.editing.choosing import Starts, choose, ranks
 from spn.editing.completing import rows_at_once
@@ -152,7 +153,10 @@ def _versions(editor: Editor, cells: Floats, may_change: Bools, chances: Floats,
         is_other = may_change[:, owner] & (cells[:, owner] != np.arange(len(owner)) - start[owner])
         log_factors = is_other * (log_odds[owner] - np.log(np.maximum(sizes[owner] - 1, 1)))
         factors = with_factors(as_network(editor.model), cells, log_factors)[row, editor.width :]
-    return Starts(row, blank[order], is_free[row], log_prior[order], factors)
+    # A gap may mean that the question did not apply, so what it would have to hold says nothing against a version.
+    is_ignored, lines = np.isnan(cells), editor.rules.lines
+    is_ignored[:, lines.variable[np.repeat(editor.rules.demanded == ZERO, np.diff(lines.start))]] = False
+    return Starts(row, blank[order], is_free[row], log_prior[order], factors, is_ignored[row])
 
 
 def _log_stray_densities(editor: Editor, cells: Floats, is_asked: Bools) -> Floats:

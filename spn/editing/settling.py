@@ -5,6 +5,7 @@ import numpy as np
 from spn.base.arrays import Bools, Floats
 from spn.constraints.cases import intervals
 from spn.constraints.projection import project, rounded
+from spn.constraints.relations import ANY_SIGN
 from spn.constraints.truth import judge, keeps
 from spn.editing.choosing import ranks
 from spn.editing.editor import Editor
@@ -19,7 +20,8 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
     is_kept = keeps(rules, result)
     cases, _ = editor.cases(cells)
     totals = judge(rules.only(()), cases.cells).totals
-    low, high, _ = editor.bounds(cases, totals)
+    is_skipped = editor.is_learned & (np.diff(rules.lines.start) > 1)  # Cutting by these again would bias the means.
+    low, high, _ = editor.bounds(cases._replace(signs=np.where(is_skipped, np.uint8(ANY_SIGN), cases.signs)), totals)
     is_cut = np.bincount(cases.origin, (np.isfinite(low) | np.isfinite(high)).any(axis=1), len(cells)) > 0
     cases = cases.take((is_cut | ~is_kept)[cases.origin])
     if not len(cases.origin):
@@ -27,15 +29,18 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
 
     weighed, row = editor.weigh(cases), cases.origin
     target, log_weight = weighed.mean, (weighed.log_value + weighed.log_rest).clip(-1e300)
+    totals = judge(rules.only(()), cases.cells).totals
+    low, high = intervals(rules, cases, totals, editor.columns)
     if (network := as_network(editor.model)).blend:
-        # The blend's means are better than the network's own, as far as the case leaves those alone.
+        # The blend's means are better than the network's own. In a bounded number, less so the more is cut away.
         rows, position = np.unique(row, return_inverse=True)
         own = means(Evaluator(network), cells[rows], np.zeros(1))[position]
         log_share = weighed.log_value - Evaluator(network).log_values(cells[rows])[position]
-        target = target + np.nan_to_num(np.exp(log_share.clip(None, 0.0))[:, np.newaxis] * (plain[row] - own))
+        is_bounded = (low > editor.columns.low) | (high < editor.columns.high)
+        trust = np.where(is_bounded, np.exp(log_share.clip(None, 0.0))[:, np.newaxis], 1.0)
+        target = target + np.nan_to_num(trust * (plain[row] - own))
 
-    totals = judge(rules.only(()), cases.cells).totals
-    target = _within(editor, target, *intervals(rules, cases, totals, editor.columns))
+    target = _within(editor, target, low, high)
     moved, is_found = project(rules, totals, cases.signs, cases.cells, editor.columns, target, weighed.deviation)
     moved = written(editor, moved, target)
     is_found &= keeps(rules, moved)

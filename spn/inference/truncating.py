@@ -19,7 +19,7 @@ from spn.model.network import Network, Parameters
 from spn.model.variables import Variable
 
 _LEAST_LOG = -1e7  # Of a mass. The rules may force a number where a leaf has none, and proofs still have their digits.
-_VALUES_AT_ONCE = 2**18
+_VALUES_AT_ONCE = 2**20
 
 
 class Within(NamedTuple):
