@@ -1,11 +1,13 @@
 """What rows with gaps make of the rules: each is kept, broken, or still open. All of it is vectorised across rows."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools, Bytes, Floats, Longs
 from spn.constraints.conditions import Condition, Gate, Test
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, SIGNS, ZERO
@@ -41,25 +43,47 @@ def judge(rules: Rules, cells: Floats, signs: Bytes | None = None) -> Verdicts:
     states[:, :width] = cells
     totals = Totals(*(np.empty((len(rules.relations), rows), dtype=kind).T for kind in (float, float, np.int64)))
     for at, relation in enumerate(rules.relations):
-        value, size = np.full(rows, float(relation.constant)), np.full(rows, abs(float(relation.constant)))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for term in _state_terms(rules, at, states):
-                value, size = value + term, size + np.abs(term)
-            variables, coefficients = rules.lines.of(at)
-            terms = states[:, variables] * coefficients
-            is_gap = np.isnan(terms)
-            terms[is_gap] = 0.0
-            value, size, gaps = value + terms.sum(axis=1), size + np.abs(terms).sum(axis=1), is_gap.sum(axis=1)
-        slack = np.minimum(ROUNDING * size, 1e300)
-        own = np.where(value > slack, ABOVE, np.where(value < -slack, BELOW, ZERO))
-        own = np.where(np.isnan(size), ANY_SIGN, np.where(gaps, ANY_SIGN if signs is None else signs[:, at], own))
-        holding = own & SIGNS[relation.operator]
-        states[:, width + at] = np.where(holding == own, 1.0, np.where(holding, np.nan, 0.0))
-        totals.value[:, at], totals.size[:, at], totals.gaps[:, at] = value, size, gaps
+        value, size, gaps = (field[:, at] for field in totals)
+        value[:], size[:] = float(relation.constant), abs(float(relation.constant))
+        for term in _state_terms(rules, at, states):
+            value += term
+            size += np.abs(term)
+        assumed = np.full(rows, ANY_SIGN if signs is None else signs[:, at], dtype=np.uint8)
+        _add_numbers(
+            states.T, *rules.lines.of(at), assumed, SIGNS[relation.operator], value, size, gaps, states[:, width + at]
+        )
     truth = np.empty((rows, len(rules.conditions)), dtype=np.int8, order="F")
     for rule, condition in enumerate(rules.conditions):
         truth[:, rule] = truth_of(condition, states)
     return Verdicts(states, totals, truth)
+
+
+@kernel
+def _add_numbers(
+    cells: Floats,
+    variables: Longs,
+    coefficients: Floats,
+    assumed: Bytes,
+    holding: int,
+    value: Floats,
+    size: Floats,
+    gaps: Longs,
+    flag: Floats,
+) -> None:
+    """Finish one relation's totals from `cells[variable, row]`, and tell whether their signs are among `holding`."""
+    for row in range(len(value)):
+        total, reach, missing = value[row], size[row], 0
+        for at in range(len(variables)):
+            term = coefficients[at] * cells[variables[at], row]
+            if math.isnan(term):
+                missing += 1
+            else:
+                total, reach = total + term, reach + abs(term)
+        slack = min(ROUNDING * reach, 1e300)
+        signs = ABOVE if total > slack else BELOW if total < -slack else ZERO
+        signs = ANY_SIGN if math.isnan(reach) else assumed[row] if missing else signs
+        flag[row] = 1.0 if signs & holding == signs else math.nan if signs & holding else 0.0
+        value[row], size[row], gaps[row] = total, reach, missing
 
 
 def keeps(rules: Rules, cells: Floats) -> Bools:

@@ -22,7 +22,7 @@ from spn.model.graphical import AnyModel
 from spn.model.network import Network
 
 _PLAIN_SHARE = 0.5  # Of the progress bar.
-_VALUES_AT_ONCE = 2**22  # Rows times the cells of each one's task. A row may have a few cases.
+_VALUES_AT_ONCE = 2**23  # Rows times the cells of each one's task. A row may have a few cases.
 _MOST_ROWS = 16_384
 
 

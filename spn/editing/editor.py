@@ -114,6 +114,7 @@ class Editor:
         low, high, is_outside = self.bounds(cases, totals)
         spread = self.columns.spread
         is_point = (high - low < 1e-9 * spread) & (self.columns.places != 0)  # Its mass would be 0, but for a spike.
+        is_point &= (cases.signs == ZERO).any(axis=1, keepdims=True)
         low, high = low - _POINT * spread * is_point, high + _POINT * spread * is_point
         cells = cases.cells if factors is None else np.hstack((cases.cells, factors[cases.origin]))
         within = self.truncator(factors is not None).within(cells, low, high)

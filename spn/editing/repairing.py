@@ -30,6 +30,7 @@ SOUND, REPAIRED = "sound", "repaired"
 
 _SLIPS = ((1, 1), (1, -1), (1, 2), (1, -2), (1, 3), (1, -3), (-1, 0))  # The true number's sign and power of ten.
 _SLIP_SHARE = 0.5  # Of the wrong numbers.
+_LOG_FRACTION = -7.0  # Of the chance that a fraction in a column of whole numbers is right.
 _MOST_SETS = 48  # Of one size, for one row: those that leave the fewest rules broken.
 _VERSIONS_A_ROW = 16  # About, for the size of a block.
 
@@ -128,6 +129,8 @@ def _versions(editor: Editor, cells: Floats, may_change: Bools, chances: Floats,
     is_suspect = np.zeros(cells.shape, dtype=np.bool_)
     np.logical_or.at(is_suspect, row, is_wrong)
     log_strays = log_odds + np.log1p(-_SLIP_SHARE) + _log_stray_densities(editor, cells, is_suspect)
+    is_odd = is_suspect & (editor.columns.places == 0) & (cells % 1 != 0)
+    log_strays -= is_odd * _LOG_FRACTION
     blank, log_prior = np.where(is_wrong | is_free[row], np.nan, cells[row]), (is_wrong * log_strays[row]).sum(axis=1)
 
     versions = [(row, blank, log_prior)]
@@ -142,6 +145,7 @@ def _versions(editor: Editor, cells: Floats, may_change: Bools, chances: Floats,
         is_possible = np.isfinite(true) & ((places < 0) | (np.rint(true * unit) / unit == true))
         is_possible &= (judge(editor.rules, slipped).truth != BROKEN).all(axis=1)
         log_slip = log_odds[variable] + np.log(_SLIP_SHARE / len(_SLIPS)) + (places != 0) * power * np.log(10)
+        log_slip -= is_odd[row[parent], variable] * _LOG_FRACTION
         log_weight = log_prior[parent] - log_strays[row[parent], variable] + log_slip
         versions.append((row[parent][is_possible], slipped[is_possible], log_weight[is_possible]))
     row, blank, log_prior = map(np.concatenate, zip(*versions, strict=True))

@@ -18,10 +18,14 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
     """Return the rows with their numbers, and tell which keep the rules. `plain` has them as without rules."""
     rules, result = editor.rules, written(editor, cells, plain)
     is_kept = keeps(rules, result)
-    cases, _ = editor.cases(cells)
-    totals = judge(rules.only(()), cases.cells).totals
-    is_skipped = editor.is_learned & (np.diff(rules.lines.start) > 1)  # Cutting by these again would bias the means.
-    low, high, _ = editor.bounds(cases._replace(signs=np.where(is_skipped, np.uint8(ANY_SIGN), cases.signs)), totals)
+    # A learned model's means have allowed for the relations among numbers, and a second cut would bias them.
+    may_cut = (np.diff(rules.lines.start) == 1) | (not editor.is_learned)
+    is_cut_by = np.isnan(cells)[:, rules.lines.variable[np.repeat(may_cut, np.diff(rules.lines.start))]]
+    rows = np.flatnonzero(~is_kept | is_cut_by.any(axis=1))
+    cases, _ = editor.cases(cells[rows])
+    cutting = cases._replace(signs=np.where(may_cut, cases.signs, np.uint8(ANY_SIGN)))
+    low, high, _ = editor.bounds(cutting, judge(rules.only(()), cases.cells).totals)
+    cases = cases._replace(origin=rows[cases.origin])
     is_cut = np.bincount(cases.origin, (np.isfinite(low) | np.isfinite(high)).any(axis=1), len(cells)) > 0
     cases = cases.take((is_cut | ~is_kept)[cases.origin])
     if not len(cases.origin):

@@ -89,7 +89,7 @@ def survey(rows):
         "tenure": np.floor(np.maximum(age - 15, 0) * random.random(rows)),
         "married": np.where(age >= 18, among("yes", "no"), "no"), "region": among(*"NSEW"),
         "school": np.where(age >= 21, among("basic", "college", "degree"), "basic"),
-        "commute": np.where(job != "employed", "none", np.where(car == "yes", among("car", "bus"), among("bus", "foot"))),
+        "commute": np.where(job != "employed", "none", np.where(car == "yes", among("car", "bus"), "foot")),
     }  # fmt: skip
     return pd.DataFrame(table), [
         "`wage` + `pension` + `other` == `income`",
