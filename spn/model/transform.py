@@ -10,7 +10,7 @@ from spn.base.errors import InputError
 from spn.model.builder import Builder, assemble
 from spn.model.circuit import LEAF, PRODUCT, Circuit
 from spn.model.leaves import TABLE, families
-from spn.model.network import Network, Parameters
+from spn.model.network import Network, Parameters, as_network
 from spn.model.sweep import LOG_SUM, sweep
 
 
@@ -23,7 +23,7 @@ def normalize(network: Network) -> Network:
     Raises:
         InputError: the whole network has no mass.
     """
-    circuit, weight, table = network.circuit, network.parameters.weight, network.parameters.table.copy()
+    circuit, weight, table = as_network(network).circuit, network.parameters.weight, network.parameters.table.copy()
     log_mass = np.zeros((len(circuit.kind), 1))
     for family in families(network):
         log_mass[family.nodes, 0] = family.normalize(table)
@@ -65,7 +65,7 @@ def binarize(network: Network, products: bool = True) -> Network:
 
     A wide node becomes a balanced tree. The weights stay on the lowest edges, and the new edges weigh 1.
     """
-    circuit, (weight, table_start, table) = network.circuit, network.parameters
+    circuit, (weight, table_start, table) = as_network(network).circuit, network.parameters
     wide = (circuit.kind < LEAF) & (products | (circuit.kind != PRODUCT))
     binary, old_edge = split_in_two(circuit, wide)
     table_start = np.pad(table_start, (0, len(binary.kind) - len(circuit.kind)), mode="edge")

@@ -1,6 +1,6 @@
 """Bayesian and Markov networks, beside Merlin's marginal MAP solvers, toulbar2 and pyAgrum.
 
-    python -m tests.benchmarks.graphical [mmap] [uai] [mpe] [count] [marginals] [loading] [commands]
+    python -m tests.benchmarks.graphical [mmap] [uai] [mpe] [count] [marginals] [loading] [growth] [commands]
                                          [--merlin PROGRAM] [--alone] [--only PATTERN]
 
 It needs `pytoulbar2` and `pyagrum`, unless it runs `--alone`. PROGRAM is `mmap/` of FirstHandScientist/merlin at
@@ -8,9 +8,11 @@ It needs `pytoulbar2` and `pyagrum`, unless it runs `--alone`. PROGRAM is `mmap/
 """
 
 import argparse
+import contextlib
 import csv
 import functools
 import gzip
+import itertools
 import math
 import re
 import resource
@@ -23,6 +25,7 @@ import numpy as np
 import pandas as pd
 
 import spn
+from tests import graphical_models as toys
 from tests.benchmarks import graphical_peers as peers
 from tests.benchmarks.measure import first_and_later, print_row, print_table, timed
 from tests.shared_data import DATA
@@ -75,9 +78,8 @@ def summarise(times, least=0.0):
     solved = [sum(seconds is not None for seconds in column) for column in zip(*times, strict=True)]
     best = [(ours, min(filter(None, others), default=0.0)) for ours, *others in times]
     ratios = [theirs / ours for ours, theirs in best if ours and theirs > least]
-    print(
-        f"\nSolved, of {len(times)}: {solved}. Median {ms(statistics.median(row[0] or math.inf for row in times))} ms."
-    )
+    median = statistics.median(ours or math.inf for ours, _ in best)
+    print(f"\nSolved, of {len(times)}: {solved}. Our median is {ms(median)} ms.")
     if ratios:
         print(f"Speed over the best peer, on {len(ratios)}: {statistics.geometric_mean(ratios):.2f} in geometric mean,")
         print(f"from {min(ratios):.2f} to {max(ratios):.0f}.")
@@ -165,6 +167,41 @@ def loading(options):
     summarise(times)
 
 
+def growth(_):
+    """Networks in which each variable has two parents among the five before it; and grids, which are too wide."""
+    rng, rows = np.random.default_rng(0), {}
+    for size in 2_000, 20_000:
+        scopes = [[*(v - 1 - rng.permutation(min(v, 5))[:2]).tolist(), v] for v in range(size)]
+        tables = [rng.dirichlet(np.ones(3), [3] * (len(scope) - 1)) for scope in scopes]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "m").write_text(toys.to_bif(toys.Toy([3] * size, scopes, tables, True), rng))
+            model, seconds = timed(spn.load, Path(folder, "m"))
+        rows.setdefault("load", []).append(seconds)
+        given = dict.fromkeys(model.names[::10], toys.STATES[0])
+        calls = {
+            "maximize": functools.partial(spn.maximize, model, given),
+            "maximize, every 50th": functools.partial(spn.maximize, model, given, maximize=model.names[1::50]),
+            "best_answers, 2": functools.partial(spn.best_answers, model, 2, given),
+            "marginals": functools.partial(spn.marginals, model, given),
+            "sample, 100": functools.partial(spn.sample, model, 100, given),
+            "compile_network": functools.partial(spn.compile_network, model),
+        }
+        for name, call in calls.items():
+            settings = {"time_limit": peers.SECONDS} if call.func in (spn.maximize, spn.best_answers) else {}
+            rows.setdefault(name, []).append(timed(call, repeats=2, **settings)[1])
+    print_table(["Call", "2,000 variables, ms", "20,000"], [[name, *map(ms, own)] for name, own in rows.items()])
+
+    def refusal(call, *arguments, **settings):
+        with contextlib.suppress(spn.InputError):
+            call(*arguments, **settings)
+            raise AssertionError
+
+    for side, table in itertools.product((40, 150), (None, [[2, 1], [1, 1]])):
+        model = toys.grid(rng, side, table).model()
+        times = timed(refusal, spn.marginals, model), timed(refusal, spn.maximize, model, maximize=["x0"])
+        print_row(f"Refusing a grid of side {side}", "with repeats" * bool(table), *(ms(own[1]) for own in times))
+
+
 def commands(_):
     path, rows = Path(__file__).parents[2] / "docs/examples/espresso.bif", []
     for command, *extra in ["info"], ["marginals"], ["map"], ["map", "--top", "2"], ["map", "--where", "Scale"]:
@@ -174,7 +211,7 @@ def commands(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mmap, uai, mpe, count, marginals, loading, commands)}
+    parts = {part.__name__: part for part in (mmap, uai, mpe, count, marginals, loading, growth, commands)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--merlin")

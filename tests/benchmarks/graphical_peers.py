@@ -67,15 +67,19 @@ def write_task(folder, model, evidence, query):
 
 
 def merlin(program, algorithm, model, evidence, query):
-    """Return its log value too. RBFAOO's mini-buckets get as many variables as make about 4,000 cells."""
-    width = round(12 / np.log2(model.sizes[model.sizes > 1]).mean())
+    """Return its log value too. RBFAOO's mini-buckets get as many variables as make about 65,000 cells."""
+    width = round(16 / np.log2(model.sizes[model.sizes > 1]).mean())
     options = ["-H", "jt"] if algorithm == "yuan" else ["-H", "wmb-mm", "-i", str(width), "-C", "100m"]
     with tempfile.TemporaryDirectory() as folder:
         network, given, asked = write_task(folder, model, evidence, query)
         command = [program, "-a", algorithm, *options, "-f", network, "-x", given, "-M", asked, "-F", "uai", "-s", "1"]
         printed = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_process, check=False).stdout
     found = re.search(r"Status:\s+success.*Time elapsed:\s+(\S+).*Solution:\s+\S+ \((\S+)\)", printed, re.DOTALL)
-    return (float(found[1]), float(found[2])) if found and float(found[1]) <= SECONDS else None
+    if not found or float(found[1]) > SECONDS:
+        return None
+    is_apart = algorithm == "rbfaoo" and "Search done" in printed  # It then leaves out the tables that are constant.
+    constant = float(re.search(r"Global constant:\s+(\S+)", printed)[1]) if is_apart else 1.0
+    return float(found[1]), float(found[2]) + np.log(constant)
 
 
 def toulbar2(model, evidence, query, firsts=None):

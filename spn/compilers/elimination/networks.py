@@ -20,7 +20,7 @@ from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, Trace, reachabl
 from spn.model.builder import MAX_TABLE_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.flat import DEFAULT_LIMIT, LimitError
-from spn.model.graphical import AnyModel, GraphicalModel, as_model
+from spn.model.graphical import AnyModel, GraphicalModel, as_model, with_unary_tables
 from spn.model.network import Network, Parameters
 
 # Diagrams cannot tell their size in advance. Within these limits, a failure takes about a second.
@@ -79,6 +79,13 @@ def waiting_order(problem: Problem, is_kept: Bools, cheapest: Ordering) -> Order
 def eliminate_kept(problem: Problem, order: Longs, is_kept: Bools, most_cells: float = math.inf) -> Messages:
     """Maximise the kept variables and sum the others. The total is at least the best value of the kept ones."""
     return eliminate(plan_buckets(problem.sizes, problem.factors, order, most_cells), problem.factors.table, is_kept)
+
+
+def eliminate_weighted(problem: Problem, order: Longs, is_kept: Bools, weights: Floats) -> Messages:
+    """As `eliminate_kept`, times a weight for each state of each kept variable that has several, back to back."""
+    variables = np.flatnonzero(is_kept & (problem.sizes > 1))
+    factors = with_unary_tables(problem.factors, variables, problem.sizes[variables], weights)
+    return eliminate_kept(problem._replace(factors=factors), order, is_kept)
 
 
 def through_tables(messages: Messages, is_kept: Bools, limit: int = DEFAULT_LIMIT) -> Trace:

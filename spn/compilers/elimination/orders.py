@@ -88,6 +88,8 @@ def exact_order(problem: Problem, is_kept: Bools, may_keep_more: bool = False) -
         return Course(free, wider, True)
     # A cell of a circuit costs the search some tens of times what it costs to eliminate.
     best, affordable = Course(free, wider, False), min(max(64 * free.cells, FEW_CELLS), MAX_CELLS - 1)
+    if free.cells > MAX_CELLS * _WITHIN_REACH:
+        return best
     for kept in [wider] * bool((wider != is_kept).any()) + [is_kept]:
         is_worth_trying = affordable > FEW_CELLS or (kept is not is_kept)
         if is_worth_trying and (exact := good_order(problem, kept, useful=affordable)).cells <= affordable:

@@ -20,7 +20,7 @@ from spn.map.graphical.exact import best_states, bound_by_exact_order
 from spn.map.graphical.guessing import improvements, try_guess
 from spn.map.graphical.question import TIE, Question
 
-_MINI_BUCKET_CELLS = 2.0**15
+_MINI_BUCKET_CELLS, _BOUND_CELLS = 2.0**15, 2.0**26  # Of one, and of all that a bound takes.
 _LEAF_OVER_ANSWER = 4  # A branch is solved outright once that costs no more than this many answers do to evaluate.
 _MOST_KNOWN = 64  # Orders.
 _REST_GROWTH = 1.08  # Guesses take turns with branching, ever more seldom while they gain nothing.
@@ -35,7 +35,7 @@ def by_conditioning(question: Question) -> Iterator[float]:
     model, is_kept, numbers = question.model, question.is_kept, count(1)
     waiting, closed, narrow = [(-math.inf, 0, question.allowed)], -math.inf, 4 * FEW_CELLS
     steps: Iterator[None] | None = None
-    rest, until_guess = 1.0, 0.0
+    rest, until_guess, most_cells = 1.0, 0.0, min(_MINI_BUCKET_CELLS, _BOUND_CELLS / len(is_kept))
     known: dict[bytes, Ordering] = {}  # Branches that fix the same variables mostly have the same shape.
     while waiting:
         negated, _, allowed = heapq.heappop(waiting)
@@ -51,9 +51,9 @@ def by_conditioning(question: Question) -> Iterator[float]:
                     raise too_wide(ordering)
                 closed = max(closed, bound_by_exact_order(question, problem, ordering, bound))
             else:
-                if len(ordering.bits) < len(ordering.order):
+                if steps and len(ordering.bits) < len(ordering.order):
                     ordering = known[shape] = order_by(problem, next(costs(problem.sizes))._replace(waits=is_kept))
-                messages = eliminate_kept(problem, ordering.order, is_kept, _MINI_BUCKET_CELLS)
+                messages = eliminate_kept(problem, ordering.order, is_kept, most_cells)
                 bound, states = min(bound, problem.log_scale + messages.log_total), best_states(problem, messages)
                 if (before := question.to_beat) < bound and (until_guess := until_guess - 1) <= 0:
                     narrow = min(max(narrow, _LEAF_OVER_ANSWER * try_guess(question, states)), MAX_CELLS)

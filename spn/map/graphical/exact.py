@@ -1,6 +1,6 @@
 """A task whose maximised variables can all go last, so that elimination gives the exact best value of each choice.
 
-Without constraints, one pass answers it. With them, or for several answers, the search needs a circuit, but only
+Without constraints, one pass answers it. With them, or for many answers, the search needs a circuit, but only
 of the choices that come close to the best. Lagrange multipliers first move that best to where the constraints hold.
 """
 
@@ -14,15 +14,16 @@ from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Floats, Longs, spans
 from spn.compilers.elimination.dense import trace_tables
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
-from spn.compilers.elimination.networks import eliminate_kept, network_of, through_tables
+from spn.compilers.elimination.networks import eliminate_kept, eliminate_weighted, network_of, through_tables
 from spn.compilers.elimination.reduction import Problem
 from spn.compilers.elimination.trace import LOG_STEP, reachable
 from spn.constraints.forms import Row
 from spn.map.graphical.question import Question
+from spn.map.graphical.runners_up import by_splitting
 from spn.model.flat import DEFAULT_LIMIT
-from spn.model.graphical import with_unary_tables
 
 _SMALL_CELLS = 2**15  # The search takes the whole circuit of so many as quickly as a part of it.
+_FEW_ANSWERS, _VARIABLES_PER_ANSWER = 10, 50  # The search gives more answers sooner, unless the model is long.
 _FIRST_SLACK, _SLACK_GROWTH = 0.125, 2.5  # In nats, below the best.
 _MOST_TILT = 100.0  # Nats that the multipliers may give one state.
 _PASSES_PER_ROW, _MOST_PASSES = 16, 48  # Of elimination, in the search for multipliers.
@@ -40,6 +41,10 @@ def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> 
         question.offer(best_states(problem, messages), log_best)
     yield log_best
     if question.is_plain or log_best == -math.inf:
+        return
+    few = max(_FEW_ANSWERS, np.count_nonzero(problem.sizes > 1) // _VARIABLES_PER_ANSWER)
+    if question.job.options.top <= few and not question.job.constraints.restrict:
+        yield from by_splitting(question, problem, ordering.order, messages)
         return
     if ordering.cells <= _SMALL_CELLS:
         yield question.search(network_of(question.model, problem, through_tables(messages, question.is_kept)))
@@ -89,8 +94,7 @@ def _tilted(
     def solve(tilt: Floats) -> Messages:
         nonlocal passes
         passes += 1
-        factors = with_unary_tables(problem.factors, variables, problem.sizes[variables], np.exp(tilt[slots]))
-        return eliminate_kept(problem._replace(factors=factors), ordering.order, question.is_kept)
+        return eliminate_weighted(problem, ordering.order, question.is_kept, np.exp(tilt[slots]))
 
     def point(found: Messages, row: Row, tilt: Floats, multiplier: float) -> tuple[float, float]:
         """Return the row's total at the best assignment, and the log value there without the row's tilt."""

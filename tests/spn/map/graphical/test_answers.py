@@ -37,7 +37,7 @@ def no_branches(question):
 WAYS = {
     "as it comes": [],
     "determined": [(orders, "FEW_CELLS", 0.5)],
-    "shortlist": [(exact, "_SMALL_CELLS", 0)],
+    "shortlist": [(exact, "_SMALL_CELLS", 0), (exact, "_FEW_ANSWERS", 0)],
     "waiting": [(rows, "exact_order", never_exact)],
     "waiting for long": [
         (rows, "exact_order", never_exact),
@@ -86,7 +86,7 @@ def test_answers_match_enumeration(monkeypatch, way, spread):
     rng = np.random.default_rng(spread)
     for _ in range(80):
         toy = toys.random_toy(rng, 8, spread=spread)
-        check(toy, *toys.random_task(rng, toy), int(rng.choice([1, 1, 4])), rng.choice([None, None, 1, 2, 3]))
+        check(toy, *toys.random_task(rng, toy), int(rng.choice([1, 1, 4, 9])), rng.choice([None, None, 1, 2, 3]))
 
 
 @pytest.mark.parametrize("method", ["milp", "maxsearch-fc"])
