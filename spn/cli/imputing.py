@@ -112,6 +112,8 @@ def _fill_table(
         extra = detail_columns(source.table, fills) if details else {}
         write_filled(output, source, network, sources, fills.cells, extra, method.constraints.variables)
         notice(_tally(fills))
+        if method.constraints.restrict and (fills.status == "infeasible").any():
+            notice("`spn repair` mends the rows whose known cells break a rule, so that they can be filled.")
     if fills.were_stopped:
         raise KeyboardInterrupt
 

@@ -5,6 +5,7 @@ holds. So all the logic, and its compiler, know only of states.
 """
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -57,18 +58,19 @@ class Relations:
         )
         values = [relation.constant, *(factor for _, factor in relation.parts)]
         values += [value for own in relation.terms.values() for value in own]
-        if (
-            max(abs(value) for value in values) > _RANGE**3
-            or min(abs(own) for own in relation.numbers.values()) * _RANGE < 1
-        ):
+        if max(_sizes(values)) > _RANGE**3 or min(_sizes(relation.numbers.values())) * _RANGE < 1:
             raise PlacedError("these numbers differ too much in size to compare with a continuous variable", place)
         flag, _ = self._found.setdefault(repr(relation), (self._first_flag + len(self._found), relation))
         return Test(flag, (bool(opposite), not opposite))
 
 
+def _sizes(numbers: Iterable[Number]) -> list[Number]:
+    return [max(number, -number) for number in numbers]
+
+
 def _scale(factors: list[Number]) -> Fraction:
     """Make the coefficients whole and coprime if they stay small, and the first positive. `0.1 * x` is then exact."""
     scale = Fraction(math.lcm(*(own.denominator for own in factors)), math.gcd(*(own.numerator for own in factors)))
-    largest = max(abs(own) for own in factors)
+    largest = max(_sizes(factors))
     scale = scale if largest * scale <= _MOST_WHOLE else 1 / Fraction(largest)
     return scale if factors[0] > 0 else -scale

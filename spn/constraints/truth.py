@@ -43,7 +43,7 @@ def judge(rules: Rules, cells: Floats, signs: Bytes | None = None) -> Verdicts:
     states[:, :width] = cells
     totals = Totals(*(np.empty((len(rules.relations), rows), dtype=kind).T for kind in (float, float, np.int64)))
     for at, relation in enumerate(rules.relations):
-        value, size, gaps = (field[:, at] for field in totals)
+        value, size, gaps = totals.value[:, at], totals.size[:, at], totals.gaps[:, at]
         value[:], size[:] = float(relation.constant), abs(float(relation.constant))
         for term in _state_terms(rules, at, states):
             value += term

@@ -52,7 +52,7 @@ def fill_within_rules(
     has_gap = np.isnan(known) & needed
     lacks_states, lacks_numbers = ((has_gap & own).any(axis=1) for own in (is_state, ~is_state))
     is_open = truth == OPEN
-    is_tested = (mentioned(rules, is_open) & has_gap & ~is_state).any(axis=1)
+    is_tested = np.asarray((mentioned(rules, is_open) & has_gap & ~is_state).any(axis=1))
     # A learned model's states stand unless they have a part in breaking a rule.
     at_stake = judge(rules, fills.cells).truth != KEPT
     at_stake = mentioned(rules, linked(rules, at_stake, has_gap, is_open))

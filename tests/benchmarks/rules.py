@@ -21,7 +21,7 @@ from tests.benchmarks.measure import print_row, print_table, timed
 from tests.benchmarks.rules_tables import RETAILERS, RULES, survey
 from tests.shared_data import DATA
 
-SEEDS = range(int(os.environ.get("S", 5)))
+SEEDS = range(5)
 
 BANFF = """
 import sys, banff, pandas as pd
