@@ -24,7 +24,7 @@ from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
 from spn.model.naming import Names
 from spn.tables.columns import Table, TableLike
-from spn.tables.decoding import changes
+from spn.tables.decoding import as_whole, changes
 from spn.tables.encoding import warn_of_rows
 from spn.tables.kinds import Types
 from spn.tables.matching import Sources
@@ -122,13 +122,15 @@ def list_changes(
     rules, parts = method.constraints.rules, [[np.empty(0, dtype=np.int64)] * 2 + [np.empty(0, dtype=object)] * 3]
     assert rules
     for source, rows, values in changes(table, network, sources, repairs.cells):
-        column, mentions = table.columns[source], rules.mentions[:, sources.index(source)]
+        column, variable = table.columns[source], sources.index(source)
+        mentions = rules.mentions[:, variable]
         concerned = repairs.broken[rows] & mentions
         is_indirect = ~concerned.any(axis=1)  # It had to follow another change.
         concerned[is_indirect] = repairs.broken[rows[is_indirect]] | mentions
         kinds, kind = np.unique(concerned, axis=0, return_inverse=True)
         texts = np.array([rules.listed(np.flatnonzero(own)) for own in kinds], dtype=object)[kind]
         old = column.entries[column.codes[rows]]
+        old = as_whole(network, variable, old) if old.dtype.kind == "f" else old
         parts.append([rows, np.full(len(rows), source), old.astype(object), values.astype(object), texts])
     row, position, old, new, texts = map(np.concatenate, zip(*parts, strict=True))
     names, order = np.array([column.name for column in table.columns], dtype=object), np.lexsort((position, row))

@@ -27,6 +27,9 @@ class Cases(NamedTuple):
     def take(self, chosen: Longs | Bools | slice) -> "Cases":
         return Cases._make(field[chosen] for field in self)
 
+    def totals(self, rules: Rules) -> Totals:
+        return judge(rules.only(()), self.cells, self.signs).totals
+
 
 def joined(parts: list[Cases]) -> Cases:
     return Cases._make(map(np.concatenate, zip(*parts, strict=True)))

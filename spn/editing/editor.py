@@ -11,7 +11,7 @@ from spn.constraints.cases import Cases, intervals, joined, split
 from spn.constraints.projection import Columns
 from spn.constraints.relations import ABOVE, ANY_SIGN, ZERO
 from spn.constraints.rules import Rules
-from spn.constraints.truth import Totals, judge
+from spn.constraints.truth import Totals
 from spn.inference.tilting import tilted
 from spn.inference.truncating import Truncator
 from spn.map.filling import Method
@@ -108,9 +108,10 @@ class Editor:
         )
         return low, np.maximum(low, high), np.asarray(is_outside.any(axis=1))
 
+    @np.errstate(over="ignore", invalid="ignore")  # A cell may be as large as a double.
     def weigh(self, cases: Cases, factors: Floats | None = None) -> Weighed:
         """`factors` are the further cells of the tilted network, by the cases' origin."""
-        totals = judge(self.rules.only(()), cases.cells).totals
+        totals = cases.totals(self.rules)
         low, high, is_outside = self.bounds(cases, totals)
         spread = self.columns.spread
         is_point = (high - low < 1e-9 * spread) & (self.columns.places != 0)  # Its mass would be 0, but for a spike.
@@ -130,7 +131,7 @@ class Editor:
             own, signs = np.ix_(rows, variables), cases.signs[rows, relation]
             slopes = np.isnan(cases.cells[own]) * coefficients
             width = np.linalg.norm(slopes * deviation[own], axis=1)
-            z = ((totals.value[rows, relation] + (slopes * mean[own]).sum(axis=1)) / width).clip(-1e3, 1e3)
+            z = np.nan_to_num((totals.value[rows, relation] + (slopes * mean[own]).sum(axis=1)) / width).clip(-1e3, 1e3)
             log_width[rows] += (signs == ZERO) * np.log(width * np.sqrt(2 * np.pi))
             log_rest[rows] += np.where(signs == ZERO, -z * z / 2, log_ndtr(np.where(signs & ABOVE, z, -z)))
         is_exact = within.is_exact & ~is_tied.any(axis=1) & ~is_point.any(axis=1)

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.constraints import Where, parse
 from spn.constraints.cases import deduced
@@ -16,7 +17,7 @@ from spn.editing.editor import columns_of
 from spn.model.naming import Names
 from spn.model.network import Model
 from spn.model.variables import Variable
-from spn.tables.columns import Table
+from spn.tables.columns import Column, Table
 from spn.tables.encoding import Encoded, encode
 from spn.tables.kinds import Kind, Types, classify, modelled
 from spn.tables.matching import Sources
@@ -45,7 +46,7 @@ def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
         if at not in asked and not column.is_categorical and not np.isnan(column.numbers[column.known]).any()
     ]  # fmt: skip
     left_out = [at for at in guessed if kinds[at].variable is None]
-    few = [at for at in guessed if (own := kinds[at].variable) and len(own.states) > 2]
+    few = [at for at in guessed if (own := kinds[at].variable) and own.states and not _is_flag(table.columns[at])]
 
     def with_numbers(chosen: Sequence[int]) -> list[Kind]:
         return [Kind(own.name, Variable(own.name, ())) if at in chosen else own for at, own in enumerate(kinds)]
@@ -77,7 +78,7 @@ def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
         wider += [
             sources[at]
             for at in own_variables
-            if has_measurement or not np.isin(known[is_new[:, at], at], cells[:, at]).all()
+            if has_measurement or not _is_closed(cells[:, at], known[is_new[:, at], at])
         ]
     return with_numbers([at for at in wider if at in few])
 
@@ -116,6 +117,16 @@ def decimal_places(table: Table, sources: Sources) -> dict[int, int]:
                 entries = column.entries[~np.isnan(column.numbers)]
                 places[at] = max([0, *(-int(own.as_tuple().exponent) for own in entries if isinstance(own, Decimal))])
     return places
+
+
+def _is_closed(cells: Floats, needed: Floats) -> bool:
+    """Whether a column's own numbers, which repeat, seem to be all that it needs."""
+    seen = cells[~np.isnan(cells)]
+    return 2 * len(np.unique(seen)) <= len(seen) and bool(np.isin(needed, seen).all())
+
+
+def _is_flag(column: Column) -> bool:
+    return set(column.numbers[column.counts() > 0].tolist()) == {0, 1}
 
 
 def _any_numbers(width: int) -> Columns:

@@ -122,6 +122,7 @@ def _grown(row: Longs, sets: Bools, additions: Bools) -> tuple[Longs, Bools]:
     return row[parent[kept]], sets[kept]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A cell may be as large as a double.
 def _versions(editor: Editor, cells: Floats, may_change: Bools, chances: Floats, row: Longs, is_wrong: Bools) -> Starts:
     """Return the rows without each set of numbers, and again with one of those put right as a slip."""
     sizes, log_odds = editor.model.sizes, np.log(chances.clip(1e-300)) - np.log1p(-chances)
@@ -169,8 +170,7 @@ def _log_stray_densities(editor: Editor, cells: Floats, is_asked: Bools) -> Floa
     alone, result = np.full((len(rows), editor.width), np.nan), np.zeros(cells.shape)
     alone[np.arange(len(rows)), variables] = seen = cells[rows, variables]
     evaluator, (centre, spread) = evaluator_of(editor.model), (own[variables] for own in editor.moments)
-    with np.errstate(over="ignore"):
-        score = np.arcsinh((seen - centre) / spread).clip(-1e3, 1e3)
+    score = np.arcsinh((seen - centre) / spread).clip(-1e3, 1e3)
     log_wild = -np.log(np.pi * (1 + score**2) * spread) - np.logaddexp(score, -score) + np.log(2)
     result[rows, variables] = np.logaddexp(evaluator.log_values(alone) - evaluator.log_mass(), log_wild) - np.log(2)
     return result

@@ -6,7 +6,7 @@ from spn.base.arrays import Bools, Floats
 from spn.constraints.cases import intervals
 from spn.constraints.projection import project, rounded
 from spn.constraints.relations import ANY_SIGN
-from spn.constraints.truth import judge, keeps
+from spn.constraints.truth import keeps
 from spn.editing.choosing import ranks
 from spn.editing.editor import Editor
 from spn.inference.evaluator import Evaluator
@@ -24,7 +24,7 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
     rows = np.flatnonzero(~is_kept | is_cut_by.any(axis=1))
     cases, _ = editor.cases(cells[rows])
     cutting = cases._replace(signs=np.where(may_cut, cases.signs, np.uint8(ANY_SIGN)))
-    low, high, _ = editor.bounds(cutting, judge(rules.only(()), cases.cells).totals)
+    low, high, _ = editor.bounds(cutting, cases.totals(rules))
     cases = cases._replace(origin=rows[cases.origin])
     is_cut = np.bincount(cases.origin, (np.isfinite(low) | np.isfinite(high)).any(axis=1), len(cells)) > 0
     cases = cases.take((is_cut | ~is_kept)[cases.origin])
@@ -33,7 +33,7 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
 
     weighed, row = editor.weigh(cases), cases.origin
     target, log_weight = weighed.mean, (weighed.log_value + weighed.log_rest).clip(-1e300)
-    totals = judge(rules.only(()), cases.cells).totals
+    totals = cases.totals(rules)
     low, high = intervals(rules, cases, totals, editor.columns)
     if (network := as_network(editor.model)).blend:
         # The blend's means are better than the network's own. In a bounded number, less so the more is cut away.

@@ -121,6 +121,11 @@ def test_a_mean_is_that_within_the_rules_however_far_out(low):
     assert spn.impute(standard_normal(*"xy"), [[NAN, 0]], where=f"x > {low}")[0, 0] == pytest.approx(tail_mean(low))
 
 
+def test_a_condition_may_count_inside_a_relation():
+    [[x, y, _]] = spn.impute(standard_normal(*"xyz"), [[NAN, NAN, 0]], where=["x > 1", "y >= 2 * (x > 0)"])
+    assert (x, y) == pytest.approx((tail_mean(1), tail_mean(2)))
+
+
 def test_other_leaves_are_cut_too():
     b = spn.Builder([spn.Variable(name, ()) for name in "xyhs"])
     joint = b.joint_gaussian([0, 1], [0, 0], [[1, 0.8], [0.8, 1]])

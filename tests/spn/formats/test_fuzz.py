@@ -12,6 +12,7 @@ import spn
 from spn.constraints import parse
 from spn.constraints.checking import hold
 from spn.formats.tasks import read_rows, read_usp_tasks
+from tests.spn.editing.mixtures import random_mixture
 from tests.spn.formats.samples import FIXTURE, SAMPLES, product_of, saved, write_directory
 
 ROUNDS = 100 * int(os.environ.get("PADD_FUZZ", "1"))
@@ -86,3 +87,16 @@ def test_constraints(network, text):
     for mutated in mutations(text):
         with suppress(spn.InputError):
             hold(parse(network, mutated), network.slot_start, np.array([[0, 1, 0, 1, 0]]))
+
+
+@pytest.mark.filterwarnings("ignore::spn.TableWarning")
+@pytest.mark.parametrize(
+    "text",
+    ["-1e3 < x - 0.5*y + b/3 <= 2 & x != y", "a -> x in {1, 2.5} | 3*(y > 0 & c) + sum(x..y) == count(a, y < 1)"],
+)
+def test_rules_on_numbers(text):
+    network, rows = random_mixture(random.Random(0))[1], np.array([[1, np.nan, 0, np.nan, np.nan], [1, 2, 0, 9, 9]])
+    parse(network, text)
+    for mutated in mutations(text):
+        with suppress(spn.InputError):
+            spn.impute(network, spn.repair(rows, mutated, network=network)[0], where=mutated)
