@@ -27,6 +27,7 @@ from spn.model.leaves.prior import make_prior
 from spn.model.network import Network
 
 _SWEEPS, _FEWER_SWEEPS, _MANY_CELLS = 5, 3, 500_000  # Each sweep about halves what the start got wrong.
+_FEW_GAPS = 0.03  # Of a column's cells. So few hardly sway the other columns, and are drawn only in the last sweep.
 _MOST_DONORS = 20_000  # Of one column. Fewer than the table has only make the intervals a little too wide.
 _NEAREST = 5  # Donors, of which a gap takes one.
 _DONORS_A_SLOPE, _MOST_SLOPES = 4, 200  # With more slopes, a regression would fit its donors' noise.
@@ -89,8 +90,9 @@ def _matched(network: AnyModel, data: Data, cells: Floats, random: np.random.Gen
         if len(own := some_of(np.flatnonzero(~gaps[:, column] & (copies > 0)), _MOST_DONORS, random)) > 1
     }
     curved = set(donors)
-    for _ in range(_SWEEPS if cells.size < _MANY_CELLS else _FEWER_SWEEPS):
-        for column, own in donors.items():
+    gappy = {column: own for column, own in donors.items() if gaps[:, column].mean() > _FEW_GAPS}
+    for sweep in [gappy] * ((_SWEEPS if cells.size < _MANY_CELLS else _FEWER_SWEEPS) - 1) + [donors]:
+        for column, own in sweep.items():
             takers, is_own = np.flatnonzero(gaps[:, column]), regressors.columns == column
             rows, codes = np.append(own, takers), _codes(data, regressors, column)
             known = cells[own, column]
