@@ -1,10 +1,12 @@
-"""Filling tables of numbers and words, beside MissForest and `IterativeImputer`, on one core.
+"""Filling tables of numbers and words, beside MissForest and `IterativeImputer`, on one core; and slopes after
+multiple imputation.
 
-python -m tests.benchmarks.imputation [accuracy] [slopes]
+python -m tests.benchmarks.imputation [accuracy] [bfi] [california]
 """
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -78,22 +80,30 @@ def pooled_slope(tables, x, y):
     return np.mean([fit.slope for fit in fits]), stats.t.ppf(0.975, freedom) * np.sqrt(within + between)
 
 
-def slope_trials(whole, x, y, repeats):
-    """Return the bias, its standard error, and the share of intervals that cover the slope of the whole table."""
-    whole, results = whole.dropna(subset=[x, y]), []
+def slopes(name, x, y, repeats=200):
+    """Draw 500 rows, hide 30% of two columns, and compare the pooled slope with that of the whole table."""
+    whole, results = pd.read_csv(FOLDER / f"{name}.csv").dropna(subset=[x, y]), []
     truth = stats.linregress(whole[x], whole[y]).slope
     for seed in range(repeats):
         random = np.random.default_rng(seed)
         table = whole.iloc[random.integers(len(whole), size=500)].reset_index(drop=True)
+        full = stats.linregress(table[x], table[y])
         table[[x, y]] = table[[x, y]].mask(random.random((500, 2)) < 0.3)
-        results.append(pooled_slope(spn.impute_many(table, 10, seed=seed), x, y))
-    found, margin = np.transpose(results)
-    return found.mean() / truth - 1, stats.sem(found) / abs(truth), (np.abs(found - truth) <= margin).mean()
+        tables, seconds = timed(spn.impute_many, table, 10, seed=seed)
+        results.append((*pooled_slope(tables, x, y), full.slope, 1.96 * full.stderr, seconds))
+    found, margin, full, full_margin, seconds = np.transpose(results)
+    bias = f"{found.mean() / truth - 1:+.1%} ± {stats.sem(found) / abs(truth):.1%}"
+    covered = (f"{np.mean(np.abs(own - truth) <= half):.1%}" for own, half in ((found, margin), (full, full_margin)))
+    print_row(name, f"`{y}` on `{x}`", bias, *covered, f"{np.median(seconds):.1f} s")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (accuracy,)}
+    parts = {
+        "accuracy": accuracy,
+        "bfi": partial(slopes, "bfi", "A2", "A3"),
+        "california": partial(slopes, "california", "median_income", "median_house_value"),
+    }
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()
