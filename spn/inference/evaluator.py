@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from padd.plumbing.jit import kernel
-from spn.base.arrays import Floats
+from spn.base.arrays import Floats, Ints
 from spn.base.elementary import exp
 from spn.base.progress import Report
 from spn.inference.plan import Plan, make_plan
@@ -27,7 +27,7 @@ AnyEvaluator: TypeAlias = "Evaluator | Eliminator"  # The second is a graphical 
 
 _BLOCK_ROWS = 256
 _CACHED_VALUES = 2**16  # A small network takes more rows at once, since these still fit in the processor's cache.
-_BLOCK_VALUES = 2**23
+_BLOCK_VALUES = 2**24
 _VALUES_AN_EDGE = 3  # A block may be this large too, since each one reads all the weights.
 _ROWS_A_STRIDE = 32  # What a vectorised loop takes at once. It takes the rows that are left over one by one.
 _FEW_ROWS = 4  # Up to this many go one by one, which is no slower and needs no kernel for blocks.
@@ -90,18 +90,21 @@ class Evaluator:
         return Dense(self.plan.height, weight, np.zeros(len(self.plan.circuit.kind), dtype=np.bool_))
 
     def downward(self, block: Block, counts: Floats | float = 1.0, totals: Floats | None = None) -> Floats:
-        """Return the probability that each row uses each node, times its count. Nothing flows in an impossible row.
+        """Return the probability that each row uses each bundle, times its count. It is 0 in an impossible row.
 
         The next call overwrites the result. What flows along each edge of a sum is added to `totals`.
         """
-        if len(self._flow) < block.values.size:  # Fresh memory for each block would cost more than the pass.
-            self._flow = np.empty(block.values.size)
-        flow = self._flow[: block.values.size].reshape(block.values.shape)
+        plan, whole = self.plan, block.values[-1]
+        size = (int(plan.line.max()) + 1) * len(whole)
+        if len(self._flow) < size:  # Fresh memory for each block would cost more than the pass.
+            self._flow = np.empty(size)
+        flow = self._flow[:size].reshape(-1, len(whole))
         _clear(flow)
-        flow[-1] = np.where(np.isfinite(block.values[-1]), counts, 0.0)
+        flow[plan.line[-1]] = np.where(np.isfinite(whole), counts, 0.0)
         totals = np.empty(0) if totals is None else totals
-        _flow_down(self.plan.circuit, self.log_weight, block.dense, block.values, flow, totals, np.empty_like(flow[0]))
-        return flow
+        share = np.empty_like(whole)
+        _flow_down(plan.circuit, self.log_weight, block.dense, block.values, plan.line, flow, totals, share)
+        return flow[: plan.bundles]
 
     def log_values(self, cells: Floats, report: Report | None = None) -> Floats:
         """Return the log of the network's value at each row, not divided by Z."""
@@ -127,6 +130,7 @@ def _flow_down(
     log_weight: Floats,
     dense: Dense | None,
     values: Floats,
+    line: Ints,
     flow: Floats,
     totals: Floats,
     share: Floats,
@@ -138,15 +142,16 @@ def _flow_down(
             continue
         if dense is not None:  # Numba compiles this only for a network that has layers.
             if dense.height[node]:  # A leader comes last, when all the flow has reached its layer.
-                multiply_down(circuit, dense, node, values, flow, totals)
+                multiply_down(circuit, dense, node, values, line, flow, totals)
             if dense.is_multiplied[node]:
                 continue
-        above, whole = flow[node], values[node]
+        above, whole = flow[line[node]], values[node]
         for edge in range(start[node], start[node + 1]):
-            below = flow[child[edge]]
+            below = flow[line[child[edge]]]
             if kind[node] == PRODUCT:
-                for row in range(rows):
-                    below[row] += above[row]
+                if line[child[edge]] != line[node]:
+                    for row in range(rows):
+                        below[row] += above[row]
                 continue
             part, shift = values[child[edge]], log_weight[edge]
             for row in range(rows):

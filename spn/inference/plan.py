@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bools, Ints, Longs, offsets, owners
+from spn.base.arrays import Bools, Ints, Longs, offsets, owners, spans
 from spn.model.circuit import LEAF, PRODUCT, Circuit, reorder
 from spn.model.dense import find_layers
 from spn.model.leaves.family import Uses
@@ -23,7 +23,8 @@ class Plan(NamedTuple):
     edges: Longs  # For each of its edges, the network's edge.
     bundles: int
     uses: list[Uses]  # For each of the network's families, its leaves and their bundles.
-    height: Ints | None = None  # As in `Dense`, if the circuit has dense layers.
+    line: Ints  # By node: where the pass down keeps its flow. A bundle's line is its own number.
+    height: Ints | None  # As in `Dense`, if the circuit has dense layers.
 
 
 def make_plan(circuit: Circuit) -> Plan:
@@ -51,16 +52,31 @@ def make_plan(circuit: Circuit) -> Plan:
     kinds = np.concatenate((np.full(bundles, LEAF, dtype=np.uint8), kind[joints]))
     members = np.concatenate((child[bundled], singles))
     lines = np.repeat(np.arange(bundles), np.concatenate((sizes, np.ones(len(singles), dtype=np.int64))))
-    plan = Plan(
-        Circuit(kinds, np.full(len(kinds), -1, dtype=np.int32), offsets(degree), target[kept]),
-        np.flatnonzero(kept),
-        bundles,
-        [_uses(kind == own, members, lines) for own in np.flatnonzero(np.bincount(kind[is_leaf]))],
-    )
-    if (layers := find_layers(plan.circuit)) is None:
-        return plan
-    layered, edges = reorder(plan.circuit, layers[0])
-    return plan._replace(circuit=layered, edges=plan.edges[edges], height=layers[1])
+    planned = Circuit(kinds, np.full(len(kinds), -1, dtype=np.int32), offsets(degree), target[kept])
+    edges, height = np.flatnonzero(kept), None
+    if layers := find_layers(planned):
+        order, height = layers
+        planned, moved = reorder(planned, order)
+        edges = edges[moved]
+    uses = [_uses(kind == own, members, lines) for own in np.flatnonzero(np.bincount(kind[is_leaf]))]
+    return Plan(planned, edges, bundles, uses, _flow_lines(planned, bundles), height)
+
+
+def _flow_lines(circuit: Circuit, bundles: int) -> Ints:
+    """A node whose only parent is a product has that product's flow. They share a line, if possible a bundle's."""
+    kind, _, start, child = circuit
+    products = np.flatnonzero(kind == PRODUCT)
+    degree = np.diff(start)[products]
+    factors, top = child[spans(start[products], degree)], np.arange(len(kind))
+    is_only = np.bincount(child, minlength=len(kind))[factors] == 1
+    top[factors[is_only]] = np.repeat(products, degree)[is_only]
+    while not np.array_equal(higher := top[top], top):
+        top = higher
+    line = np.full(len(kind), -1, dtype=np.int32)
+    line[top[:bundles]] = np.arange(bundles)
+    lacking = np.flatnonzero((top == np.arange(len(kind))) & (line < 0))
+    line[lacking] = bundles + np.arange(len(lacking))
+    return np.concatenate((np.arange(bundles, dtype=np.int32), line[top[bundles:]]))
 
 
 def _uses(in_family: Bools, members: Longs, lines: Longs) -> Uses:

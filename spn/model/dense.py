@@ -74,12 +74,17 @@ def multiply_up(circuit: Circuit, dense: Dense, leader: int, values: Floats) -> 
 
 
 @allocating
-def multiply_down(circuit: Circuit, dense: Dense, leader: int, values: Floats, flow: Floats, totals: Floats) -> None:
-    """Pass the flow of a layer's multiplied sums to their children, and add it to the edges' `totals`, if any."""
+def multiply_down(
+    circuit: Circuit, dense: Dense, leader: int, values: Floats, line: Ints, flow: Floats, totals: Floats
+) -> None:
+    """Pass the flow of a layer's multiplied sums to their children, and add it to the edges' `totals`, if any.
+
+    A node's flow is `flow[line[node]]`.
+    """
     weights, parts, peak = _operands(circuit, dense, leader, values)
     ratios = np.empty((len(weights), len(peak)))  # Each sum's flow over its value.
     for at in range(len(weights)):
-        above, whole, out = flow[leader + at], values[leader + at], ratios[at]
+        above, whole, out = flow[line[leader + at]], values[leader + at], ratios[at]
         is_multiplied = dense.is_multiplied[leader + at]
         for row in range(len(peak)):
             ratio = above[row] * exp(peak[row] - whole[row])
@@ -87,7 +92,7 @@ def multiply_down(circuit: Circuit, dense: Dense, leader: int, values: Floats, f
     slopes = np.empty(parts.shape)
     np.dot(weights.T, ratios, slopes)
     for at in range(len(parts)):
-        below, part, slope = flow[circuit.child[circuit.start[leader] + at]], parts[at], slopes[at]
+        below, part, slope = flow[line[circuit.child[circuit.start[leader] + at]]], parts[at], slopes[at]
         for row in range(len(peak)):
             below[row] += part[row] * slope[row]
     if len(totals):

@@ -43,8 +43,8 @@ def learning(_):
         yield levels, f"{seconds:.1f}", f"{spn.log_probability(network, held_out).mean():.2f}"
 
 
-def cirkit_tree(table, levels, states):
-    """A hidden Chow-Liu tree, with a product and then a sum at each pixel, as ours has."""
+def cirkit_tree(table, levels, states, layers):
+    """A hidden Chow-Liu tree. With `cp-t` each product is followed by sums, and with `cp` each of its factors is."""
     import torch
     from cirkit.pipeline import PipelineContext
     from cirkit.templates import utils
@@ -57,7 +57,7 @@ def cirkit_tree(table, levels, states):
     circuit = graph.build_circuit(
         input_factory=utils.name_to_input_layer_factory("categorical", num_categories=levels),
         sum_weight_factory=utils.parameterization_to_factory(utils.Parameterization(activation="softmax")),
-        sum_product="cp-t",
+        sum_product=layers,
         num_input_units=states,
         num_sum_units=states,
     )
@@ -72,7 +72,7 @@ def epochs(options):
     warm_up()
     table = digits(2)[0]
     rows, cells = torch.from_numpy(table), table.astype(np.float64)
-    module, context = cirkit_tree(table, 2, options.states)
+    module, context = cirkit_tree(table, 2, options.states, "cp-t")
     network, optimizer = spn.from_cirkit(module, context), torch.optim.Adam(module.parameters(), lr=0.01)
     prior = make_prior(network.variables, cells, 0.1)
 
@@ -100,7 +100,7 @@ def convert(library, states, path):
     table = digits(256)[0]
     spn.save(hidden_chain(3, 2), path.with_name("small.npz"))
     if library == "cirkit":
-        converter, arguments = spn.from_cirkit, cirkit_tree(table, 256, states)
+        converter, arguments = spn.from_cirkit, cirkit_tree(table, 256, states, "cp")
     else:
         import pyjuice
         import torch
@@ -136,7 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--states", type=int, default=32)
-    parser.add_argument("--batches", type=int, nargs="+", default=[64, 256, 1024], help="cirkit's sizes to try")
+    parser.add_argument("--batches", type=int, nargs="+", default=[16, 64, 256], help="cirkit's sizes to try")
     options = parser.parse_args()
     print_table(HEADERS[parts[options.part]], parts[options.part](options))
 

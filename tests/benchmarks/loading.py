@@ -1,6 +1,6 @@
 """Time loading in every format, reading rows, and parsing constraints.
 
-python -m tests.benchmarks.loading [--edges N] [--huge]
+python -m tests.benchmarks.loading [--edges N] [--huge] [--formats NAME...]
 """
 
 import argparse
@@ -76,6 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edges", type=int, default=1_000_000)
     parser.add_argument("--huge", action="store_true", help="also ten times the edges with a node for each")
+    parser.add_argument("--formats", nargs="+", default=writers.FORMATS, choices=writers.FORMATS)
     options = parser.parse_args()
     edges = options.edges
     cases = [("tree", edges, name) for name in writers.FORMATS]
@@ -86,7 +87,7 @@ def main():
     print("| --- | --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         path, small = Path(folder, "model"), Path(folder, "small")
-        for shape, size, name in cases:
+        for shape, size, name in (case for case in cases if case[2] in options.formats):
             writers.save(hidden_chain(3, 2), small, name)
             alone(write, shape, size, name, path)
             found, seconds, peak = alone(load, path, small)

@@ -40,9 +40,11 @@ class Prior(NamedTuple):
 
 def normalized(counts: Floats, owner: Longs, fallback: Floats) -> Floats:
     """Divide by each owner's total. An owner with nothing gets `fallback`, divided likewise."""
-    counts = np.where(np.bincount(owner, counts)[owner] > 0, counts, fallback)
-    totals = np.bincount(owner, counts)[owner]
-    return np.asarray(counts / np.where(totals > 0, totals, 1.0))
+    totals = np.bincount(owner, counts)
+    if not (totals > 0).all():
+        counts = np.where((totals > 0)[owner], counts, fallback)
+        totals = np.bincount(owner, counts)
+    return np.asarray(counts / np.where(totals > 0, totals, 1.0)[owner])
 
 
 def make_prior(variables: Sequence[Variable], cells: Floats, smoothing: float) -> Prior:
