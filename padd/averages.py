@@ -45,15 +45,10 @@ def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
             cause = f"a chance depends on {min(averaged.intersection(names))!r}, which is averaged over too"
             raise ValueError(f"{cause}; average over that variable afterwards")
         store.align_probabilities([name for name, level in zip(names, used, strict=True) if LEAF <= level < LINEAR])
-    if len(averaged) == len(store.names.places) and f.is_numeric:  # One pass over the nodes may do.
-        if spreads and all(isinstance(x, NUMBERS) for x in itertools.chain(plain.values(), *spreads.values())):
-            flat, _, inputs = _at_point(f, plain, spreads)
-            return manager.constant(plain_values(flat.rows, flat.numbers.tolist(), inputs)[-1])
-        if not spreads and (found := importances(f, plain)):
-            return manager.constant(found[0])
-        own = dict(zip(in_order, names, strict=False))
-        if not spreads and len(own) == len(plain) and (polynomial := _relabelled(f, plain, own)) is not None:
-            return polynomial
+    if len(averaged) == len(store.names.places) and f.is_numeric:
+        found = _relabelled(f, plain, names) if names else _mean(f, plain, spreads)
+        if found is not None:
+            return found
     for name in reversed(in_order):
         if name in spreads:
             f = contract(f, manager[name].select(spreads[name]), name)
@@ -65,13 +60,24 @@ def expectation(f: Diagram, chances: Mapping[str, Any]) -> Diagram:
     return manager._diagram(work) if plain else f
 
 
+def _mean(f: Diagram, plain: Mapping[str, Operand], spreads: dict[str, list[Any]]) -> Diagram | None:
+    """Return the expectation over every variable in one pass over the nodes, if the chances are numbers."""
+    if not spreads:
+        return None if (found := importances(f, plain)) is None else f._manager.constant(found[0])
+    if not all(isinstance(chance, NUMBERS) for chance in itertools.chain(plain.values(), *spreads.values())):
+        return None
+    flat, _, inputs = _at_point(f, plain, spreads)
+    return f._manager.constant(plain_values(flat.rows, flat.numbers.tolist(), inputs)[-1])
+
+
 @in_fixed_order
-def _relabelled(f: Diagram, chances: Mapping[str, Operand], names: dict[str, str]) -> Diagram | None:
-    """Return `f` with the probability `names[x]` in the place of each variable x, if that is its expectation."""
+def _relabelled(f: Diagram, chances: Mapping[str, Operand], names: list[str]) -> Diagram | None:
+    """Return `f` with `names` in the places of all the variables, if they are its chances: probabilities, in order."""
     manager = f._manager
-    levels = np.array([manager._store.names.levels[names[variable]] for variable in manager.order], np.int32)
-    is_ordered = (np.diff(levels, prepend=LEAF - 1, append=LINEAR) > 0).all()
-    if not is_ordered or any(chances[variable] is not manager[name] for variable, name in names.items()):
+    levels = np.array(list(map(manager._store.names.level, names)), np.int32)
+    if len(names) != len(manager.order) or (np.diff(levels, prepend=LEAF - 1, append=LINEAR) <= 0).any():
+        return None
+    if any(chances.get(variable) is not manager[name] for variable, name in zip(manager.order, names, strict=True)):
         return None
     with manager._store.lock:
         rows = walk(f)
