@@ -133,6 +133,12 @@ def test_cirkit_refusals():
         spn.from_cirkit(image_circuit())
 
 
+def test_the_guides_example(docs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec((docs / "circuits.md").read_text().split("```py\n")[1].split("```")[0], names := {})
+    assert (names["answer"].status, [*names["answer"].assignment]) == ("optimal", ["x12", "x13", "x14", "x15"])
+
+
 def spflow_leaf(kind="Categorical", scope=range(WIDTH), channels=3, repetitions=2):
     extra = {"Categorical": {"K": 4}, "CLTree": {"K": 4}, "Binomial": {"total_count": torch.tensor(3)}}.get(kind, {})
     return getattr(leaves, kind)(Scope(list(scope)), out_channels=channels, num_repetitions=repetitions, **extra)
@@ -167,7 +173,12 @@ def test_spflow_structures(name):
     if name != "cutset":  # A step would leave its trees' tables unnormalised.
         train(model, model.log_likelihood(rows))
     rows[20:][torch.rand(rows[20:].shape) < 0.3] = torch.nan
-    check(spn.from_spflow(model), rows, model.log_likelihood(rows).sum(1))
+    check(network := spn.from_spflow(model), rows, model.log_likelihood(rows).sum(1))
+    if name != "learned":  # Its variables are continuous.
+        worlds = rows[:1].repeat(16, 1)
+        worlds[:, :2] = torch.cartesian_prod(torch.arange(4), torch.arange(4))
+        answer = spn.maximize(network, evidence={f"x{at}": int(rows[0, at]) for at in range(2, rows.shape[1])})
+        assert answer.log_value == pytest.approx(model.log_likelihood(worlds).sum(1).max().item(), rel=1e-5)
 
 
 @pytest.mark.parametrize(("kind", "states"), [("Bernoulli", 2), ("Binomial", 4), ("Normal", 0)])
@@ -237,6 +248,12 @@ def test_pyjuice_structures_and_files(name, tmp_path):
     assert spn.log_probability(network, np.full(rows.shape, np.nan), raw=True) == pytest.approx(0, abs=1e-4)
     pyjuice.save(str(tmp_path / "model.jpc"), root)
     check(follow_advice(tmp_path / "model.jpc"), rows, expected)
+
+
+def test_pyjuice_literals():
+    literals = [pyjuice.inputs(0, num_node_blocks=1, dist=distributions.Literal(lit)) for lit in (True, False)]
+    root = pyjuice.summate(*literals, num_node_blocks=1, params=torch.tensor([0.25, 0.75]))
+    check(spn.from_pyjuice(root), torch.tensor([[1], [0]]), torch.tensor([0.25, 0.75]).log())
 
 
 def test_pyjuice_refusals():
