@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -89,7 +90,6 @@ def test_constraints(network, text):
             hold(parse(network, mutated), network.slot_start, np.array([[0, 1, 0, 1, 0]]))
 
 
-@pytest.mark.filterwarnings("ignore::spn.TableWarning")
 @pytest.mark.parametrize(
     "text",
     ["-1e3 < x - 0.5*y + b/3 <= 2 & x != y", "a -> x in {1, 2.5} | 3*(y > 0 & c) + sum(x..y) == count(a, y < 1)"],
@@ -98,5 +98,5 @@ def test_rules_on_numbers(text):
     network, rows = random_mixture(random.Random(0))[1], np.array([[1, np.nan, 0, np.nan, np.nan], [1, 2, 0, 9, 9]])
     parse(network, text)
     for mutated in mutations(text):
-        with suppress(spn.InputError):
+        with suppress(spn.InputError), warnings.catch_warnings(action="ignore", category=spn.TableWarning):
             spn.impute(network, spn.repair(rows, mutated, network=network)[0], where=mutated)
