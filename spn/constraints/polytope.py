@@ -9,7 +9,7 @@ from padd.plumbing.jit import inner
 from spn.base.arrays import Bools, Bytes, Floats, Longs
 from spn.constraints.relations import BELOW, ZERO
 
-_MET, _MARGIN, _CLASH = 1e-13, 1e-11, 1e-9  # Shares of a relation's size: noise, what `<` keeps off, and no noise.
+_MET, _MARGIN, _CLASH = 1e-14, 3e-13, 1e-13  # Shares of a relation's size: noise, what `<` keeps off, and no noise.
 _DEPENDENT = 1e-20  # The squared sine of an angle that is only noise.
 
 
@@ -24,6 +24,7 @@ class Problem(NamedTuple):
     target: Floats
     deviation: Floats
     x: Floats
+    reach: Floats  # The size of the largest equation that equations tie it to. Its digits end where that one's do.
     is_fixed: Bools
 
 
@@ -39,11 +40,11 @@ class Room(NamedTuple):
 
 
 def empty_problem(height: int, width: int) -> tuple[Problem, Room]:
-    (offset, size), (target, deviation, x) = np.zeros((2, height)), np.zeros((3, width))
+    (offset, size), (target, deviation, x, reach) = np.zeros((2, height)), np.zeros((4, width))
     signs, variable, is_fixed = np.zeros(height, np.uint8), np.zeros(width, np.int64), np.zeros(width, np.bool_)
     (direction, multiplier, slope), (basis, triangle) = np.zeros((3, width + 1)), np.zeros((2, width + 1, width + 1))
     return (
-        Problem(np.zeros((height, width)), offset, size, signs, variable, target, deviation, x, is_fixed),
+        Problem(np.zeros((height, width)), offset, size, signs, variable, target, deviation, x, reach, is_fixed),
         Room(np.zeros(width + 1, np.int64), direction, multiplier, basis, triangle, slope),
     )
 
@@ -83,7 +84,10 @@ def move(problem: Problem, height: int, width: int, room: Room) -> bool:
         )
         count = _enforce(problem, width, count, room)
         if count < 0:
-            return most < _CLASH
+            excess, size, _ = _excess(problem, worst, width)
+            for j in range(width):
+                excess -= _MET * abs(problem.matrix[worst, j]) * problem.reach[j]
+            return excess < _CLASH * size
     return True
 
 

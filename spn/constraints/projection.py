@@ -17,7 +17,8 @@ from spn.constraints.rules import Lines, Rules
 from spn.constraints.truth import ROUNDING, Totals
 
 _DIGITS = 6  # After the first.
-_FINEST_DIGITS = 9  # More than those, where a rule needs them. After that comes the double itself.
+_FINEST_DIGITS = 14  # More than those, where a rule needs them. After that comes the double itself.
+_SUM_DIGITS = 13  # Of an equation's largest number. With more, rounding errors would reach the last one.
 _WHOLE_TRIES = 200  # Neighbours of a whole number. `100 * tax == 21 * net` needs half as many.
 _MOST_TRIES = 2_000  # For a row, beyond one for each gap.
 _DEVIATION_RATIO = 1e4  # Within a row. More would drown the smallest in noise.
@@ -123,6 +124,7 @@ def _project_rows(
                     _begin(problem, limited, -limit, abs(limit), sign)
                     problem.matrix[limited, j] = 1.0
                     limited += 1
+        _find_reaches(problem, height, width)
         found = _round_in_turn(problem, limited, width, columns, room, path)
         if not found and limited > height:
             found = _round_in_turn(problem, height, width, columns, room, path)
@@ -157,13 +159,33 @@ def _begin(problem: Problem, i: int, offset: float, size: float, signs: int) -> 
 
 
 @inner
+def _find_reaches(problem: Problem, height: int, width: int) -> None:
+    for j in range(width):
+        problem.x[j], problem.reach[j] = problem.target[j], 0.0
+    has_grown = True
+    while has_grown:
+        has_grown = False
+        for i in range(height):
+            if problem.signs[i] == ZERO:
+                largest = total_of(problem, i, width)[1]
+                for j in range(width):
+                    largest = max(largest, problem.reach[j] * (problem.matrix[i, j] != 0.0))
+                for j in range(width):
+                    if problem.matrix[i, j] != 0.0 and problem.reach[j] < largest:
+                        problem.reach[j], has_grown = largest, True
+
+
+@inner
 def _round_in_turn(problem: Problem, height: int, width: int, columns: Columns, room: Room, path: _Path) -> bool:
     order, tries, ideal = path
     for j in range(width):
         problem.is_fixed[j] = False
     depth = 0
     for _ in range(_MOST_TRIES + width):
-        if _holds_so_far(problem, height, width) and (depth == width or move(problem, height, width, room)):
+        holds = _holds_so_far(problem, height, width)
+        if holds and depth and _equation_of(problem, height, width, order[depth - 1]) >= 0:
+            tries[depth - 1] = _MOST_TRIES  # Finer candidates would be this same number again.
+        if holds and (depth == width or move(problem, height, width, room)):
             if depth == width:
                 return True
             j = order[depth] = _next_gap(problem, height, width, columns.places)
@@ -172,7 +194,9 @@ def _round_in_turn(problem: Problem, height: int, width: int, columns: Columns, 
         while depth:
             j = order[depth - 1]
             i = problem.variable[j]
-            problem.x[j] = _candidate(ideal[depth - 1], tries[depth - 1], columns.places[i], columns.spread[i])
+            usual = _places_of_one(ideal[depth - 1], columns.spread[i])
+            usual = min(usual, max(np.floor(_SUM_DIGITS - np.log10(problem.reach[j])), 0.0))
+            problem.x[j] = _candidate(ideal[depth - 1], tries[depth - 1], columns.places[i], usual)
             tries[depth - 1] += 1
             is_determined = _equation_of(problem, height, width, j) >= 0
             if math.isfinite(problem.x[j]) and not (is_determined and columns.places[i] >= 0 and tries[depth - 1] > 1):
@@ -185,7 +209,7 @@ def _round_in_turn(problem: Problem, height: int, width: int, columns: Columns, 
 
 
 @inner
-def _candidate(ideal: float, tries: int, places: int, spread: float) -> float:
+def _candidate(ideal: float, tries: int, places: int, usual_places: float) -> float:
     """Return neighbours on either side in turn: ever further if the places are set, and else ever finer. Then NaN."""
     if places >= 0:
         if tries > _WHOLE_TRIES:
@@ -194,7 +218,7 @@ def _candidate(ideal: float, tries: int, places: int, spread: float) -> float:
     elif tries >= 2 * _FINEST_DIGITS:
         return ideal if tries == 2 * _FINEST_DIGITS else math.nan
     else:
-        unit, away = 10.0 ** min(_places_of_one(ideal, spread) + tries // 2, 300.0), tries % 2
+        unit, away = 10.0 ** min(usual_places + tries // 2, 300.0), tries % 2
     nearest = np.rint(ideal * unit)
     return (nearest + (away if ideal * unit >= nearest else -away)) / unit  # type: ignore[no-any-return]
 

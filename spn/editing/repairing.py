@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from spn.base.arrays import Bools, Floats, Longs, owners
 from spn.base.progress import Report, part_of
 from spn.constraints.relations import ZERO
-from spn.constraints.truth import BROKEN, judge, keeps
+from spn.constraints.truth import BROKEN, KEPT, judge, keeps
 from spn.editing.choosing import Starts, choose, ranks
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
@@ -64,12 +64,16 @@ def _repair(
     editor: Editor, cells: Floats, broken: Bools, chances: Floats, report: Report | None
 ) -> tuple[Floats, NDArray[Any]]:
     rules, is_state = editor.rules, editor.model.sizes > 0
-    may_change = ~np.isnan(cells) & (chances > 0)
-    may_change &= mentioned(rules, linked(rules, broken, may_change | np.isnan(cells)))
+    is_unsure = ~np.isnan(cells) & (chances > 0)
+    may_change = is_unsure & mentioned(rules, linked(rules, broken, is_unsure | np.isnan(cells)))
     starts = _versions(editor, cells, may_change, chances, *_wrong_numbers(editor, cells, may_change))
     choice = choose(editor, starts, len(cells), report)
-    # A changed state may set off a chain of changed numbers, which the list of sets does not follow.
-    if len(rows := np.flatnonzero((choice.status == "infeasible") & (may_change & ~is_state).any(axis=1))):
+    # The list of sets misses a chain of changes that a state sets off, and a conflict that another one hides.
+    if len(rows := np.flatnonzero(choice.status == "infeasible")):
+        unkept = judge(rules, cells[rows]).truth != KEPT
+        may_change[rows] = is_unsure[rows] & mentioned(
+            rules, linked(rules, unkept, (is_unsure | np.isnan(cells))[rows])
+        )
         everything = np.arange(len(rows)), may_change[rows] & ~is_state
         again = choose(editor, _versions(editor, cells[rows], may_change[rows], chances, *everything), len(rows))
         choice.start[rows], choice.cells[rows], choice.status[rows] = again

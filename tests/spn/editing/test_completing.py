@@ -121,6 +121,21 @@ def test_a_mean_is_that_within_the_rules_however_far_out(low):
     assert spn.impute(standard_normal(*"xy"), [[NAN, 0]], where=f"x > {low}")[0, 0] == pytest.approx(tail_mean(low))
 
 
+def test_the_margins_of_a_table_add_up_to_the_cent():
+    random = np.random.default_rng(0)
+    inner = np.round(random.lognormal(0, 1.5, (200, 3, 3)) * [[1e8], [1e4], [3]], 2)
+    cents = np.pad(np.rint(100 * inner), ((0, 0), (0, 1), (0, 1)))
+    cents[:, 3] = cents.sum(axis=1)
+    cents[:, :, 3] = cents.sum(axis=2)
+    names = np.array([[f"c{i}{j}" for j in range(4)] for i in range(4)])
+    rules = ["all(c* >= 0)", *(" + ".join(line[:3]) + " == " + line[3] for line in (*names, *names.T))]
+    table = pd.DataFrame(cents.reshape(-1, 16) / 100, columns=names.ravel()).mask(random.random((200, 16)) < 0.6)
+    filled = spn.impute(spn.learn(table, where=rules, structure="learnspn"), table, where=rules)
+    exact = np.vectorize(lambda cell: Fraction(str(cell)))(filled.values).reshape(-1, 4, 4)
+    assert (exact[:, :3].sum(axis=1) == exact[:, 3]).all()
+    assert (exact[:, :, :3].sum(axis=2) == exact[:, :, 3]).all()
+
+
 def test_a_condition_may_count_inside_a_relation():
     [[x, y, _]] = spn.impute(standard_normal(*"xyz"), [[NAN, NAN, 0]], where=["x > 1", "y >= 2 * (x > 0)"])
     assert (x, y) == pytest.approx((tail_mean(1), tail_mean(2)))

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import spn
+from spn.editing.choosing import choose
 from tests.spn.editing import mixtures
 
 NAN = math.nan
@@ -66,7 +67,7 @@ def test_the_choice_between_a_state_and_a_number_matches_enumeration(seed):
         assert true[3] != x if number is None else true[3] == pytest.approx(number)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 259])  # In the last, one conflict hides another.
 def test_every_row_is_repaired_and_can_then_be_filled(seed):
     rng = random.Random(seed)
     _, network = mixtures.random_mixture(rng)
@@ -133,6 +134,23 @@ def test_the_command_leaves_all_else_as_it_is(run, tmp_path, shops):
         ((*where, "--error", "staff"), "COLUMN=CHANCE"),
     ):
         assert cause in run("repair", table, *words).stderr
+
+
+def test_ctrl_c_keeps_the_finished_rows(monkeypatch):
+    _, network = mixtures.random_mixture(random.Random(0))
+    calls = itertools.count()
+
+    def choose_once(*arguments):
+        if next(calls):
+            raise KeyboardInterrupt
+        return choose(*arguments)
+
+    monkeypatch.setattr("spn.editing.repairing.choose", choose_once)
+    monkeypatch.setattr("spn.editing.repairing.rows_at_once", lambda *_: 1)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        spn.repair([[1, 0, 0, 0, 0]] * 3, "~a", network=network)
+    repaired, changes = caught.value.table
+    assert (repaired[:, 0].tolist(), changes.row.tolist()) == ([0, 1, 1], [0])
 
 
 def test_a_bayesian_network_judges_rows(tmp_path):
