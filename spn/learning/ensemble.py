@@ -19,6 +19,7 @@ from spn.inference.evaluator import Evaluator
 from spn.learning.dependence import some_of
 from spn.learning.em import iterate
 from spn.learning.mixture import Data, count_components, features, flag_view, learn_mixture, without_spikes
+from spn.learning.natures import find_ranges
 from spn.learning.settings import HCLT, LEARNSPN, Settings
 from spn.learning.stacking import learn_forests
 from spn.learning.structures import SMOOTHING, average, count_trees, learn_structure, silent
@@ -53,8 +54,7 @@ def learn_ensemble(data: Data, random: np.random.Generator, report: Report) -> N
     fold = np.argsort(order) % _FOLDS
     folds = min((_FOLDS, 3, 2)[bisect.bisect_left(_FOLDS_BY_CELLS, data.cells.size)], rows)
     quiz = make_quiz(data, order[fold[order] < folds], random)
-    ranges = np.column_stack((np.fmin.reduce(data.cells), np.fmax.reduce(data.cells)))
-    ranges = np.where(np.isnan(ranges), 0.0, ranges)
+    ranges = find_ranges(data.cells)
 
     members: list[list[Member]] = [[] for _ in recipes]
     forecasts: list[Forecasts] = [{} for _ in recipes]

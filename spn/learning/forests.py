@@ -7,6 +7,7 @@ import numpy as np
 from padd.plumbing.jit import inlined, kernel
 from spn.base.arrays import Bools, Floats, Ints, Longs, offsets
 from spn.model.forest import NO_TEST, Forest, passes
+from spn.model.leaves.prior import LEAST_ROWS
 
 _TRIES_A_COLUMN, _MOST_TRIES = 2, 24  # Tests at a node.
 _PATIENCE = 3  # Times the tries, after which a node that nothing divides is a leaf.
@@ -37,7 +38,7 @@ def as_predictors(cells: Floats, sizes: Longs, is_named: Bools, spread: Floats) 
 def grow_forest(
     predictors: Predictors, column: int, size: int, samples: list[Longs], random: np.random.Generator
 ) -> Forest:
-    """Grow a tree on each sample of rows, until each leaf's rows agree in `column`, which has `size` states."""
+    """Grow a tree on each sample of rows, until a leaf's rows are few or agree in `column`, of `size` states."""
     rows, start = np.concatenate(samples), offsets([*map(len, samples)])
     room = 2 * len(rows)
     nodes = _Nodes(np.empty(room, dtype=np.int32), np.empty(room), *np.empty((2, room), dtype=np.int64))
@@ -92,17 +93,18 @@ def _grow(
                     kinds += 1
                 whole[state] += 1.0
         best, test, value, tried = -1.0, NO_TEST, 0.0, 0
-        # Any test that divides two rows is as good as any other.
-        while not is_pure and tried < (_PATIENCE * tries if test == NO_TEST else tries * (size > 2)):
+        while not is_pure and size >= 2 * LEAST_ROWS and tried < (_PATIENCE * tries if test == NO_TEST else tries):
             tried += 1
             seed = _next(seed)
             other = _below(seed, len(cells) - 1)
             other += other >= column
             x, named, seed = cells[other], is_named[other], _next(seed)
-            cut = x[own_rows[_below(seed, size)]]
+            one = _below(seed, size)
+            cut = x[own_rows[one]]
             if not named:  # Between two rows' cells, or just to one side of them if they are equal.
                 seed = _next(seed)
-                apart, seed = (x[own_rows[_below(seed, size)]] - cut) * grid[other], _next(seed)
+                another = _below(seed, size - 1)
+                apart, seed = (x[own_rows[another + (another >= one)]] - cut) * grid[other], _next(seed)
                 share = seed / _MODULUS
                 cut = np.floor(cut * grid[other] + (apart * share if apart != 0.0 else 0.5 - share)) / grid[other]
             taken, part = 0, 0.0
@@ -120,13 +122,17 @@ def _grow(
                     taken += is_taken
                     part += (own[at] - origin) * is_taken
                 part = (part * size - total * taken) ** 2
-            if 0 < taken < size and part > best * taken * (size - taken):
+            if LEAST_ROWS <= taken <= size - LEAST_ROWS and part > best * taken * (size - taken):
                 best, test, value = part / (taken * (size - taken)), other, cut
+        answer, most = origin + total / size, 0.0
         for at in range(kinds):
+            seed = _next(seed)
+            votes = whole[states[at]] + seed / _MODULUS  # The fraction breaks ties.
+            if votes > most:
+                answer, most = float(states[at]), votes
             whole[states[at]] = 0.0
         if test == NO_TEST:
-            seed = _next(seed)
-            value = own[_below(seed, size)] if len(whole) else origin + total / size
+            value = answer
         else:
             middle, x, named = 0, cells[test], is_named[test]
             for at in range(size):

@@ -19,7 +19,7 @@ from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE
 from spn.model.leaves.joint import JointGaussian
 from spn.model.leaves.joint_group import pack, to_scores
-from spn.model.leaves.prior import Prior
+from spn.model.leaves.prior import LEAST_ROWS, Prior
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable, numbered_variables
 
@@ -133,8 +133,9 @@ def _clusters(data: Data, count: int, random: np.random.Generator) -> Longs:
     vectors, owner = features(data)
     vectors *= random.exponential(size=len(data.variables))[owner]
     centres = vectors[random.choice(len(vectors), count, replace=False)]
-    nearest = (vectors @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
-    return np.unique(nearest, return_inverse=True)[1]
+    closeness = vectors @ centres.T - 0.5 * (centres**2).sum(axis=1)
+    closeness[:, np.bincount(closeness.argmax(axis=1), minlength=count) < LEAST_ROWS] = -np.inf
+    return np.unique(closeness.argmax(axis=1), return_inverse=True)[1]
 
 
 def _skeleton(data: Data, count: int) -> Network:

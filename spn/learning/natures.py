@@ -20,6 +20,18 @@ def known(cells: Floats, column: int) -> Floats:
     return np.asarray(cells[~np.isnan(cells[:, column]), column])
 
 
+def rounded_down(number: float, spread: float) -> float:
+    """Keep a digit or two of the spread, so that a model does not hold the one cell at a column's end."""
+    step = 10.0 ** math.floor(math.log10(spread) - 1) if spread > 1e-300 else 0.0
+    return min(math.floor(number / step) * step, number) if step else number
+
+
+def find_ranges(cells: Floats) -> Floats:
+    """Return by column two round numbers between which its cells lie."""
+    ends = np.nan_to_num([np.fmin.reduce(cells), np.fmax.reduce(cells)]).T.tolist()
+    return np.array([(rounded_down(low, high - low), -rounded_down(-high, high - low)) for low, high in ends])
+
+
 def find_domains(sizes: Longs, cells: Floats) -> dict[int, Domain]:
     columns = {column: known(cells, column) for column in np.flatnonzero(sizes == 0).tolist()}
     return {column: _domain(numbers) for column, numbers in columns.items() if len(numbers)}
@@ -41,7 +53,7 @@ def _floor(values: Floats, counts: Longs, is_whole: bool) -> float:
         return float(values[0])
     if values[0] < 0:
         return -math.inf
-    return float(np.ceil(values[0] / 10) if is_whole else values[0] / 10)
+    return float(np.ceil(values[0] / 10) if is_whole else rounded_down(values[0] / 10, values[0] / 10))
 
 
 def find_spikes(sizes: Longs, cells: Floats) -> Floats:
@@ -67,7 +79,7 @@ def find_skews(sizes: Longs, cells: Floats, spikes: Floats) -> tuple[Floats, Flo
         skew = (((numbers - numbers.mean()) / deviation) ** 3).mean()
         if abs(skew) > _LEAST_SKEW:
             side = np.sign(skew)
-            edge = (side * numbers).min()
+            edge = rounded_down((side * numbers).min(), deviation)
             shift[column] = side * (0.0 if 0 <= edge < 3 * deviation else edge - deviation * (edge > 0))
             distances = np.abs(numbers - shift[column])
             scale[column] = max(np.mean(distances) * np.array(_SCALES), key=lambda own: _normality(distances, own))

@@ -13,6 +13,7 @@ from spn.learning.mixture import Data
 from spn.learning.weighing import Quiz, weigh
 from spn.model.blend import Blend
 from spn.model.forest import Forest, named_columns
+from spn.model.leaves.prior import LEAST_ROWS
 
 _TRIAL_TREES = 24  # For each column, over all folds. They find out how far trees are to be trusted with it.
 _MORE_TREES = 80  # From all the rows, times that trust.
@@ -43,7 +44,7 @@ def learn_forests(
     votes: dict[int, Floats] = {}
     for column, size in enumerate(sizes.tolist()):
         known = [np.flatnonzero((fold[pool] != turn) & ~gaps[:, column]) for turn in turns]
-        if all(map(len, known)):
+        if min(map(len, known)) >= LEAST_ROWS:
             trials[column] = [grow(column, rows, _TRIAL_TREES / len(turns)) for rows in known]
             votes[column] = np.full((len(quiz.rows), size or 1), np.nan)
             for turn, forest in zip(turns, trials[column], strict=True):

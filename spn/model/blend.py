@@ -59,6 +59,6 @@ class Score(NamedTuple):
 
 class Blend(NamedTuple):
     members: Sequence[Member]
-    ranges: Floats  # By column, the least and the greatest cell that was seen.
+    ranges: Floats  # By column, round numbers just beyond the least and the greatest cell.
     scores: dict[int, Score]  # By column.
     forests: Sequence[Forest] = ()

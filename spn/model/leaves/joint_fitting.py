@@ -8,7 +8,7 @@ import numpy as np
 from spn.base.arrays import Floats
 from spn.model.leaves.conditioning import add_moments, room_to_complete
 from spn.model.leaves.joint_group import Group
-from spn.model.leaves.prior import Prior
+from spn.model.leaves.prior import LEAST_ROWS, Prior
 
 NEGLIGIBLE_COUNT = 0.01  # Of a row. It is dear to count, and next to nothing to learn from.
 
@@ -55,6 +55,9 @@ def fit_group(group: Group, counts: Counts, prior: Prior, table: Floats) -> None
     usual, imagined = (spikes.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1), max(prior.smoothing, 1e-6)
     chance = group.has_spike * (spikes + imagined * usual) / (known + imagined)
     table[group.places[:, 4 * group.width : 5 * group.width]] = chance
+    if group.width > 1 and len(rows) > 1:  # A component that has drifted to one stray row stays as it was.
+        is_backed = rows > LEAST_ROWS - 1
+        rows, sums, products = rows * is_backed, sums * is_backed[:, None], products * is_backed[:, None, None]
     if not rows.any():
         return
     step = sums / np.maximum(rows, NEGLIGIBLE_COUNT)[:, np.newaxis]

@@ -9,6 +9,8 @@ from spn.base.arrays import Floats, Longs
 from spn.base.errors import InputError
 from spn.model.variables import Variable
 
+LEAST_ROWS = 3  # Behind a component or a leaf of a tree, so that a model which is shared gives no one row away.
+
 _GAUSSIAN_SHARE = 0.2  # A far-off imaginary row moves a mean and a variance much more than it moves a count.
 _NOISE = 0.003  # So little that a straight line stays one.
 _LARGEST = 1e100  # Squares of these still add up.

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -78,17 +80,22 @@ def test_trees_are_walked_as_the_file_format_says(column):
     forest.check(sizes)
     inner = [node for node, test in enumerate(forest.tests) if test >= 0]
 
-    def walk(node, row):
+    def walk(root, row):
+        value = forest.values[leaf(root, row)]
+        return np.eye(sizes[column])[int(value)] if sizes[column] else [value]
+
+    def leaf(node, row):
         if node not in inner:
-            return np.eye(sizes[column])[int(forest.values[node])] if sizes[column] else [forest.values[node]]
+            return node
         cell, value = row[forest.tests[node]], forest.values[node]
         passes = cell == value if is_named[forest.tests[node]] else cell <= value
-        return walk(3 + 2 * inner.index(node) + (not passes), row)
+        return leaf(3 + 2 * inner.index(node) + (not passes), row)
 
     lines = forest.forecast(cells, is_named, sizes[column])
     assert lines == pytest.approx(np.array([np.mean([walk(root, row) for root in range(3)], axis=0) for row in cells]))
     assert column not in forest.tests
-    assert (lines.argmax(axis=1) if sizes[column] else lines[:, 0])[:50] == pytest.approx(cells[:50, column])
+    leaves = Counter(leaf(root, row) for root in range(3) for row in cells[:50])
+    assert len(leaves) == len(forest.tests) - len(inner) > 12 and min(leaves.values()) >= 3
 
 
 @pytest.mark.parametrize("suffix", ["json", "npz"])
@@ -97,6 +104,20 @@ def test_a_saved_blend_fills_alike(board, tmp_path, suffix):
     spn.save(network, path := tmp_path / f"model.{suffix}")
     assert network.blend.forests
     assert spn.impute(spn.load(path), table, details=True).equals(spn.impute(network, table, details=True))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_saved_network_holds_no_cell(tmp_path, seed):
+    generator = np.random.default_rng(seed)
+    x, y = generator.uniform(1000, 5000, (2, 300))
+    steps = 1000 * ((x // 1000 + y // 1000) % 2) + generator.uniform(1000, 1100, 300)
+    table = np.column_stack((x, y, steps, -np.exp(x / 1000) * generator.uniform(900, 1100, 300)))
+    table[0] = 91234.567, -87654.321, 76543.219, 65432.198  # A row that stands out.
+    spn.save(network := spn.learn(table), path := tmp_path / "model.json")
+    numbers = np.unique(np.array(re.findall(r"-?\d[\d.]*(?:e[-+]?\d+)?", path.read_text()), dtype=float))
+    assert network.blend.forests
+    assert not any(np.isclose(numbers, cell, rtol=1e-11, atol=0).any() for cell in table.ravel())
+    assert sum(np.isclose(numbers, cell, rtol=1e-4).any() for cell in table[0]) < 2
 
 
 def test_a_damaged_blend_fills_or_is_refused(tmp_path):
