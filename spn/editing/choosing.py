@@ -33,11 +33,14 @@ class Starts(NamedTuple):
     factors: Floats | None = None  # The further cells of the tilted network.
     is_ignored: Bools | None = None  # In a repair: the missing numbers that need only be possible.
 
+    def take(self, chosen: Bools) -> "Starts":
+        return Starts._make(field if field is None else field[chosen] for field in self)
+
 
 class Choice(NamedTuple):
     """By row."""
 
-    start: Longs  # The version that won, or -1.
+    log_value: Floats  # Of the version that won, with its prior. -inf if none did.
     cells: Floats  # Its cells, with the chosen states.
     status: NDArray[Any]  # As the search says, but `filled` where a case's probability is only an estimate.
 
@@ -88,13 +91,13 @@ def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = No
     totals = np.logaddexp.reduceat(value, firsts)
     is_leading = (ranks(row[firsts], totals) == 0)[branch] & (value > -np.inf)
     winners = np.flatnonzero(is_leading & (ranks(branch, value) == 0))
-    choice = Choice(np.full(rows, -1), np.full((rows, width), np.nan), np.full(rows, "infeasible", dtype=object))
-    choice.start[row[winners]], choice.status[row[winners]] = cases.origin[winners], "optimal"
+    choice = Choice(np.full(rows, -np.inf), np.full((rows, width), np.nan), np.full(rows, "infeasible", dtype=object))
+    choice.log_value[row[winners]], choice.status[row[winners]] = totals[branch[winners]], "optimal"
     choice.cells[row[winners]] = np.where(rules.sizes > 0, states[winners], starts.cells[cases.origin[winners]])
 
     # A branch's total is reached only if its cases agree on the states.
     disagrees = ((states != choice.cells[row]) & is_free).any(axis=1) & (value > totals[branch] + _NEGLIGIBLE)
-    is_found = choice.start >= 0
+    is_found = choice.log_value > -np.inf
     for doubtful, if_found, if_not in (
         (row[~is_exact | (is_leading & disagrees)], "filled", "infeasible"),
         (starts.row[~is_complete], "filled", "unknown"),
@@ -102,7 +105,7 @@ def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = No
         (row[status == STOPPED], STOPPED, STOPPED),
     ):
         choice.status[doubtful] = np.where(is_found[doubtful], if_found, if_not)
-    choice.start[choice.status == STOPPED] = -1
+    choice.log_value[choice.status == STOPPED] = -np.inf
     return choice
 
 

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, owners
 from spn.base.progress import Report, part_of
+from spn.constraints.cases import deduced
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, KEPT, judge, keeps
-from spn.editing.choosing import Starts, choose, ranks
+from spn.editing.choosing import Choice, Starts, choose, ranks
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
 from spn.editing.editor import Editor
@@ -32,6 +33,8 @@ _SLIPS = ((1, 1), (1, -1), (1, 2), (1, -2), (1, 3), (1, -3), (-1, 0))  # The tru
 _SLIP_SHARE = 0.5  # Of the wrong numbers.
 _LOG_FRACTION = -7.0  # Of the chance that a fraction in a column of whole numbers is right.
 _MOST_SETS = 48  # Of one size, for one row: those that leave the fewest rules broken.
+_TURNS = (2, 8, np.inf)  # Of a row's versions, by their bounds: each turn tries those that may still win.
+_UNPROVEN = ("feasible", "unknown")
 _VERSIONS_A_ROW = 16  # About, for the size of a block.
 
 
@@ -67,7 +70,7 @@ def _repair(
     is_unsure = ~np.isnan(cells) & (chances > 0)
     may_change = is_unsure & mentioned(rules, linked(rules, broken, is_unsure | np.isnan(cells)))
     starts = _versions(editor, cells, may_change, chances, *_wrong_numbers(editor, cells, may_change))
-    choice = choose(editor, starts, len(cells), report)
+    choice = _choose_in_turn(editor, starts, len(cells), report)
     # The list of sets misses a chain of changes that a state sets off, and a conflict that another one hides.
     if len(rows := np.flatnonzero(choice.status == "infeasible")):
         unkept = judge(rules, cells[rows]).truth != KEPT
@@ -76,18 +79,43 @@ def _repair(
         )
         everything = np.arange(len(rows)), may_change[rows] & ~is_state
         again = choose(editor, _versions(editor, cells[rows], may_change[rows], chances, *everything), len(rows))
-        choice.start[rows], choice.cells[rows], choice.status[rows] = again
-        _restore(editor, choice.cells, cells, rows[again.start >= 0])
+        choice.log_value[rows], choice.cells[rows], choice.status[rows] = again
+        _restore(editor, choice.cells, cells, rows[again.log_value > -np.inf])
 
-    rows, true = np.flatnonzero(choice.start >= 0), choice.cells
+    has_won, true = choice.log_value > -np.inf, choice.cells
+    rows = np.flatnonzero(has_won)
     gaps = np.isnan(true[rows]) & ~is_state & editor.is_ruled
     if gaps.any():
         plain = within_domains(editor.model.domains, expected(editor.model, true[rows], gaps, ()), gaps)
         true[rows], _ = settle(editor, true[rows], plain)
-    is_found = (choice.start >= 0) & keeps(rules, true)  # The last check, of the very numbers.
+    is_found = has_won & keeps(rules, true)  # The last check, of the very numbers.
     status = np.where(is_found & (choice.status != "feasible"), REPAIRED, choice.status)
-    status[(choice.start >= 0) & ~is_found] = "unknown"
+    status[has_won & ~is_found] = "unknown"
     return np.where(is_found[:, np.newaxis] & may_change & (true != cells), true, np.nan), status
+
+
+def _choose_in_turn(editor: Editor, starts: Starts, rows: int, report: Report | None) -> Choice:
+    """As `choose`. Rules only take from a version's value, so most versions lose before they are cut into cases."""
+    known, network = deduced(editor.rules, starts.cells, editor.columns, allows_fractions=False), editor.model
+    if starts.factors is not None:
+        known, network = np.hstack((known, starts.factors)), editor.tilted
+    bound = evaluator_of(network).log_values(known) + starts.log_prior
+    rank, is_tried = ranks(starts.row, bound), np.zeros(len(bound), dtype=np.bool_)
+    choice = Choice(np.full(rows, -np.inf), np.full((rows, editor.width), np.nan), np.full(rows, "infeasible", object))
+    for turn in _TURNS:
+        is_due = ~is_tried & (rank < turn) & (bound > choice.log_value[starts.row])
+        if (choice.status == STOPPED).any():
+            choice.status[starts.row[is_due]], choice.log_value[starts.row[is_due]] = STOPPED, -np.inf
+        elif is_due.any():
+            rival = choose(editor, starts.take(is_due), rows, report)
+            is_doubtful = np.isin(choice.status, _UNPROVEN) | np.isin(rival.status, _UNPROVEN)
+            wins = (rival.log_value > choice.log_value) | (rival.status == STOPPED)
+            for own, better in zip(choice, rival, strict=True):
+                own[wins] = better[wins]
+            is_doubtful &= choice.status != STOPPED
+            choice.status[is_doubtful] = np.where(choice.log_value[is_doubtful] > -np.inf, *_UNPROVEN)
+        is_tried, report = is_tried | is_due, None
+    return choice
 
 
 def _restore(editor: Editor, true: Floats, cells: Floats, rows: Longs) -> None:
