@@ -80,6 +80,7 @@ def plot(path, points):
         for (name, each), marker in zip(points.items(), "o^", strict=True):
             axes.loglog([getattr(p, across) for p in each], [getattr(p, up) for p in each], marker, label=name)
         axes.set(title=f"As Figure {number}", xlabel=across.capitalize(), ylabel=up.capitalize())
+        axes.tick_params(which="minor", labelbottom=False, labelleft=False)
     axes.legend()
     figure.savefig(path, dpi=80)
 

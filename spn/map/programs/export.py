@@ -65,7 +65,7 @@ def job_to_export(model: AnyModel, task: Tasks, constraints: Constraints) -> Job
 def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Decoder]:
     """Do the work of `to_milp`."""
     check_options(formulation, ordering)
-    indicators, chosen = indicators_of(job), LOG
+    indicators, chosen = indicators_of(job), FORMULATIONS.get(formulation, LOG)
     if (plain := pose(job)) is None:
         translation = _impossible(indicators)
         warnings = ["The evidence is impossible, so this program is infeasible."]
