@@ -11,7 +11,7 @@ from spn.model.graphical import GraphicalModel
 _COMMENTS = re.compile(rf"{STRING}?|%[^\n]*+", re.S)
 _CLASS = re.compile(r"\s*+(class)\b", re.I)
 _ATTRIBUTE = re.compile(rf'\s*+(\w++)\s*+=((?:[^;"]++|{STRING})*+);|\s*+(\S)', re.S)
-_LABEL = re.compile(STRING, re.S)
+_LABEL = re.compile(rf'({STRING})|([^\s()",]++)', re.S)  # pyAgrum leaves out the quotes.
 _ROW = re.compile(r"\(([^()]*+)\)")
 
 
@@ -47,7 +47,7 @@ def _attributes(declaration: Declaration) -> dict[str, str]:
 
 def _states(attributes: dict[str, str]) -> list[str] | range:
     """A node of numbers or intervals may leave its labels empty."""
-    labels = [label[1:-1].replace('\\"', '"') for label in _LABEL.findall(attributes.get("states", ""))]
+    labels = [bare or text[1:-1].replace('\\"', '"') for text, bare in _LABEL.findall(attributes.get("states", ""))]
     if any(labels):
         return labels
     values = attributes.get("state_values", "").strip().strip("()").split()

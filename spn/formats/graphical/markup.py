@@ -25,6 +25,8 @@ _LINE = " line"  # No attribute of a file can have this name.
 def read_xml(content: bytes) -> GraphicalModel:
     root = _parse(content)
     if root.tag == "smile":
+        if b"created by pyAgrum" in content[:200] and any(len(_words(n, "parents")) > 1 for n in root.iter("cpt")):
+            raise InputError("pyAgrum orders a table's rows in XDSL otherwise than GeNIe does; save it as BIF instead")
         return _read_xdsl(root, Nodes(len(content)))
     return _read_xmlbif(root, Nodes(len(content)))
 

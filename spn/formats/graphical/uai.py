@@ -2,10 +2,11 @@
 
 import math
 import re
+from typing import Literal
 
 import numpy as np
 
-from spn.base.errors import NodeError
+from spn.base.errors import InputError, NodeError
 from spn.base.text import FileError
 from spn.formats.graphical.nodes import MAX_IMPLIED
 from spn.formats.records import read_records
@@ -13,6 +14,7 @@ from spn.model.graphical import MAX_SCOPE, GraphicalModel, bayesian_network, mar
 from spn.model.variables import MAX_STATES, numbered_variables
 
 _COMMENT = re.compile(r"#.*|^c\s.*", re.MULTILINE)
+_PYAGRUM_SCOPE = re.compile(r"[0-9]   # ")
 
 
 class _Numbers:
@@ -60,18 +62,28 @@ def read_uai(text: str) -> GraphicalModel:
     if numbers.position < len(numbers.values):
         raise FileError(numbers.line(numbers.position), "numbers go on after the last table")
     variables, order = numbered_variables(range(len(sizes)), sizes), list(range(len(scopes)))
+    is_bayes = numbers.records.has("BAYES").any()
+    if is_bayes and max(map(len, scopes), default=0) > 2 and len(_PYAGRUM_SCOPE.findall(text)) == len(scopes):
+        raise InputError("these comments are pyAgrum's, which orders a table's rows wrongly in UAI; save it as BIF")
     try:
-        if numbers.records.has("BAYES").any() and _is_conditional(sizes, scopes, tables):
+        if is_bayes and _is_conditional(sizes, scopes, tables, "C"):
             order.sort(key=lambda number: scopes[number][-1])
             return bayesian_network(variables, [scopes[at][:-1] for at in order], [tables[at] for at in order])
+        if is_bayes and _is_conditional(sizes, scopes, tables, "F"):
+            raise InputError("each table's child varies slowest, as pgmpy writes it, and not fastest; save it as BIF")
         return markov_network(variables, scopes, tables)
     except NodeError as error:
         raise FileError(numbers.line(positions[order[error.node]]), error.cause) from None
 
 
-def _is_conditional(sizes: list[int], scopes: list[list[int]], tables: list[np.ndarray]) -> bool:
+def _is_conditional(
+    sizes: list[int], scopes: list[list[int]], tables: list[np.ndarray], order: Literal["C", "F"]
+) -> bool:
     """Many BAYES files have evidence multiplied into their tables. Those are products like any other."""
     if sorted(scope[-1] if scope else -1 for scope in scopes) != list(range(len(sizes))):
         return False
-    totals = [table.reshape(-1, sizes[scope[-1]]).sum(axis=1) for scope, table in zip(scopes, tables, strict=True)]
+    totals = [
+        table.reshape(-1, sizes[scope[-1]], order=order).sum(axis=1)
+        for scope, table in zip(scopes, tables, strict=True)
+    ]
     return bool((np.abs(np.concatenate([[1.0], *totals]) - 1) <= 0.01).all())

@@ -42,7 +42,7 @@ def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> 
     yield log_best
     if question.is_plain or log_best == -math.inf:
         return
-    few = max(_FEW_ANSWERS, np.count_nonzero(problem.sizes > 1) // _VARIABLES_PER_ANSWER)
+    few = max(_FEW_ANSWERS, int(np.sum(problem.sizes > 1)) // _VARIABLES_PER_ANSWER)
     if question.job.options.top <= few and not question.job.constraints.restrict:
         yield from by_splitting(question, problem, ordering.order, messages)
         return

@@ -75,6 +75,7 @@ def test_random_models_come_back(load, write):
         XDSL.replace("<smile>", '<?xml version="1.0" encoding="ISO-8859-1"?><smile>')
         .replace('no"', 'né"')
         .encode("latin-1"),
+        HUGIN.replace('"', ""),
         "# A comment\n" + UAI.lower().replace("\n", " "),
     ],
 )
@@ -135,6 +136,9 @@ def test_a_bayes_file_with_evidence_in_its_tables_is_a_plain_product(load):
         (UAI.replace("\n4\n", "\n3\n"), "f:9: table 1 starts with the count 3"),
         (UAI.replace("2 0 1", "2 0 2"), "f:6: 2 in a scope is not a whole number from 0 to 1"),
         (UAI.replace("1 0\n", "2 1 0\n").replace("2\n0.25", "4\n1 0 0.25"), "form a cycle"),
+        (UAI.replace("0.5 0.5 0.1", "0.5 0.1 0.5"), "as pgmpy writes it"),
+        ("<!-- created by pyAgrum -->" + XDSL.replace(">a<", ">a c<"), "pyAgrum orders"),
+        ("BAYES 3 1 1 1 3\n1 0   # a\n1 1   # b\n3 0 1 2   # c\n1 1 1 1 1 1", "pyAgrum's"),
         ("// ~->[DNET-1]->~\nbnet n { }", "Netica"),
         ('belief network "n"\n', "Microsoft .dsc"),
     ],
@@ -205,7 +209,7 @@ def test_published_marginals(data):
 
 
 def test_other_libraries_objects():
-    """These stand-ins have the attributes of the real ones, which the benchmark converts."""
+    """These stand-ins have the attributes of the real ones."""
     given = np.array([[0.5, 0.5], [0.1, 0.9]])
     a = SimpleNamespace(variables=["a"], values=np.array([0.25, 0.75]), state_names={"a": ["no", "yes"]})
     b = SimpleNamespace(variables=["b", "a"], values=given[::-1].T, state_names={"b": [0, 1], "a": ["yes", "no"]})

@@ -21,7 +21,7 @@ def close(value):
     return pytest.approx(value, rel=1e-9, abs=1e-8)
 
 
-def never_exact(problem, is_kept, may_keep_more):
+def never_exact(problem, is_kept, may_keep_more=False):
     return networks.good_order(problem), orders.with_determined(problem, is_kept), False
 
 
@@ -148,6 +148,16 @@ def test_an_exported_program_has_the_same_optimum():
     assert decode(milp.solve(program)).log_value == close(max(toys.answers(toy, {}, ["x1", "x2"]).values()))
 
 
+def test_a_trace_whose_sums_overlap_has_an_exact_program(monkeypatch):
+    toy, names = toys.grid(np.random.default_rng(0), 4), [f"x{v}" for v in range(16) if v % 4 != 1]
+    monkeypatch.setattr(networks, "waiting_order", lambda problem, is_kept, cheapest: cheapest)
+    monkeypatch.setattr(networks, "exact_order", never_exact)
+    program, decode = spn.to_milp(toy.model(), maximize=names)
+    solution, best = milp.solve(program), max(toys.answers(toy, {}, names).values())
+    assert (decode.exact, decode.formulation != "log") == (True, True)
+    assert [decode(solution).log_value, decode.log_value(solution.objective)] == pytest.approx([best, best])
+
+
 def test_a_wide_model_gets_an_answer_and_a_bound_or_a_refusal():
     model = toys.grid(np.random.default_rng(0), 40).model()
     answer = spn.maximize(model, time_limit=0.1)
@@ -168,7 +178,7 @@ def test_diagrams_answer_a_wide_model_that_is_mostly_zeros():
 
 
 def test_known_optima(data):
-    slow = {("diabetes", 69), ("diabetes", 50), ("link", 166), ("link", 50), ("barley", 20), ("barley", 9)}
+    slow = {("diabetes", 69), ("diabetes", 50), ("link", 50), ("barley", 20), ("barley", 9)}
     with (data / "graphical/tasks.tsv").open(encoding="utf-8") as file:
         tasks, models = list(csv.DictReader(file, delimiter="\t")), {}
     for task in tasks:
