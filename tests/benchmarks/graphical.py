@@ -204,7 +204,8 @@ def growth(_):
 
 def commands(_):
     path, rows = Path(__file__).parents[2] / "docs/examples/espresso.bif", []
-    for command, *extra in ["info"], ["marginals"], ["map"], ["map", "--top", "2"], ["map", "--where", "Scale"]:
+    where = [["map", "--where", rule] for rule in ("Scale", "Scale & Pump == worn & Taste == good")]  # One is rare.
+    for command, *extra in ["info"], ["marginals"], ["map"], ["map", "--top", "2"], *where:
         times = first_and_later(command, path, *extra)
         rows.append([f"`{' '.join(['spn', command, path.name, *extra])}`", *(f"{seconds:.1f} s" for seconds in times)])
     print_table(["Command", "First run", "Later"], rows)
@@ -219,6 +220,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     example = spn.load(Path(__file__).parents[2] / "docs/examples/espresso.bif")
-    spn.best_answers(example, 2, where="Scale")  # This loads the kernels.
+    spn.best_answers(example, 20), spn.best_answers(example, 20, where="Scale")  # These load the kernels.
     for name in options.parts or parts:
         parts[name](options)

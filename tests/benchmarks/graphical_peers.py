@@ -87,14 +87,20 @@ def toulbar2(model, evidence, query, firsts=None):
     """Return its states too. With `firsts`, exactly so many variables of the query take their first state."""
     import pytoulbar2
 
+    def search(solver):
+        try:
+            if firsts is not None:
+                solver.AddGeneralizedLinearConstraint([(model.index(name), 0, 1) for name in query], "==", firsts)
+        except solver.Contradiction:
+            return None
+        return solver.Solve()
+
     def solve(path):
         results = []
         while len(results) < 3 and sum(seconds for seconds, _ in results) < 1:
             solver = pytoulbar2.CFN(resolution=7)
             solver.Read(path)  # It finds the evidence beside it.
-            if firsts is not None:
-                solver.AddGeneralizedLinearConstraint([(model.index(name), 0, 1) for name in query], "==", firsts)
-            found, seconds = timed(solver.Solve)
+            found, seconds = timed(search, solver)
             results.append((seconds, found and list(found[0])))
         return min(results) if min(results)[0] <= SECONDS else None
 

@@ -7,6 +7,7 @@ of the choices that come close to the best. Lagrange multipliers first move that
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from spn.model.flat import DEFAULT_LIMIT
 
 _SMALL_CELLS = 2**15  # The search takes the whole circuit of so many as quickly as a part of it.
 _FEW_ANSWERS, _VARIABLES_PER_ANSWER = 10, 50  # The search gives more answers sooner, unless the model is long.
+_TINY_CELLS, _FIRST_RANKED = 2**9, 16  # Often one meets the constraints, which spares compiling the search.
 _FIRST_SLACK, _SLACK_GROWTH = 0.125, 2.5  # In nats, below the best.
 _MOST_TILT = 100.0  # Nats that the multipliers may give one state.
 _PASSES_PER_ROW, _MOST_PASSES = 16, 48  # Of elimination, in the search for multipliers.
@@ -46,6 +48,8 @@ def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> 
     if question.job.options.top <= few and not question.job.constraints.restrict:
         yield from by_splitting(question, problem, ordering.order, messages)
         return
+    if ordering.cells <= _TINY_CELLS and question.job.options.top <= _FEW_ANSWERS:
+        yield from islice(by_splitting(question, problem, ordering.order, messages), _FIRST_RANKED)
     if ordering.cells <= _SMALL_CELLS:
         yield question.search(network_of(question.model, problem, through_tables(messages, question.is_kept)))
         return

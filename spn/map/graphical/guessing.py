@@ -9,7 +9,6 @@ from spn.base.arrays import Bools, Longs, owners
 from spn.compilers.elimination.networks import eliminate_kept
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
 from spn.compilers.elimination.reduction import Problem, reduce_model
-from spn.constraints.checking import hold
 from spn.map.graphical.exact import bound_by_exact_order
 from spn.map.graphical.question import Question
 
@@ -23,13 +22,13 @@ def try_guess(question: Question, states: Longs) -> float:
     Raises:
         TooWideError: the other variables are too wide to sum out.
     """
-    problem, constraints = _fixing(question, question.is_asked, states), question.job.constraints
+    problem = _fixing(question, question.is_asked, states)
     question.has_tried = True
     if problem.log_scale == -math.inf:
         return 0.0
     if (ordering := good_order(problem)).cells > MAX_CELLS:
         raise too_wide(ordering)
-    if not constraints.restrict or hold(constraints, question.model.slot_start, states[np.newaxis])[0]:
+    if question.admits(states):
         question.offer(states, problem.log_scale + eliminate_kept(problem, ordering.order, question.is_kept).log_total)
     return ordering.cells
 

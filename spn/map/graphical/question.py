@@ -9,6 +9,7 @@ import numpy as np
 from spn.base.arrays import Longs
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
+from spn.constraints.checking import hold
 from spn.map.job import Fill, Job
 from spn.map.results import Results, empty_results
 from spn.model.evidence import MAXIMIZE
@@ -50,6 +51,10 @@ class Question:
         if not self._found:
             return None
         return np.frombuffer(max(self._found, key=self._found.__getitem__), np.int32).astype(np.int64)
+
+    def admits(self, states: Longs) -> bool:
+        constraints = self.job.constraints
+        return not constraints.restrict or bool(hold(constraints, self.model.slot_start, states[np.newaxis])[0])
 
     def offer(self, states: Longs, log_value: float) -> None:
         """Take an assignment that meets the constraints. Its states of summed-out variables do not count."""

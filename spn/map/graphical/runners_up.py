@@ -1,4 +1,4 @@
-"""The next best answers to a task without constraints, by elimination alone (Yanover and Weiss, 2003).
+"""The answers to a task from the best down, by elimination alone (Yanover and Weiss, 2003).
 
 The pass down gives the best value in each state. In a part of the task whose best answer is known, the runner-up
 lies in the best state that this answer does not take. Splitting there gives two parts with one known answer each.
@@ -19,7 +19,7 @@ from spn.map.graphical.question import Question
 
 
 def by_splitting(question: Question, problem: Problem, order: Longs, messages: Messages) -> Iterator[float]:
-    """Offer answers from the best down, and yield bounds on the rest. `messages` are those of the whole problem."""
+    """Offer those that meet the constraints, and yield bounds on the rest. `messages` are those of the whole problem."""
     first_slot, numbers = offsets(problem.sizes), count()  # Slots are those of `send_down`.
     owner, variables = owners(first_slot), np.flatnonzero(question.is_kept & (problem.sizes > 1))
     slots = spans(first_slot[variables], problem.sizes[variables])
@@ -29,7 +29,8 @@ def by_splitting(question: Question, problem: Problem, order: Longs, messages: M
         log_best = problem.log_scale + found.log_total
         if best is None:
             best = choose_states(found, np.full((1, len(problem.sizes)), -1.0))[0]
-            question.offer(problem.original(best), log_best)
+            if question.admits(states := problem.original(best)):
+                question.offer(states, log_best)
         shares = send_down(found, by_max=True).by_slot * question.is_kept[owner]
         shares[first_slot[:-1] + best] = 0.0
         if shares[slot := int(shares.argmax())] > 0:

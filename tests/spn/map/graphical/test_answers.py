@@ -38,6 +38,7 @@ WAYS = {
     "as it comes": [],
     "determined": [(orders, "FEW_CELLS", 0.5)],
     "shortlist": [(exact, "_SMALL_CELLS", 0), (exact, "_FEW_ANSWERS", 0)],
+    "whole circuit": [(exact, "_FIRST_RANKED", 2)],
     "waiting": [(rows, "exact_order", never_exact)],
     "waiting for long": [
         (rows, "exact_order", never_exact),
