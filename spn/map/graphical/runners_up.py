@@ -19,7 +19,7 @@ from spn.map.graphical.question import Question
 
 
 def by_splitting(question: Question, problem: Problem, order: Longs, messages: Messages) -> Iterator[float]:
-    """Offer those that meet the constraints, and yield bounds on the rest. `messages` are those of the whole problem."""
+    """Offer those that meet the constraints, and yield bounds on the rest. `messages` are the whole problem's."""
     first_slot, numbers = offsets(problem.sizes), count()  # Slots are those of `send_down`.
     owner, variables = owners(first_slot), np.flatnonzero(question.is_kept & (problem.sizes > 1))
     slots = spans(first_slot[variables], problem.sizes[variables])
