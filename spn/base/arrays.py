@@ -24,3 +24,10 @@ def spans(starts: Longs, lengths: Longs) -> Longs:
     """Return `range(start, start + length)` for each pair, joined."""
     ends = offsets(lengths)
     return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], lengths)
+
+
+def ranks(group: Longs, score: Floats) -> Longs:
+    """Return each entry's place within its group, from 0 for the highest score. The groups must be in order."""
+    result = np.empty(len(group), dtype=np.int64)
+    result[np.lexsort((-score, group))] = np.arange(len(group)) - np.searchsorted(group, group)
+    return result

@@ -125,9 +125,9 @@ def learn_table(
     if where:
         from spn.editing.preparing import kinds_under_rules
 
-    listed = kinds = (
-        kinds_under_rules(table, everywhere | wanted, where) if where else classify(table, everywhere | wanted)
-    )
+        listed = kinds = kinds_under_rules(table, everywhere | wanted, where)
+    else:
+        listed = kinds = classify(table, everywhere | wanted)
     if sources := modelled(kinds):
         notice("Columns (change one with --type COLUMN=discrete, continuous or ignore):")
         if len(kinds) > _COLUMNS_LISTED:  # The commonest type is summed up in one line.

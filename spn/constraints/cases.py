@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bools, Bytes, Floats, Longs, spans
+from spn.base.arrays import Bools, Bytes, Floats, Longs, ranks, spans
 from spn.constraints.projection import Columns, project
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Rules
@@ -63,8 +63,7 @@ def split(
 
         crowded = np.flatnonzero(is_open & (np.bincount(cases.origin, is_open) > most)[cases.origin])
         if len(crowded):
-            crowded = crowded[np.lexsort((-score(cases.take(crowded)), cases.origin[crowded]))]
-            rank = np.arange(len(crowded)) - np.searchsorted(cases.origin[crowded], cases.origin[crowded])
+            rank = ranks(cases.origin[crowded], score(cases.take(crowded)))
             is_open[crowded[rank >= most]], is_complete[cases.origin[crowded]] = False, False
 
         choice = wanted[is_open].argmax(axis=1)  # States come before flags, and a flag before those that hold it.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.base.arrays import Bools, Floats, Longs
+from spn.base.arrays import Bools, Floats, Longs, ranks
 from spn.base.progress import Report
 from spn.constraints.cases import Cases, whole_rows
 from spn.constraints.relations import ANY_SIGN
@@ -115,10 +115,3 @@ def _ignoring(rules: Rules, cases: Cases, is_ignored: Bools) -> tuple[Cases, Lon
     cases = cases._replace(signs=np.where(is_freed[cases.origin], np.uint8(ANY_SIGN), cases.signs))
     _, kept = np.unique(np.column_stack((cases.origin, cases.branch, cases.signs)), axis=0, return_index=True)
     return cases.take(kept), kept
-
-
-def ranks(group: Longs, score: Floats) -> Longs:
-    """Return each entry's place within its group, from 0 for the highest score. The groups must be in order."""
-    result = np.empty(len(group), dtype=np.int64)
-    result[np.lexsort((-score, group))] = np.arange(len(group)) - np.searchsorted(group, group)
-    return result

@@ -57,15 +57,14 @@ def fill_within_rules(
     at_stake = judge(rules, fills.cells).truth != KEPT
     at_stake = mentioned(rules, linked(rules, at_stake, has_gap, is_open))
     is_doubted = (at_stake & has_gap & is_state).any(axis=1) | (is_tested & (not editor.is_learned))
-    has_blend = isinstance(network, Network) and network.blend is not None
     is_answered = ~np.isin(fills.status, (STOPPED, "infeasible"))
     is_chosen = is_answered & lacks_states & (is_doubted | (fills.status == "unknown"))
-    is_due = is_chosen | (is_answered & (is_tested | (lacks_states & lacks_numbers & (not has_blend))))
+    is_due = is_chosen | (is_answered & (is_tested | (lacks_states & lacks_numbers & (not editor.has_blend))))
 
     before, rows = fills.status.copy(), np.flatnonzero(is_due)
     fills.status[rows] = STOPPED
     with suppress(KeyboardInterrupt):
-        step = rows_at_once(editor, has_blend)
+        step = rows_at_once(editor, editor.has_blend)
         for first in range(0, len(rows) * (not plain.were_stopped), step):
             some, size = rows[first : first + step], (1 - share) * min(step, len(rows) - first) / len(rows)
             own = report and part_of(report, share + (1 - share) * first / len(rows), size)
@@ -88,11 +87,8 @@ def fill_within_rules(
 
 
 def rows_at_once(editor: Editor, is_tilted: bool) -> int:
-    return int(
-        np.clip(
-            _VALUES_AT_ONCE // len(editor.searched(is_tilted and bool(editor.model.sizes.any())).sizes), 1, _MOST_ROWS
-        )
-    )
+    width = len(editor.searched(is_tilted and bool(editor.model.sizes.any())).sizes)
+    return int(np.clip(_VALUES_AT_ONCE // width, 1, _MOST_ROWS))
 
 
 def _fill_again(
@@ -107,12 +103,11 @@ def _fill_again(
 ) -> None:
     """Choose the states of some rows anew, and then settle the numbers. `fills` holds whole rows."""
     network, is_state = editor.model, editor.model.sizes > 0
-    has_blend = isinstance(network, Network) and network.blend is not None
-    states, is_stale = np.where(is_state, fills.cells, known), np.full(len(known), not has_blend)
+    states, is_stale = np.where(is_state, fills.cells, known), np.full(len(known), not editor.has_blend)
     if len(chosen):
         cells, is_free, factors = known[chosen], gaps[chosen] & is_state, None
         extended, evaluator = cells, evaluator_of(network)
-        if isinstance(network, Network) and has_blend:
+        if isinstance(network, Network) and network.blend:
             extended = tilted_cells(network, cells, blended(network, cells, is_free, absent)[0])
             factors, evaluator = extended[:, editor.width :], evaluator_of(editor.tilted)
         starts = Starts(np.arange(len(cells)), cells, is_free, np.zeros(len(cells)), factors)
@@ -131,4 +126,4 @@ def _fill_again(
     fills.cells[:] = written(editor, states, fills.cells)
     rows = np.flatnonzero(is_answered & is_tested)
     if len(rows):
-        fills.cells[rows], _ = settle(editor, states[rows], fills.cells[rows])
+        fills.cells[rows] = settle(editor, states[rows], fills.cells[rows])

@@ -46,8 +46,9 @@ class Editor:
         self.model, self.rules, self.width = model, method.constraints.rules, len(model.sizes)
         self.options = Options("auto", method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
         self.is_ruled = np.asarray(self.rules.mentions[:, : self.width].any(axis=0))
-        # Such a model has seen rows that keep the rules, and so it has allowed for them already.
-        self.is_learned = bool(model.domains) or (isinstance(model, Network) and model.blend is not None)
+        self.has_blend = isinstance(model, Network) and model.blend is not None
+        # A learned model has seen rows that keep the rules, and so it has allowed for them already.
+        self.is_learned = bool(model.domains) or self.has_blend
         self._places = method.places
         self._truncators: dict[bool, Truncator] = {}
         self._searched: dict[bool, AnyModel] = {}

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spn.base.arrays import Bools, Floats, Longs, owners
+from spn.base.arrays import Bools, Floats, Longs, owners, ranks
 from spn.base.progress import Report, part_of
 from spn.constraints.cases import deduced
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, KEPT, judge, keeps
-from spn.editing.choosing import Choice, Starts, choose, ranks
+from spn.editing.choosing import Choice, Starts, choose
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
 from spn.editing.editor import Editor
@@ -87,7 +87,7 @@ def _repair(
     gaps = np.isnan(true[rows]) & ~is_state & editor.is_ruled
     if gaps.any():
         plain = within_domains(editor.model.domains, expected(editor.model, true[rows], gaps, ()), gaps)
-        true[rows], _ = settle(editor, true[rows], plain)
+        true[rows] = settle(editor, true[rows], plain)
     is_found = has_won & keeps(rules, true)  # The last check, of the very numbers.
     status = np.where(is_found & (choice.status != "feasible"), REPAIRED, choice.status)
     status[has_won & ~is_found] = "unknown"

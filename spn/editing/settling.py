@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from spn.base.arrays import Bools, Floats
+from spn.base.arrays import Floats, ranks
 from spn.constraints.cases import intervals
 from spn.constraints.projection import project, rounded
 from spn.constraints.relations import ANY_SIGN
 from spn.constraints.truth import keeps
-from spn.editing.choosing import ranks
 from spn.editing.editor import Editor
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import means
+from spn.model.domain import within_domains
 from spn.model.network import as_network
 
 
-def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]:
-    """Return the rows with their numbers, and tell which keep the rules. `plain` has them as without rules."""
+def settle(editor: Editor, cells: Floats, plain: Floats) -> Floats:
+    """Return the rows with their numbers. `plain` has them as without rules, and stays where none are found."""
     rules, result = editor.rules, written(editor, cells, plain)
     is_kept = keeps(rules, result)
     # A learned model's means have allowed for the relations among numbers, and a second cut would bias them.
@@ -29,7 +29,7 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
     is_cut = np.bincount(cases.origin, (np.isfinite(low) | np.isfinite(high)).any(axis=1), len(cells)) > 0
     cases = cases.take((is_cut | ~is_kept)[cases.origin])
     if not len(cases.origin):
-        return result, is_kept
+        return result
 
     weighed, row = editor.weigh(cases), cases.origin
     target, log_weight = weighed.mean, (weighed.log_value + weighed.log_rest).clip(-1e300)
@@ -50,16 +50,16 @@ def settle(editor: Editor, cells: Floats, plain: Floats) -> tuple[Floats, Bools]
     is_found &= keeps(rules, moved)
     row, moved, log_weight = row[is_found], moved[is_found], log_weight[is_found]
     is_best = ranks(row, log_weight) == 0
-    result[row[is_best]], is_kept[row[is_best]] = moved[is_best], True
+    result[row[is_best]] = moved[is_best]
 
     # The mean over all of a row's cases is the true one, unless it falls between them.
     rows, firsts, counts = np.unique(row, return_index=True, return_counts=True)
     shares = np.exp(log_weight - np.repeat(np.logaddexp.reduceat(log_weight, firsts), counts))
     rows, overall = rows[counts > 1], np.add.reduceat(shares[:, np.newaxis] * moved, firsts)[counts > 1]
-    overall = written(editor, cells[rows], _in_domains(editor, overall))
+    overall = written(editor, cells[rows], within_domains(network.domains, overall, np.isnan(cells[rows])))
     is_better = keeps(rules, overall)
     result[rows[is_better]] = overall[is_better]
-    return result, is_kept
+    return result
 
 
 def written(editor: Editor, cells: Floats, numbers: Floats) -> Floats:
@@ -73,12 +73,6 @@ def written(editor: Editor, cells: Floats, numbers: Floats) -> Floats:
         is_own = np.isin(own, (domain.low, domain.high, *domain.values)) if domain and places < 0 else False
         result[rows, variable] = np.where(is_own, own, short)
     return result
-
-
-def _in_domains(editor: Editor, numbers: Floats) -> Floats:
-    for variable, domain in editor.model.domains.items():
-        numbers[:, variable] = domain.nearest(numbers[:, variable])
-    return numbers
 
 
 def _within(editor: Editor, target: Floats, low: Floats, high: Floats) -> Floats:
