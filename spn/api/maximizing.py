@@ -20,6 +20,7 @@ class Settings(TypedDict, total=False):
     local_search: bool
     formulation: str
     solver: str
+    jobs: int
 
 
 def maximize(
@@ -65,7 +66,6 @@ def maximize_rows(
     *,
     where: Where = (),
     top: int = 1,
-    jobs: int = 1,
     scheduler: str | None = None,
     **settings: Unpack[Settings],
 ) -> Answers:
@@ -78,7 +78,7 @@ def maximize_rows(
     cells = encode(as_model(network), table)
     is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
     tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
-    return _solve(network, tasks, where, Options(top=top, jobs=jobs, scheduler=scheduler, **settings))
+    return _solve(network, tasks, where, Options(top=top, scheduler=scheduler, **settings))
 
 
 def _solve(network: AnyModel, tasks: Tasks, where: Where, options: Options) -> Answers:

@@ -19,7 +19,7 @@ PATH = click.Path(path_type=Path)
 FORMULATIONS = ("auto", "compact", "by-variable", "log")
 BASE = click.option("--base", type=click.IntRange(0, 1), help="What a USP model file counts from, if not obvious.")
 GIVEN = click.option("--given", multiple=True, metavar="x0=1,x4=0|2", help="Evidence. `|` allows a set of states.")
-JOBS = click.option("--jobs", type=int, default=1, metavar="N", help="Share the rows among N cores; -1 is all.")
+JOBS = click.option("--jobs", type=int, default=1, metavar="N", help="Share the work among N cores; -1 is all.")
 SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Share the rows among the workers of a Dask cluster.")
 WHERE_FILE = click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
 

@@ -29,7 +29,7 @@ def on_threads(fill: Fill, job: Job, report: Report | None, results: Results) ->
     def solve(rows: slice) -> None:
         try:
             check_in(0.0, "")
-            fill(job.part(rows), check_in, results.view(rows))
+            fill(_on_one_core(job).part(rows), check_in, results.view(rows))
             finished.append(rows)
         except CancelledError:
             pass
@@ -47,10 +47,14 @@ def on_threads(fill: Fill, job: Job, report: Report | None, results: Results) ->
 
 def on_workers(fill: Fill, job: Job, report: Report | None, results: Results) -> None:
     """Use other processes: those of the job's scheduler, or else of this machine."""
-    solve, options = functools.partial(_solve_part, fill, job.part(slice(0))), job.options
+    solve, options = functools.partial(_solve_part, fill, _on_one_core(job).part(slice(0))), job.options
     with closing(in_parts(solve, job.tasks.cells, options.jobs, options.scheduler, report)) as parts:
         for rows, part in parts:
             results.put(rows, part)
+
+
+def _on_one_core(job: Job) -> Job:
+    return job._replace(options=job.options._replace(jobs=1))
 
 
 def _solve_part(fill: Fill, job: Job, cells: Floats) -> Results:

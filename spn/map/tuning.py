@@ -7,11 +7,18 @@ task takes the same path on every machine.
 # When each method gets its turn (search/schedule.py).
 FIRST_ROUND_WORK = 150.0  # For each edge. Most tasks close within these few passes, and never leave the batch kernel.
 TURN_OVERHEAD_EDGES = 1000  # Added to a graph's edges, for the fixed cost of a turn.
-FIRST_FRONTIER_ROUNDS = 4  # Where frontiers work at all they work at once, so they get an early turn of this length.
+FIRST_FRONTIER_ROUNDS = 2  # Where frontiers work at all they work at once, so they get an early turn of this length.
+CAPPED_SEARCH_ROUNDS = 4  # On a dense graph, the caps that they leave often let the search finish within this.
 SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a branching one, so the search goes on.
-ROUND_GROWTH = 6  # Each round starts again from the root. At this growth, the earlier ones add only a fifth.
-RUNNERS_UP_TURNS = 4  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
+ROUND_GROWTH = 6  # Frontiers and caps start again in each round. At this growth, the earlier ones add only a fifth.
+RUNNERS_UP_TURNS = 8  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
 WIDEST_MARGIN = 2.0  # Under constraints, frontiers keep all within this factor of the optimum. More would be too many.
+DENSE_EDGES_PER_NODE = 2  # A denser graph has layers of sums, on which beams do better than branching.
+
+# The rest of a long search (search/subproblems.py).
+SLICE_WORK = 20_000  # For each edge. Each branch that a slice leaves open costs about 30, to condition it again.
+LEAST_SLICE_WORK = 1e8  # Long beside the Python between slices, and short beside a search that needs them.
+IDLE_SECONDS = 0.005  # A thread that finds no subproblem waits this long before it looks whether it should stop.
 
 # One step of the search (search/depth_first.py).
 LINEAR_WHILE_SETTLED = 1 / 4  # The linear bound is kept while it rules out this many states for each variable.
@@ -36,6 +43,17 @@ MAX_COMPARED_CHILDREN = 4096  # One sum this wide takes all of that.
 # Frontiers (search/frontiers.py).
 MAX_FRONTIER_CELLS = 1 << 22  # In one cluster's columns, 70 MB. Frontiers that reach this keep growing.
 CACHED_FRONTIER_CELLS = 1 << 15  # More take fresh pages, and so do all the columns made from them.
+
+# Beams (search/vtrees.py, covers.py, beams.py).
+MAX_VTREE_CELLS = 1 << 25  # In the matrices, 270 MB. Only a tree needs far more of them than it has edges.
+MAX_VTREE_PARTS = 64  # With more, each part would have to be listed too far below its optimum.
+COVER_GROWTH = 4  # A round's work goes with the square or the cube of its width.
+MAX_COVER_WIDTH = 1024  # The pairs of two such covers take 8 MB for each entry of a vector.
+SLIGHT_RISE = 0.3  # Over the width: vectors that differ by less, relatively, share a place in a cover.
+BEAM_PER_COVER = 4  # Keeping a vector in the beam costs less than keeping it in a cover.
+COVER_STEP_CELLS = 1 << 17  # The scores of one step, which then stay in the processor's cache.
+PRODUCTS_PER_WORK = 8  # Vector instructions do about this many in the time of one edge.
+NUMPY_STEP_WORK = 30_000  # What a step costs in calls, however small its arrays.
 
 # Linear constraints (search/totals.py, multipliers.py, mending.py, rules.py).
 COARSE_TOTALS = 32  # Large coefficients are rounded to give about this many totals. Time goes with its square.

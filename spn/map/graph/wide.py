@@ -56,6 +56,28 @@ def plus(a: Wide, b: Wide) -> Wide:
 
 
 @inlined
+def add_times(totals: Wides, weight: Wide, terms: Wides, is_first: bool) -> None:
+    """Add each term times a weight to its total, without a branch. The totals need `normalize_all` at the end."""
+    for at in range(len(totals)):
+        real, steps = weight.real * terms[at].real, weight.imag + terms[at].imag
+        old = ZERO if is_first else totals[at]
+        most = max(steps, old.imag)
+        totals[at] = complex(real * _shift(most - steps) + old.real * _shift(most - old.imag), most)
+
+
+@inlined
+def _shift(steps: float) -> float:
+    return 1.0 if steps == 0.0 else _DOWN if steps == 1.0 else _DOWN * _DOWN if steps == 2.0 else 0.0
+
+
+@inlined
+def normalize_all(values: Wides) -> None:
+    for at in range(len(values)):
+        once = _normalized(values[at].real, values[at].imag)
+        values[at] = _normalized(once.real, once.imag)
+
+
+@inlined
 def less(a: Wide, b: Wide) -> bool:
     return a.real < b.real if a.imag == b.imag else a.imag < b.imag
 
@@ -86,6 +108,13 @@ def ratio(a: Wide, b: Wide) -> float:
 @inlined
 def log_of(a: Wide) -> float:
     return math.log(a.real) + a.imag * _LOG_STEP if a.real > 0 else -math.inf
+
+
+@inlined
+def order_key(a: Wide, largest: Wide) -> float:
+    """Return a plain number that sorts as `a` does among those up to `largest`: a multiple or, far below, a log."""
+    steps = largest.imag - a.imag
+    return a.real * _shift(steps) if steps <= 2.0 else log_of(divided(a, largest))
 
 
 @inlined

@@ -90,6 +90,7 @@ def explore(
             work.gap.log_bound = min(work.gap.log_bound, log_of(larger(bound, frames[depth].above)))
         if budget.spent > limit or must_stop(budget):
             break
+    work.stop.depth, work.stop.mark, work.stop.bound = depth, domains.trail.length, bound
     if depth > 0:
         undo(domains, frames[1].mark)
     return larger(bound, frames[depth].above)

@@ -16,7 +16,7 @@ from padd.plumbing.records import Record, Records, record_type
 from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import Graph, as_int, span
-from spn.map.graph.wide import HUGE, Wide, Wides, less, plus, times
+from spn.map.graph.wide import HUGE, Wide, Wides, add_times, less, normalize_all, order_key, times
 from spn.map.search.budget import must_stop
 from spn.map.search.pareto import Thinning, thin
 from spn.map.search.ranking import Ranking, offer, threshold
@@ -82,7 +82,7 @@ def solve_by_frontiers(
             items[item].next, clusters[cluster].head = clusters[cluster].head, item
             if node.kind == SUM:
                 maxima[item] = column[_largest_entry(column)]
-            budget.spent += 2 * (len(column) + 5) * (node.end - node.first if node.kind == SUM else 1) + 60
+            budget.spent += (len(column) + 10) * (node.end - node.first if node.kind == SUM else 2) + 60
             if budget.spent > thinning.work_limit or must_stop(budget):
                 return HUGE
             item = following
@@ -167,10 +167,8 @@ def _column(graph: Graph, item: int, frontiers: _Frontiers) -> Wides:
     column = np.empty(len(frontiers.columns[graph.child[node.first]]), np.complex128)
     for edge in span(node):
         frontiers.items[graph.child[edge]].uses -= 1
-        weight, below = graph.weight[edge], frontiers.columns[graph.child[edge]]
-        for entry in range(len(column)):
-            term = times(weight, below[entry])
-            column[entry] = term if edge == node.first else plus(column[entry], term)
+        add_times(column, graph.weight[edge], frontiers.columns[graph.child[edge]], edge == node.first)
+    normalize_all(column)
     return column
 
 
@@ -192,12 +190,14 @@ def _merge_clusters(
             item = following
         item = clusters[part].head
         points = np.empty((len(columns[item]), needed), np.complex128)
+        keys = np.empty((len(points), needed))
         for axis in range(needed):
             column, item = columns[item], items[item].next
+            largest = column[_largest_entry(column)]
             for entry in range(len(column)):
-                points[entry, axis] = column[entry]
+                points[entry, axis], keys[entry, axis] = column[entry], order_key(column[entry], largest)
         kept, beaten = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
-        survivors[part], live = kept[: thin(points, thinning, kept, beaten, budget)], live + needed
+        survivors[part], live = kept[: thin(points, keys, thinning, kept, beaten, budget)], live + needed
     rights = len(survivors[right])
     pairs = len(survivors[left]) * rights
     cost = pairs * live * (3 if pairs * live < CACHED_FRONTIER_CELLS else 100)

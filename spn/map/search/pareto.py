@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from padd.plumbing.jit import inlined, inner
 from padd.plumbing.records import Record
-from spn.base.arrays import Longs
+from spn.base.arrays import Floats, Longs
 from spn.map.graph.wide import Wide, Wides, less, times
 from spn.map.search.budget import must_stop
 
@@ -18,20 +18,22 @@ class Thinning(NamedTuple):
 
 
 @inner
-def thin(points: Wides, thinning: Thinning, kept: Longs, beaten: Longs, budget: Record) -> int:
-    """List the rows that stay in `kept`. Return how many, or 0 if out of time. `beaten` is scratch, by row."""
+def thin(points: Wides, keys: Floats, thinning: Thinning, kept: Longs, beaten: Longs, budget: Record) -> int:
+    """List the rows that stay in `kept`. Return how many, or 0 if out of time.
+
+    `keys` are plain numbers in the order of the points' entries, axis by axis. `beaten` is scratch, by row.
+    """
     count = 0
     for point in range(len(points)):
         beaten[point] = at = steps = 0
         while at < count and beaten[point] < thinning.rivals:
-            other, is_above, is_below, axis = kept[at], False, False, 0
-            while axis < points.shape[1] and not (is_above and is_below):
-                is_above |= less(points[other, axis], points[point, axis])
-                is_below |= less(points[point, axis], points[other, axis])
-                axis += 1
-            steps += 3 * axis + 10
-            if not (is_above and is_below):
-                loser, winner = (other, point) if is_above else (point, other)
+            other, above, below = kept[at], 0, 0
+            for axis in range(keys.shape[1]):  # Vector instructions do them all sooner than a branch stops early.
+                above += keys[point, axis] > keys[other, axis]
+                below += keys[point, axis] < keys[other, axis]
+            steps += keys.shape[1] // 2 + 10
+            if not (above and below):
+                loser, winner = (other, point) if above else (point, other)
                 beaten[loser] += thinning.rivals if _is_far_below(points, loser, winner, thinning) else 1
             if beaten[other] < thinning.rivals:
                 at += 1

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.plumbing.jit import inlined, inner
+from padd.plumbing.jit import inlined, inner, kernel
 from padd.plumbing.records import Record, Records, new_record, record_type
 from padd.plumbing.references import by_reference
 from spn.base.arrays import Ints, Longs
-from spn.map.graph.wide import HUGE, ZERO, Wide, larger, less, scaled
+from spn.map.graph.wide import HUGE, ZERO, Wide, larger, less, scaled, smaller
 
 TOLERANCE = 2e-10  # A part is fathomed if it cannot beat the answers in hand by more than this, relatively.
 
@@ -63,6 +63,12 @@ def fathom(ranking: Ranking, bound: Wide) -> bool:
         return False
     ranking.summary.fathomed = larger(ranking.summary.fathomed, bound)
     return True
+
+
+@kernel
+def bound_rest(ranking: Ranking, bound: Wide) -> None:
+    """Record a bound on every assignment that has not been offered."""
+    ranking.summary.unsearched = ZERO if fathom(ranking, bound) else smaller(ranking.summary.unsearched, bound)
 
 
 @inner

@@ -20,9 +20,9 @@ from spn.map.results import Results
 from spn.map.search.batch import guess_rows, record_row, search_rows
 from spn.map.search.budget import is_spent
 from spn.map.search.depth_first import LINEAR
-from spn.map.search.schedule import State, Turns, take_turns
+from spn.map.search.schedule import Turns, take_turns
 from spn.map.search.setup import for_kernels, set_up
-from spn.map.search.workspace import Workspace
+from spn.map.search.workspace import State, Workspace
 from spn.model.leaves import continuous_log_values
 
 # Answers the rows from a given one on, as many as there are rows of log densities.
@@ -53,7 +53,7 @@ def _search_slice(
         if row == end:
             return
         try:
-            yield from take_turns(graph, state)
+            yield from take_turns(graph, state, job.options.jobs)
         finally:
             record_row(row, results, ranking, work)
         if is_spent(work.budget):

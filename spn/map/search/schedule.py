@@ -4,7 +4,8 @@ No one method suits every network. So they take turns, on allowances that grow f
 wastes little. The loop is plain Python, and each kernel compiles only when some task first reaches it.
 """
 
-from collections.abc import Generator
+import math
+from collections.abc import Callable, Generator
 
 import numpy as np
 
@@ -16,51 +17,90 @@ from spn.map.graph.domains import Domains
 from spn.map.graph.passes import list_scope
 from spn.map.graph.structure import Graph
 from spn.map.graph.wide import HUGE, ZERO, Wide, divided, smaller
+from spn.map.search.beams import search_by_beams
 from spn.map.search.budget import is_spent
 from spn.map.search.caps import cap_sums
 from spn.map.search.depth_first import LINEAR, explore
 from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.heuristics import climb
 from spn.map.search.pareto import Thinning
-from spn.map.search.ranking import Ranking, fathom, ranking_for, threshold
+from spn.map.search.ranking import Ranking, bound_rest, ranking_for, threshold
 from spn.map.search.rules import Rules
-from spn.map.search.workspace import Workspace
+from spn.map.search.subproblems import Pool
+from spn.map.search.workspace import State, Workspace
 from spn.map.tuning import FEW_FLIPS
 
-State = tuple[Domains, Rules | None, Ranking, Workspace]  # The last arguments of every kernel of the search.
 Turns = Generator[float, None, None]  # Yields before each turn about the most work that it may take.
 
 _ANY_NUMBER = 1 << 40
 
 
-def take_turns(graph: Graph, state: State) -> Turns:
+def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
     """Go on until the ranking is proven, or the budget says to stop."""
-    domains, _, ranking, work = state
+    domains, rules, ranking, work = state
     budget = work.budget
 
     def is_over() -> bool:
         return bool(ranking.summary.unsearched.real == 0 or is_spent(budget) or budget.row <= budget.stop_through)
 
-    allowance, is_early = _first_round(graph), True
-    while not is_over():
-        graph = _condition_again(graph, domains, work)
-        if len(graph.nodes):
-            turn = tuning.FIRST_FRONTIER_ROUNDS * _first_round(graph) if is_early else allowance / 2
-            yield turn
-            graph, is_exact = _try_frontiers(graph, turn, state)
-            if not is_early and not is_over():
-                yield allowance
-                cap_sums(graph, is_exact, allowance, domains, ranking_for(1, len(domains.states)), work)
-                _polish(graph, *state)
-        allowance *= tuning.SECOND_ROUND_GROWTH if is_early else tuning.ROUND_GROWTH
-        if not is_over():
-            yield allowance
-            _search_again(graph, allowance, *state)
-        is_early = False
+    if is_over():
+        return
+    allowance = tuning.SECOND_ROUND_GROWTH * _first_round(graph)
+    graph = _condition_again(graph, domains, work)
+    if len(graph.nodes):
+        yield (turn := tuning.FIRST_FRONTIER_ROUNDS * _first_round(graph))
+        graph, _ = _try_frontiers(graph, turn, state)
+    beams = search_by_beams(graph, state)
+    if len(graph.child) > tuning.DENSE_EDGES_PER_NODE * len(graph.nodes) and not is_over():
+        yield (turn := tuning.CAPPED_SEARCH_ROUNDS * _first_round(graph))
+        _search_again(graph, turn, *state)
+        yield from _go_on(beams, allowance, work, is_over)
+    if not is_over():
+        yield allowance
+        _search_again(graph, allowance, *state)
+    if is_over():
+        return
+    yield math.inf
+    graph = _condition_again(graph, domains, work)
+    pool, beam_turns = Pool(graph, state), 1 / 2
+    with pool.helped(_cores(jobs) - 1):
+        while not is_over():
+            before = complex(ranking.summary.unsearched)
+            has_beams = yield from _go_on(beams, beam_turns * allowance, work, is_over)
+            beam_turns = tuning.ROUND_GROWTH if ranking.summary.unsearched != before else 1 / 2
+            if len(graph.nodes) and not (is_over() or (has_beams and rules is None)):
+                graph, is_exact = _try_frontiers(graph, allowance / 2, state)
+                if not is_over():
+                    cap_sums(graph, is_exact, allowance, domains, ranking_for(1, len(domains.states)), work)
+                    _polish(graph, *state)
+                pool.use(graph)
+            allowance *= tuning.ROUND_GROWTH
+            limit = budget.spent + allowance
+            while budget.spent < limit and not is_over():
+                pool.search()
 
 
 def _first_round(graph: Graph) -> float:
     return tuning.FIRST_ROUND_WORK * (len(graph.child) + tuning.TURN_OVERHEAD_EDGES)
+
+
+def _cores(jobs: int) -> int:
+    if jobs == 1:
+        return 1
+    from spn.base.workers import cores  # joblib is slow to import.
+
+    return cores(jobs)
+
+
+def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], bool]) -> Generator[float, None, bool]:
+    """Take a method's next steps for one turn. Tell whether it has more."""
+    limit = work.budget.spent + turn
+    while work.budget.spent < limit and not is_over():
+        if (cost := next(steps, None)) is None:
+            return False
+        work.budget.spent += cost
+        yield cost
+    return True
 
 
 def _try_frontiers(graph: Graph, turn: float, state: State) -> tuple[Graph, Bools]:
@@ -75,7 +115,8 @@ def _try_frontiers(graph: Graph, turn: float, state: State) -> tuple[Graph, Bool
     graph = graph._replace(cap=np.where(is_exact, maxima, graph.cap if len(graph.cap) else HUGE))
     if optimum != HUGE:
         _polish(graph, *state)
-        margin = _bound_by_optimum(ranking, optimum)
+        bound_rest(ranking, optimum)
+        margin = _margin(ranking, optimum)
         is_narrow = margin.imag == 0 and margin.real <= tuning.WIDEST_MARGIN
         if ranking.summary.unsearched.real > 0 and (rules is None or is_narrow):
             # Under rules a better entry may be no substitute, however many there are.
@@ -87,13 +128,11 @@ def _try_frontiers(graph: Graph, turn: float, state: State) -> tuple[Graph, Bool
 
 
 @kernel
-def _bound_by_optimum(ranking: Ranking, optimum: Wide) -> Wide:
-    """Record the optimum without rules as a bound, and return the factor by which it exceeds the last answer.
+def _margin(ranking: Ranking, optimum: Wide) -> Wide:
+    """Return the factor by which the optimum without rules exceeds the last answer.
 
     Swapping a part for one that beats it by more would lift an answer that ranks above the optimum.
     """
-    summary = ranking.summary
-    summary.unsearched = ZERO if fathom(ranking, optimum) else smaller(summary.unsearched, optimum)
     return divided(optimum, threshold(ranking)) if threshold(ranking).real > 0 else HUGE
 
 

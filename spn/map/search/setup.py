@@ -16,8 +16,7 @@ from spn.map.search.batch import search_rows
 from spn.map.search.depth_first import LINEAR
 from spn.map.search.ranking import ranking_for
 from spn.map.search.rules import rules_for
-from spn.map.search.schedule import State
-from spn.map.search.workspace import Workspace, workspace_for
+from spn.map.search.workspace import State, Workspace, workspace_for
 from spn.model.evidence import from_names
 from spn.model.network import Network
 

@@ -10,12 +10,18 @@ from padd.plumbing.references import by_reference
 from spn.base.arrays import Floats, Longs
 from spn.map import tuning
 from spn.map.graph.condition import Folding, folding_for
+from spn.map.graph.domains import Domains
 from spn.map.graph.structure import Graph
 from spn.map.graph.wide import Wides
 from spn.map.search.bounds import Shares, shares_for
 from spn.map.search.budget import BUDGET
+from spn.map.search.ranking import Ranking
+from spn.map.search.rules import Rules
 
 _GAP = record_type(log_value="f8", log_bound="f8")
+
+# Where the depth-first search last ran out of time: its depth, the trail's length, and the bound on that branch.
+_STOP = record_type(depth="i8", mark="i8", bound="c16")
 
 # A branching of the depth-first search.
 _FRAME = record_type(
@@ -38,9 +44,13 @@ class Workspace(NamedTuple):
     flow: Floats  # and its part in the root's bound.
     flipped: Wides  # By slot: the root's value if the candidate took that state.
     frames: Records  # By depth.
+    stop: Record
     scope: Longs  # The free variables, and then unused room.
     shares: Shares
     max_block_cells: int
+
+
+State = tuple[Domains, Rules | None, Ranking, Workspace]  # The last arguments of every kernel of the search.
 
 
 def workspace_for(graph: Graph, variables: int, slots: int) -> Workspace:
@@ -56,6 +66,7 @@ def workspace_for(graph: Graph, variables: int, slots: int) -> Workspace:
         flow=np.empty(nodes),
         flipped=np.empty(slots, np.complex128),
         frames=np.empty(slots + 1, _FRAME),
+        stop=new_record(_STOP),
         scope=np.empty(variables, np.int64),
         shares=shares_for(variables, slots),
         max_block_cells=tuning.MAX_BLOCK_CELLS,
