@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from padd.plumbing.collecting import no_collecting
 from spn.base.errors import InputError
 from spn.constraints.forms import Constraints
 from spn.constraints.syntax import Expression, var
@@ -29,7 +30,8 @@ def parse(network: Model, where: Where, files: Iterable[str | PathLike[str]] = (
         return Constraints()
     from spn.constraints.collector import collect
 
-    return collect(network, items)
+    with no_collecting():
+        return collect(network, items)
 
 
 def listed(where: Where) -> list[Source]:

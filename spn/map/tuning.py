@@ -58,6 +58,8 @@ NUMPY_STEP_WORK = 30_000  # What a step costs in calls, however small its arrays
 # Linear constraints (search/totals.py, multipliers.py, mending.py, rules.py).
 COARSE_TOTALS = 32  # Large coefficients are rounded to give about this many totals. Time goes with its square.
 MAX_TOTAL_CELLS = 1 << 24  # 270 MB. Past it, totals are told apart more coarsely.
+LONG_ROW = 500  # With more terms, and more work for each edge, totals cost more than bisecting on a multiplier.
+BISECTIONS = 24  # These tell a million variables apart.
 LEAST_REACH = 2.0  # The best answer so far may be poor, so a subgradient step aims only this many nats down at first.
 MAX_MENDING_CHANGES = 100  # A candidate that needs more is too far off to be good, and each change scans a row.
 UNINTERRUPTED_SWEEPS = 8  # Propagation nearly always ends within these, so that even a time limit of 0 gets an answer.

@@ -20,6 +20,9 @@ from spn.model.circuit import LEAF, PRODUCT, SUM
 # By node and word, a bit for each state.
 _SUPPORT = record_type(needs="i8", forbids="i8")
 
+# By state: the last sum with a child that allows it. A variable's first state also counts that sum's children.
+_CLAIM = record_type(owner="i4", counted_for="i4", children="i4")
+
 _HEADS_CLIQUE, _HEADS_GROUP = 1, 2
 _BY_CLIQUE, _BY_GROUP, _ALL = range(3)
 
@@ -37,6 +40,8 @@ class _Labels(NamedTuple):
 def split_exclusive(graph: Graph, variables: int) -> Graph:
     """Return the graph with its exclusive sums rewritten."""
     size, edges, bit_of = len(graph.nodes), len(graph.child), np.empty(variables, np.int32)
+    if not _has_zeros(graph) or _mark_decisions(graph, bit_of, np.empty(len(graph.table), _CLAIM)):
+        return graph
     bits = _number_bits(graph, bit_of, 64 * min(MAX_WORDS_PER_NODE, MAX_SUPPORT_WORDS // (2 * size + 1)))
     if bits == 0:
         return graph
@@ -60,13 +65,55 @@ def split_exclusive(graph: Graph, variables: int) -> Graph:
 
 
 @inner
-def _number_bits(graph: Graph, bit_of: Ints, limit: int) -> int:
-    """Give bits to the variables that some leaf restricts: one for two states, else one for each."""
+def _has_zeros(graph: Graph) -> bool:
     zeros = 0
     for at in range(len(graph.table)):
         zeros += graph.table[at].real == 0
-    if zeros == 0:
-        return 0
+    return zeros > 0
+
+
+@inner
+def _mark_decisions(graph: Graph, claims_at: Ints, claims: Records) -> bool:
+    """Mark as maxima the sums whose children have leaves for different states of one variable. Tell whether all are.
+
+    That takes no bit sets, and so no limit on the number of states.
+    """
+    for node in graph.nodes:
+        if node.kind >= LEAF:
+            claims_at[node.variable] = node.first  # One of its tables serves to number its states.
+            for at in span(node):
+                claims[at].owner = claims[at].counted_for = -1
+    are_all = True
+    for n in range(len(graph.nodes)):
+        node, edge = graph.nodes[n], as_int(graph.nodes[n].first)
+        if node.kind == SUM:
+            while edge < node.end and _claim_states(graph, n, edge, claims_at, claims):
+                edge += 1
+            node.kind = MAX if edge == node.end else SUM
+            are_all &= edge == node.end
+    return are_all
+
+
+@inlined
+def _claim_states(graph: Graph, n: int, edge: int, claims_at: Ints, claims: Records) -> bool:
+    """Tell whether some variable has a leaf in each child up to this one, with no state positive in two of them."""
+    child, is_apart = graph.nodes[graph.child[edge]], False
+    for step in range(child.first, child.end if child.kind == PRODUCT else 0):
+        leaf = graph.nodes[graph.child[step]]
+        if leaf.kind >= LEAF:
+            tally, is_free = claims[claims_at[leaf.variable]], True
+            for at in span(leaf):
+                claim = claims[claims_at[leaf.variable] + at - leaf.first]
+                if graph.table[at].real > 0:
+                    is_free, claim.owner = is_free and claim.owner != n, n
+            tally.children, tally.counted_for = tally.children * (tally.counted_for == n) + is_free, n
+            is_apart |= tally.children == edge + 1 - graph.nodes[n].first
+    return is_apart
+
+
+@inner
+def _number_bits(graph: Graph, bit_of: Ints, limit: int) -> int:
+    """Give bits to the variables that some leaf restricts: one for two states, else one for each."""
     for node in graph.nodes:
         if node.kind >= LEAF:
             bit_of[node.variable] = -1

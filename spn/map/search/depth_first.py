@@ -37,13 +37,15 @@ def explore(
     """Search a graph that is conditioned on the domains, and rank its assignments.
 
     Return a bound on what is left when the `allowance` of work is spent, or ZERO if nothing is. In the first
-    case the domains keep only the removals that hold for every assignment that could still rank.
+    case the domains keep only the removals that hold for every assignment that could still rank. However small
+    the allowance, it goes on until it has ruled a state out or branched, so that calling it again gets somewhere.
     """
     budget, frames = work.budget, work.frames
     limit, is_shown = budget.spent + allowance, checking != BLOCKS  # Only the searches for caps start with blocks.
     blocks = no_blocks()
     sources = [graph]  # By depth, the graph that the second branch is conditioned from.
     bound, depth, conditioned_at = HUGE, 0, domains.trail.length
+    first_mark = domains.trail.length
     frames[0].above, frames[0].held = ZERO, 0
     while True:
         is_open, is_cut_short = propagate(rules, domains, budget)
@@ -88,7 +90,7 @@ def explore(
         if is_shown:
             work.gap.log_value = log_of(ranking.summary.best)
             work.gap.log_bound = min(work.gap.log_bound, log_of(larger(bound, frames[depth].above)))
-        if budget.spent > limit or must_stop(budget):
+        if (budget.spent > limit and domains.trail.length > first_mark) or must_stop(budget):
             break
     work.stop.depth, work.stop.mark, work.stop.bound = depth, domains.trail.length, bound
     if depth > 0:

@@ -44,22 +44,37 @@ def step_multipliers(rules: Rules, exempt: int, states: Longs, gap: float) -> No
     """Take Polyak's step from the candidate of a bound that lies `gap` nats above where it should."""
     length = 0.0
     for number in range(len(rules.rows)):
-        slope = _excess(rules, rules.rows[number], states) / rules.rows[number].norm
+        slope = excess(rules, rules.rows[number], states) / rules.rows[number].norm
         length += slope * slope if number != exempt else 0.0
     for number in range(len(rules.rows) if length > 0 else 0):
         if number != exempt:
             row = rules.rows[number]
-            excess = _excess(rules, row, states)
+            over = excess(rules, row, states)
             # A step that fell short is doubled, and one that overshot is quartered.
-            reach = min(2 * abs(row.reach), length) if row.reach * excess > 0 else abs(row.reach) / 4
-            row.reach = math.copysign(max(reach, LEAST_REACH), excess)
+            reach = min(2 * abs(row.reach), length) if row.reach * over > 0 else abs(row.reach) / 4
+            row.reach = math.copysign(max(reach, LEAST_REACH), over)
             aim = min(max(gap, 0.0), abs(row.reach))
-            new = row.multiplier + aim / max(length, 0.1) * excess / (row.norm * row.norm)
+            new = row.multiplier + aim / max(length, 0.1) * over / (row.norm * row.norm)
             row.multiplier = new if row.multiplier * new >= 0 else 0.0
 
 
 @inner
-def _excess(rules: Rules, row: Record, states: Longs) -> float:
+def bisect_multiplier(
+    rules: Rules, row: Record, states: Longs, too_weak: float, enough: float, is_last: bool
+) -> tuple[float, float]:
+    """Narrow the sizes between which a row's best multiplier lies, given its candidate, and set the next to try."""
+    over, size = excess(rules, row, states), abs(row.multiplier)
+    too_weak, enough = (size, enough) if over * row.multiplier >= 0 else (too_weak, size)
+    if enough == math.inf:
+        size = max(4 * size, math.sqrt(row.end - row.first) / row.norm)  # At first a nat for a typical coefficient.
+    else:
+        size = enough if is_last else (too_weak + enough) / 2
+    row.multiplier = math.copysign(size, row.multiplier if row.multiplier else over)
+    return too_weak, enough
+
+
+@inner
+def excess(rules: Rules, row: Record, states: Longs) -> float:
     """Return how far the candidate lies above the limit that has a multiplier, or that it breaks."""
     total = row_total(rules, row, states)
     nearest = min(max(total, row.lower), row.upper)

@@ -57,7 +57,7 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
         yield from _go_on(beams, allowance, work, is_over)
     if not is_over():
         yield allowance
-        _search_again(graph, allowance, *state)
+        _search_again(_condition_again(graph, domains, work), allowance, *state)
     if is_over():
         return
     yield math.inf

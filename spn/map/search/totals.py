@@ -17,10 +17,11 @@ from spn.map.graph.domains import Domains
 from spn.map.graph.structure import MAX, Graph
 from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, ratio, smaller, times
 from spn.map.search.bounds import FLOOR, Shares
-from spn.map.search.multipliers import fill_penalties, step_multipliers
+from spn.map.search.budget import must_stop
+from spn.map.search.multipliers import bisect_multiplier, excess, fill_penalties, step_multipliers
 from spn.map.search.rules import Rules, row_range, term_range
 from spn.map.search.workspace import Workspace
-from spn.map.tuning import COARSE_TOTALS, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
+from spn.map.tuning import BISECTIONS, COARSE_TOTALS, LONG_ROW, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
 from spn.model.circuit import LEAF, PRODUCT
 
 _MAX_LOG = 1e5  # Larger logs keep too few decimals.
@@ -44,20 +45,23 @@ def bound_by_totals(
 ) -> Wide:
     """Tighten the `known` bound and its shares under a row. Leave a candidate in the domains.
 
-    The multipliers then take a step, which tries to bring the bound down to `aim`.
+    The multipliers then take a step, which tries to bring the bound down to `aim`. A long row is first bounded
+    by its own multiplier alone, which usually leaves few variables for its totals.
     """
     size, slots, row = len(graph.nodes), len(domains.owner), rules.rows[number]
     step, penalties, start = np.empty(slots, np.int64), np.empty(slots, np.float64), np.empty(size + 1, np.int64)
     if abs(log_of(work.upper[size - 1])) > _MAX_LOG:
         return known
+    is_long = False
     for totals in max(COARSE_TOTALS, row.end - row.first), COARSE_TOTALS, 1:
         lowest, highest, unit = _find_steps(scope, rules, row, totals, domains, step)
         scratch, cost = _lay_out_totals(graph, domains, step, highest, start)
-        if max(start[size], scratch) <= MAX_TOTAL_CELLS and cost <= MAX_WORK_PER_CELL * MAX_TOTAL_CELLS:
+        is_long |= row.multiplier == 0 and totals > LONG_ROW and cost > LONG_ROW * len(graph.child)
+        fits = max(start[size], scratch) <= MAX_TOTAL_CELLS and cost <= MAX_WORK_PER_CELL * MAX_TOTAL_CELLS
+        if fits and not is_long:
             break
     work.budget.spent += 3 * cost + 50 * len(graph.child)
     exempt = number if unit == 1 else -1  # A rounded row's own multiplier makes up for some of the rounding.
-    credit = fill_penalties(rules, exempt, scope, domains, penalties)
     tables = _Totals(
         step,
         penalties,
@@ -69,11 +73,18 @@ def bound_by_totals(
         gain=np.empty(slots, np.float64),
         best_gain=np.empty(len(domains.states), np.float64),
     )
-    _fill_inside(graph, domains, work.upper, tables)
-    best = _aim_root(tables, size - 1, lowest)
-    if best == -math.inf:
-        return ZERO
-    _fill_outside(graph, scope, domains, best, tables)
+    too_weak, enough = 0.0, math.inf
+    for left in range(BISECTIONS * is_long, -1, -1):
+        credit = fill_penalties(rules, exempt, scope, domains, penalties)
+        _fill_inside(graph, domains, work.upper, tables)
+        best = _aim_root(tables, size - 1, lowest)
+        if best == -math.inf:
+            return ZERO
+        _fill_outside(graph, scope, domains, best, tables)
+        if not left or must_stop(work.budget) or excess(rules, row, domains.states) == 0:
+            break
+        work.budget.spent += 50 * len(graph.child)
+        too_weak, enough = bisect_multiplier(rules, row, domains.states, too_weak, enough, left == 1)
     own = times(graph.scale, from_log(best + credit))
     bound = smaller(known, own)
     _lower_shares(scope, domains, ratio(known, bound), log_of(divided(own, bound)), tables, work.shares)

@@ -5,6 +5,7 @@ import operator
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import spn
@@ -62,3 +63,13 @@ def test_search_matches_enumeration(strategy):
 
 def test_maxsearch_matches_enumeration():
     assert sum(check(seed, "maxsearch-fc") for seed in range(60)) > 20
+
+
+@pytest.mark.parametrize("test", ["<= 700", "== 700", ">= 2200"])
+def test_a_count_over_thousands_of_variables_takes_the_likeliest_ones(test):
+    chances, builder = np.random.default_rng(0).random(3000).round(3).clip(0.001, 0.999), spn.Builder()
+    builder.product([builder.categorical(variable, (1 - p, p)) for variable, p in enumerate(chances)])
+    falling, ones = np.sort(chances)[::-1], int(test[3:])
+    answer = spn.maximize(builder.build(), where=f"sum(x0..x2999) {test}")
+    assert answer.status == "optimal"
+    assert answer.log_value == pytest.approx(np.log(falling[:ones]).sum() + np.log1p(-falling[ones:]).sum(), abs=1e-7)

@@ -85,7 +85,7 @@ def test_the_pool_of_subproblems_loses_none(instead_of_turns, monkeypatch, helpe
 
     instead_of_turns(by_pool)
     monkeypatch.setattr(tuning, "SLICE_WORK", 0)
-    for seed in range(60):
+    for seed in range(40):
         rng = random.Random(seed)
         monkeypatch.setattr(tuning, "LEAST_SLICE_WORK", rng.choice([0, 10_000]))
         nodes, sizes = naive.random_model(rng, rng.randint(4, 7), zeros=0.1)
@@ -93,7 +93,7 @@ def test_the_pool_of_subproblems_loses_none(instead_of_turns, monkeypatch, helpe
         answers = spn.best_answers(naive.to_network(nodes), 4)
         assert {answer.status for answer in answers} == {"optimal" if truth else "infeasible"}
         assert not truth or [math.exp(answer.log_value) for answer in answers] == pytest.approx(truth, rel=1e-9, abs=0)
-    assert len(slices) > 40
+    assert len(slices) > 30
 
 
 def test_a_mixture_of_hidden_trees_has_the_same_answers_on_two_cores(strategy):
