@@ -20,8 +20,8 @@ _DIGITS = 6  # After the first.
 _FINEST_DIGITS = 14  # More than those, where a rule needs them. After that comes the double itself.
 _SUM_DIGITS = 13  # Of an equation's largest number. With more, rounding errors would reach the last one.
 _WHOLE_TRIES = 200  # Neighbours of a whole number. `100 * tax == 21 * net` needs half as many.
-_MOST_TRIES = 2_000  # For a row, beyond one for each gap.
-_DEVIATION_RATIO = 1e4  # Within a row. More would drown the smallest in noise.
+_MOST_TRIES = 2_000  # For some tied gaps, beyond one for each gap.
+_DEVIATION_RATIO = 1e4  # Among tied gaps. More would drown the smallest in noise.
 _ROWS_A_CALL = 4_096  # Ctrl-C arrives between calls.
 
 
@@ -79,6 +79,7 @@ def project(
         _project_rows(
             rows[first : first + _ROWS_A_CALL], rules.lines, given, columns, problem, room, path, result, is_found
         )
+    result[~is_found] = cells[~is_found]
     return result, is_found
 
 
@@ -110,45 +111,67 @@ def _project_rows(
     cells: Floats,
     is_found: Bools,
 ) -> None:
-    value, size, signs, target, deviation = given
     for row in rows:
-        height, width = _pose(lines, value[row], size[row], signs[row], cells[row], problem)
-        largest, limited = 0.0, height
-        for j in range(width):
-            largest = max(largest, deviation[row, problem.variable[j]])
-        for j in range(width):
-            i = problem.variable[j]
-            problem.target[j], problem.deviation[j] = target[row, i], max(deviation[row, i], largest / _DEVIATION_RATIO)
-            for limit, sign in ((columns.low[i], ZERO | ABOVE), (columns.high[i], BELOW | ZERO)):
-                if math.isfinite(limit):
-                    _begin(problem, limited, -limit, abs(limit), sign)
-                    problem.matrix[limited, j] = 1.0
-                    limited += 1
-        _find_reaches(problem, height, width)
-        found = _round_in_turn(problem, limited, width, columns, room, path)
-        if not found and limited > height:
-            found = _round_in_turn(problem, height, width, columns, room, path)
-        is_found[row] = found
-        for j in range(width * found):
-            cells[row, problem.variable[j]] = problem.x[j] + 0.0
+        for relation in range(given.signs.shape[1]):
+            if given.signs[row, relation] == ANY_SIGN or not is_found[row]:
+                continue
+            height, width = _pose(lines, given, row, relation, cells[row], problem)
+            limited = _add_wishes(given.target[row], given.deviation[row], columns, height, width, problem)
+            _find_reaches(problem, height, width)
+            is_found[row] = _round_in_turn(problem, limited, width, columns, room, path)
+            if not is_found[row] and limited > height:
+                is_found[row] = _round_in_turn(problem, height, width, columns, room, path)
+            for j in range(width):
+                cells[row, problem.variable[j]] = problem.x[j] + 0.0
 
 
 @inner
-def _pose(lines: Lines, value: Floats, size: Floats, signs: Bytes, cells: Floats, problem: Problem) -> tuple[int, int]:
-    height = width = 0
-    for relation in range(len(signs)):
-        if signs[relation] == ANY_SIGN:
-            continue
-        _begin(problem, height, value[relation], size[relation], signs[relation])
-        for entry in range(lines.start[relation], lines.start[relation + 1]):
-            if math.isnan(cells[lines.variable[entry]]):
-                j = 0
-                while j < width and problem.variable[j] != lines.variable[entry]:
-                    j += 1
-                problem.variable[j], problem.matrix[height, j] = lines.variable[entry], lines.coefficient[entry]
-                width = max(width, j + 1)
-        height += 1
+def _pose(lines: Lines, given: _Rows, row: int, first: int, cells: Floats, problem: Problem) -> tuple[int, int]:
+    """Take the `first` relation, and all that shared gaps tie to it, out of the row's signs and into the problem."""
+    signs, height, width, before = given.signs[row], 0, 0, -1
+    while height > before:
+        before = height
+        for relation in range(first, len(signs)):
+            if signs[relation] == ANY_SIGN:
+                continue
+            is_tied = relation == first
+            for entry in range(lines.start[relation], lines.start[relation + 1]):
+                is_tied |= _place_of(lines.variable[entry], problem, width) < width
+            if not is_tied:
+                continue
+            _begin(problem, height, given.value[row, relation], given.size[row, relation], signs[relation])
+            for entry in range(lines.start[relation], lines.start[relation + 1]):
+                if math.isnan(cells[lines.variable[entry]]):
+                    j = _place_of(lines.variable[entry], problem, width)
+                    problem.variable[j], problem.matrix[height, j] = lines.variable[entry], lines.coefficient[entry]
+                    width = max(width, j + 1)
+            height, signs[relation] = height + 1, ANY_SIGN
     return height, width
+
+
+@inner
+def _place_of(variable: int, problem: Problem, width: int) -> int:
+    j = 0
+    while j < width and problem.variable[j] != variable:
+        j += 1
+    return j
+
+
+@inner
+def _add_wishes(target: Floats, deviation: Floats, columns: Columns, height: int, width: int, problem: Problem) -> int:
+    """Set the targets, and add the columns' own limits after the relations. Return the new height."""
+    largest = 0.0
+    for j in range(width):
+        largest = max(largest, deviation[problem.variable[j]])
+    for j in range(width):
+        i = problem.variable[j]
+        problem.target[j], problem.deviation[j] = target[i], max(deviation[i], largest / _DEVIATION_RATIO)
+        for limit, sign in ((columns.low[i], ZERO | ABOVE), (columns.high[i], BELOW | ZERO)):
+            if math.isfinite(limit):
+                _begin(problem, height, -limit, abs(limit), sign)
+                problem.matrix[height, j] = 1.0
+                height += 1
+    return height
 
 
 @inner

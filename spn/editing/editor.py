@@ -74,8 +74,8 @@ class Editor:
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
-        """By variable, the mean and the standard deviation of a number."""
-        if self.model.sizes.all():
+        """By variable, the mean and the standard deviation of a number, if some rule tests one."""
+        if not self.rules.relations:
             return np.zeros(self.width), np.ones(self.width)
         nothing = np.full((1, self.width), np.nan)
         within = self.truncator(False).within(nothing, np.full_like(nothing, -np.inf), np.full_like(nothing, np.inf))
