@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,22 +20,17 @@ from spn.model.network import Network
 
 _COLUMNS = "counts", "children", "weights", "leaf_variables", "leaf_values"
 _START = re.compile(rb"PK\x03\x04.{26}[^\0]*?\.npy", re.DOTALL)
+_HEADER_BYTES = 128
+_ROW_HEADER = re.compile(
+    rb"\x93NUMPY\x01\0v\0\{'descr': '[<>|](?:[iu]|f(?!1))([1248])', "
+    rb"'fortran_order': False, 'shape': \((0|[1-9]\d*),\), \} *\n"
+)
 
 # A compressed archive may unpack to this many times its size, or to this many bytes if that is more.
 _MAX_EXPANSION, _ALWAYS_ALLOWED = 100, 2**25
 
 # What `zipfile` and NumPy raise on broken bytes. A wrong offset is an OSError, and a password a RuntimeError.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    SyntaxError,
-    TokenError,
-    TypeError,
-)
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError
 
 
 def is_archive(path: Path) -> bool:
@@ -101,11 +95,10 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     except KeyError:
         raise InputError(f"the array `{name}` is missing") from None
     with archive.open(entry) as file:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-        if len(shape) != 1 or dtype.kind not in "iuf":
-            raise InputError(f"`{name}` must be one row of numbers")
-        if shape[0] * dtype.itemsize != entry.file_size - file.tell():  # NumPy would allocate what the header says.
-            raise InputError(f"`{name}` declares {shape[0]:,} numbers, which is not what it holds")
+        if not (header := _ROW_HEADER.fullmatch(file.read(_HEADER_BYTES))):
+            raise InputError(f"`{name}` must be one row of numbers, as `numpy.savez` writes it")
+        width, count = map(int, header.groups())
+        if count * width != entry.file_size - _HEADER_BYTES:  # NumPy would allocate what the header says.
+            raise InputError(f"`{name}` declares {count:,} numbers, which is not what it holds")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)

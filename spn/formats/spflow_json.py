@@ -1,7 +1,7 @@
 """SPFlow's nested JSON, in which a node is an object with one key: its class."""
 
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def _add_nodes(draft: Draft, kind: str, entries: Entries, children: Ragged) -> N
 
 def _numbers(entries: Entries, name: str) -> Ragged:
     """Return a field as numbers, whether it is a number, lists, or an array printed as text."""
-    values = [own.get(name) for own in entries.objects]
+    values: list[Any] = [*map(dict.get, entries.objects, repeat(name))]
     if (single := as_array(values, float)) is not None:
         return Ragged.of(single)
     if set(map(type, values)) == {list} and (flat := as_array([*chain.from_iterable(values)], float)) is not None:
