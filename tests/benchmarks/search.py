@@ -1,6 +1,7 @@
-"""The exact search against its targets, MaxSearch and DeeProb-kit.
+"""The exact search, beside MaxSearch and DeeProb-kit.
 
     python -m tests.benchmarks.search [suites] [baseline] [constraints] [batch] [huge] [commands]
+                                      [mixtures] [digits] [cores]
                                       [--peer PROGRAM] [--seconds 10] [--plot FILE]
 
 The peer is run as `PROGRAM MODEL ROW SECONDS`, with a MaxSPN file and a row such as `?,*,1`, and prints
@@ -12,6 +13,7 @@ import functools
 import json
 import random
 import resource
+import shlex
 import subprocess
 import tempfile
 import time
@@ -20,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import spn
-from tests.benchmarks import measure
+from tests.benchmarks import circuits, measure
 from tests.benchmarks.loading import alone, binary_tree, hidden_chain
 from tests.benchmarks.measure import print_table
 from tests.shared_data import DATA, known_tasks
@@ -45,23 +47,10 @@ def summary(results):
 
 
 def suites(_):
-    targets = {
-        "usp": "20 ms each",
-        "usp-all": "0.5 s each",
-        "zoo independent": "median 2 ms, slowest 1 s",
-        "hard": "3 s each; one open task in 60 s",
-        "count": "1 s each",
-    }
     solve(known_tasks("count")[0])
-    rows = [
-        [names, *summary([solve(task, time_limit=60) for task in known_tasks(*names.split())]), target]
-        for names, target in targets.items()
-    ]
-    print_table(["Suite", "Proven", "Median", "Slowest", "Target"], rows)
-    for task in known_tasks("hard"):
-        if task.log_bound > task.log_value:
-            answer, seconds = solve(task, time_limit=60)
-            print(f"Open task {task.model.name}: {answer.status}, {answer.log_value:.9f}, {seconds:.3f} s")
+    groups = "usp", "usp-all", "zoo independent", "hard", "count"
+    rows = [[names, *summary([solve(task, time_limit=60) for task in known_tasks(*names.split())])] for names in groups]
+    print_table(["Suite", "Proven", "Median", "Slowest"], rows)
     print(f"Peak memory, with every network loaded: {peak_gigabytes():.2f} GB\n")
 
 
@@ -94,7 +83,7 @@ def baseline(options):
     name = "peer" if options.peer else "maxsearch-fc"
     finished = np.isfinite(times[name])
     ratios = (times[name] / times["search"])[finished]
-    figures = f"{np.exp(np.log(ratios).mean()):.0f}x (target 100x)", f"{ratios.min():.1f}x (target 2x)"
+    figures = f"{np.exp(np.log(ratios).mean()):.0f}x", f"{ratios.min():.1f}x"
     header = ["Baseline", f"Finishes in {options.seconds:g} s", "Geometric mean", "Least"]
     print_table(header, [[name, f"{finished.sum()} of {len(tasks)}", *figures]])
     rows = []
@@ -161,8 +150,8 @@ def constraints(_):
             answer, seconds = timed(spn.maximize, network, **task.named(network.names), where=where, time_limit=10)
             results.append((answer, seconds))
         feasible = [result for result in results[1:] if result[0].status != "infeasible"]
-        rows.append([label, *summary(feasible), "median 100 ms"])
-    print_table(["Five constraints", "Proven", "Median", "Slowest", "Target"], rows)
+        rows.append([label, *summary(feasible)])
+    print_table(["Five constraints", "Proven", "Median", "Slowest"], rows)
 
 
 def batch(_):
@@ -192,6 +181,68 @@ def batch(_):
     print_table(["10,000 rows of nltcs, half hidden", "Rows a second", "Optimal"], rows)
 
 
+def random_chain(steps, hidden, observed, concentration):
+    rng, builder, below = np.random.default_rng(0), spn.Builder(), []
+    for step in range(steps):
+        leaves = [builder.categorical(step, row) for row in rng.dirichlet([concentration] * observed, hidden)]
+        parts = [builder.product(pair) for pair in zip(leaves, below, strict=True)] if below else leaves
+        rows = rng.dirichlet([concentration] * hidden, hidden if step < steps - 1 else 1)
+        below = [builder.sum(parts, row) for row in rows]
+    return builder.build()
+
+
+def flat_mixture(variables, components):
+    """Its components are nearly alike, which is the hard case."""
+    rng, builder = np.random.default_rng(0), spn.Builder()
+    tables = rng.dirichlet([5, 5], (components, variables))
+    parts = [builder.product([builder.categorical(*leaf) for leaf in enumerate(rows)]) for rows in tables]
+    return builder.build(builder.sum(parts, np.ones(components) / components))
+
+
+def mixtures(options):
+    networks = {
+        "Three hidden trees on dna, 180 variables": load(DATA / "large" / "dna-hclt3.json"),
+        "Chain of 50 steps, 16 hidden and 20 observed states": random_chain(50, 16, 20, 1.0),
+        "Chain of 100 steps, 32 hidden and 20 observed states": random_chain(100, 32, 20, 0.2),
+        "Flat mixture of 100 components, 50 variables": flat_mixture(50, 100),
+        "Flat mixture of 200 components, 60 variables": flat_mixture(60, 200),
+        "Flat mixture of 500 components, 100 variables": flat_mixture(100, 500),
+    }
+    spn.maximize(flat_mixture(50, 100))
+    rows = []
+    for label, network in networks.items():
+        answer, seconds = timed(spn.maximize, network, time_limit=options.seconds)
+        gap = answer.log_bound - answer.log_value
+        rows.append([label, answer.status, f"{answer.log_value:.3f}", f"{gap:.2f}", f"{seconds:.2f}"])
+    print_table(["Network", "Status", "Log value", "Gap", "Seconds"], rows)
+
+
+def digits(options):
+    rows = []
+    for levels, hidden in (2, slice(392, 784)), (256, slice(392, 420)):
+        training, held_out = circuits.digits(levels)
+        network, table = circuits.learn(training, levels, 32, 25), held_out[:100].astype(float)
+        table[:, hidden] = np.nan
+        runs = [timed(spn.maximize_rows, network, row[np.newaxis], time_limit=options.seconds) for row in table]
+        rows.append([levels, hidden.stop - hidden.start, *summary([(answers[0], took) for answers, took in runs])])
+    print_table(["Grey levels", "Pixels hidden", "Proven", "Median", "Slowest"], rows)
+
+
+def cores(_):
+    edges = np.triu(np.random.default_rng(0).random((230, 230)) < 0.5, 1)
+    networks = {
+        "Flat mixture of 200 components, 72 variables": flat_mixture(72, 200),
+        "Independent set, 230 vertices": spn.graphs.independent_set_network(edges | edges.T),
+    }
+    spn.maximize(flat_mixture(50, 100), jobs=2)
+    rows = []
+    for label, network in networks.items():
+        (first, one), (second, two) = (timed(spn.maximize, network, jobs=jobs) for jobs in (1, 2))
+        assert first.status == second.status == "optimal" and abs(first.log_value - second.log_value) < 1e-9
+        rows.append([label, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"])
+    print_table(["Task", "One core", "Two cores", "Ratio"], rows)
+
+
 def write_huge(build, arguments, path):
     spn.save(build(*arguments), path)
 
@@ -212,19 +263,23 @@ def huge(_):
         for shape in (hidden_chain, (100_000, 4)), (hidden_chain, (9_000, 32)), (binary_tree, (10_000_000,)):
             alone(write_huge, *shape, path)
             rows.append(alone(solve_huge, path))
-    print_table(["Network", "Loading", "Solving (limit 10 s)", "Result", "Peak (target 4 GB)"], rows)
+    print_table(["Network", "Loading", "Solving (limit 10 s)", "Result", "Peak"], rows)
 
 
 def commands(_):
     rows, example = [], Path(__file__).parents[2] / "docs" / "example.spn"
-    for extra in [], ["--method", "milp"], ["--where", "x0 + x1 <= 1"], ["--help"]:
-        first, later = measure.first_and_later("map", example, *extra)
-        rows.append([f"`{' '.join(['spn map docs/example.spn', *extra])}`", f"{first:.2f} s", f"{later:.2f} s"])
-    print_table(["Command", "First run (target 25 s)", "Later (target 1.5 s; help 0.3 s)"], rows)
+    for command, *extra in ["map"], ["map", "--method", "milp"], ["map", "--where", "x0 + x1 <= 1"], ["info"]:
+        first, later = measure.first_and_later(command, example, *extra)
+        rows.append(
+            [f"`{shlex.join(['spn', command, 'docs/example.spn', *extra])}`", f"{first:.1f} s", f"{later:.2f} s"]
+        )
+    print_table(["Command", "First run", "Later"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (suites, baseline, constraints, batch, huge, commands)}
+    parts = {
+        part.__name__: part for part in (suites, baseline, constraints, batch, huge, commands, mixtures, digits, cores)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--peer")
