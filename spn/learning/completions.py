@@ -39,7 +39,7 @@ _RIDGE = 1e-9  # Only so that equal regressors can be solved for.
 
 
 class _Regressors(NamedTuple):
-    """Each number, each column of numeric states, and a flag for each common word."""
+    """Each number, each column of two states or of numeric ones, and a flag for each common word."""
 
     columns: Longs
     states: Longs  # -1 where it is not a flag.

@@ -74,15 +74,8 @@ def learn_ensemble(data: Data, random: np.random.Generator, report: Report) -> N
         for member in cooked
         if (own := {int(i): share * float(weights[i, at]) for i, share in member.weights.items() if weights[i, at]})
     ]
-    forests, answers = learn_forests(
-        data,
-        Blend(kept, ranges, {}),
-        fold,
-        quiz,
-        answers,
-        random,
-        part_of(report, folds / (folds + 1), 1 / (folds + 1)),
-    )
+    last_part = part_of(report, folds / (folds + 1), 1 / (folds + 1))
+    forests, answers = learn_forests(data, Blend(kept, ranges, {}), fold, quiz, answers, random, last_part)
     blend = Blend(kept, ranges, grade(quiz, sizes, answers), forests)
     held_out = np.unique(quiz.rows)
     candidates = [(recipe, cooked) for recipe, cooked in zip(recipes, members, strict=True) if recipe.joined]
