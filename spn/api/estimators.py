@@ -18,7 +18,7 @@ from spn.constraints import parse
 from spn.editing.completing import fill_within_rules
 from spn.inference.evaluator import Evaluator
 from spn.learning.settings import AUTO
-from spn.map.filling import TIME_LIMIT, Method
+from spn.map.filling import TIME_LIMIT, Filling
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import Change, changes
 from spn.tables.encoding import encode, holds_entry, warn_of_rows
@@ -167,7 +167,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
         network = self.network_
         cells, _ = encode(network.variables, table, self.columns_)
         is_missing = ~holds_entry(table, self.columns_)
-        method = Method(self.rule, parse(network, self.where), self.time_limit)
+        method = Filling(self.rule, parse(network, self.where), self.time_limit)
         fills = fill_within_rules(network, cells, is_missing, method)
         if fills.were_stopped:
             raise KeyboardInterrupt

@@ -19,7 +19,7 @@ from spn.editing.editor import Editor
 from spn.editing.preparing import decimal_places, encode_exactly
 from spn.editing.redrawing import CHAINED, Redrawer
 from spn.learning.settings import Settings
-from spn.map.filling import CAUSES, TIME_LIMIT, Fills, Method, check_method
+from spn.map.filling import CAUSES, TIME_LIMIT, Filling, Fills, check_method
 from spn.model.graphical import AnyModel, as_model
 from spn.model.naming import Names
 from spn.model.network import Model
@@ -89,7 +89,7 @@ def impute(
     elif network is None or table is None:
         raise InputError("call impute(table), or impute(network, table)")
     network, columns, sources = model_table(network, table, types, seed, where := listed(where))
-    method = Method(rule, parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
+    method = Filling(rule, parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
     fills = fill_table(network, columns, sources, method)
     result = with_changes(table, changes(columns, network, sources, fills.cells))
     if details:
@@ -130,7 +130,9 @@ def impute_many(
         raise InputError(f"call impute_many(table, count), with a whole count from 1 to {MAX_IMPUTATIONS:,}")
     refits, copies = network is None, []
     network, columns, sources = model_table(network, table, types, seed, where := listed(where))
-    method = Method("joint", parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
+    method = Filling(
+        "joint", parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler
+    )
     try:
         for fills in draw_tables(network, columns, sources, method, count, seed, refits):
             copies.append(with_changes(table, changes(columns, network, sources, fills.cells)))
@@ -177,7 +179,7 @@ def free_names(table: Table, *names: str) -> tuple[str, ...]:
 
 
 def fill_table(
-    network: AnyModel, table: Table, sources: Sources, method: Method, report: Report | None = None
+    network: AnyModel, table: Table, sources: Sources, method: Filling, report: Report | None = None
 ) -> Fills:
     """Fill every row that can be filled, and warn of the others. Ctrl-C is as in `fill`."""
     gaps = _find_gaps(network, table, sources, method, takes_empty_rows=False)
@@ -190,7 +192,7 @@ def fill_table(
 
 
 def draw_tables(
-    network: AnyModel, table: Table, sources: Sources, method: Method, count: int, seed: int, refits: bool
+    network: AnyModel, table: Table, sources: Sources, method: Filling, count: int, seed: int, refits: bool
 ) -> Iterator[Fills]:
     """Yield `count` draws of a table's gaps. If the network was learned from this table, each `refits` to it."""
     from spn.learning.completions import completions  # SciPy's search trees are slow to import.
@@ -209,7 +211,7 @@ def draw_tables(
         yield fills
 
 
-def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Method, takes_empty_rows: bool) -> _Gaps:
+def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Filling, takes_empty_rows: bool) -> _Gaps:
     cells, faults = (encode_exactly if method.constraints.tests_numbers else encode)(network.variables, table, sources)
     is_chosen = np.asarray(~np.isnan(cells).all(axis=1) | takes_empty_rows)
     for column in table.columns:
@@ -228,7 +230,7 @@ def _for_all_rows(gaps: _Gaps, chosen: Fills) -> Fills:
     return fills
 
 
-def _warn(network: AnyModel, table: Table, gaps: _Gaps, fills: Fills, method: Method) -> None:
+def _warn(network: AnyModel, table: Table, gaps: _Gaps, fills: Fills, method: Filling) -> None:
     faults, causes = dict(gaps.faults), dict(CAUSES)
     if method.constraints.restrict:
         causes["infeasible"] = "no row of positive probability has these known cells and meets the constraints"

@@ -12,7 +12,7 @@ from spn.model.evidence import MAXIMIZE, Evidence, Tasks, from_cells, from_names
 from spn.model.graphical import AnyModel, as_model
 
 
-class Settings(TypedDict, total=False):
+class MapSettings(TypedDict, total=False):
     """How to solve. Each is as the option of `spn map` with the same name."""
 
     method: str
@@ -30,7 +30,7 @@ def maximize(
     *,
     maximize: Iterable[str] | None = None,
     where: Where = (),
-    **settings: Unpack[Settings],
+    **settings: Unpack[MapSettings],
 ) -> Answer:
     """Return the most likely states of the variables that are neither given nor summed out, under `where`.
 
@@ -51,7 +51,7 @@ def best_answers(
     *,
     maximize: Iterable[str] | None = None,
     where: Where = (),
-    **settings: Unpack[Settings],
+    **settings: Unpack[MapSettings],
 ) -> list[Answer]:
     """Return the `top` best distinct answers to the task of `maximize`, or as many as have positive probability."""
     return list(
@@ -67,15 +67,15 @@ def maximize_rows(
     where: Where = (),
     top: int = 1,
     scheduler: str | None = None,
-    **settings: Unpack[Settings],
+    **settings: Unpack[MapSettings],
 ) -> Answers:
     """Maximise the missing discrete cells of each row of an array or DataFrame, except in the columns of `sum_out`.
 
     `jobs` cores share the rows, or the Dask cluster at the address `scheduler`.
     """
-    from spn.api.probabilities import encode
+    from spn.api.probabilities import cells_of
 
-    cells = encode(as_model(network), table)
+    cells = cells_of(as_model(network), table)
     is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
     tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
     return _solve(network, tasks, where, Options(top=top, scheduler=scheduler, **settings))

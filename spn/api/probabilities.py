@@ -20,7 +20,7 @@ from spn.base.progress import Report
 from spn.constraints import Where, parse
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
-from spn.inference.sampling import draw
+from spn.inference.sampling import draw_cells
 from spn.model.evidence import Evidence
 from spn.model.graphical import AnyModel, as_model
 from spn.tables.columns import TableLike
@@ -29,7 +29,7 @@ from spn.tables.decoding import all_labels
 MAX_SAMPLED_CELLS = 10**9
 
 
-def encode(network: AnyModel, table: TableLike) -> Floats:
+def cells_of(network: AnyModel, table: TableLike) -> Floats:
     """Return a table by row and variable: the positions of states, continuous values, and NaN for unknown.
 
     Raises:
@@ -173,8 +173,8 @@ def sample(
 def sampler(known: Known, where: Where, random: np.random.Generator) -> Callable[[int], Floats]:
     """Return the function that draws so many completions of each known row."""
     if not (constraints := parse(known.network, where)).restrict:
-        return lambda count: draw(evaluator_of(known.network), known.cells, count, random)
+        return lambda count: draw_cells(evaluator_of(known.network), known.cells, count, random)
     from spn.editing.redrawing import Redrawer  # It brings the search with it.
-    from spn.map.filling import Method
+    from spn.map.filling import Filling
 
-    return Redrawer(known.network, known.cells, Method(constraints=constraints), random).sample
+    return Redrawer(known.network, known.cells, Filling(constraints=constraints), random).sample

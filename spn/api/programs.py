@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import milp
 from spn.constraints import Where, parse
 from spn.map.job import Job
-from spn.map.programs.by_variable import ORDERINGS, Factors
+from spn.map.programs.by_variable import ORDERINGS, ThesisFactors
 from spn.map.programs.export import Decoder, ProgramWarning, export, export_factors, job_to_export
 from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
@@ -44,7 +44,7 @@ def to_factors(
     sum_out: Iterable[str] = (),
     maximize: Iterable[str] | None = None,
     normal: bool = False,
-) -> Factors:
+) -> ThesisFactors:
     """Return the diagrams of the `by-variable` formulation, to order and eliminate yourself with `milp`.
 
     The result is `(diagrams, choices, log_scale)`. Each maximised variable has a diagram over the selectors `y1`,

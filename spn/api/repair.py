@@ -18,7 +18,7 @@ from spn.editing.editor import Editor
 from spn.editing.preparing import decimal_places, encode_exactly
 from spn.editing.repairing import Repairs, repair_rows
 from spn.inference.evaluators import evaluator_of
-from spn.map.filling import CAUSES, STOPPED, TIME_LIMIT, Method, check_method
+from spn.map.filling import CAUSES, STOPPED, TIME_LIMIT, Filling, check_method
 from spn.map.solve import network_for_task
 from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
@@ -65,7 +65,7 @@ def repair(
     if not (where := listed(where)):
         raise InputError("a repair needs rules, in `where`")
     network, columns, sources = model_table(network, table, types, seed, where)
-    method = Method("joint", parse(network, where), time_limit, jobs, scheduler=scheduler)
+    method = Filling("joint", parse(network, where), time_limit, jobs, scheduler=scheduler)
     repairs = repair_table(network, columns, sources, method, error_chances(columns, error))
     listing = list_changes(network, columns, sources, method, repairs)
     listing["row"] = row_labels(table, listing["row"])
@@ -91,7 +91,7 @@ def error_chances(table: Table, error: Errors) -> Floats:
 
 
 def repair_table(
-    network: AnyModel, table: Table, sources: Sources, method: Method, chances: Floats, report: Report | None = None
+    network: AnyModel, table: Table, sources: Sources, method: Filling, chances: Floats, report: Report | None = None
 ) -> Repairs:
     """Repair every row that can be repaired, and warn of the others. `chances` are by column."""
     check_method(method)
@@ -116,7 +116,7 @@ def repair_table(
 
 
 def list_changes(
-    network: AnyModel, table: Table, sources: Sources, method: Method, repairs: Repairs
+    network: AnyModel, table: Table, sources: Sources, method: Filling, repairs: Repairs
 ) -> dict[str, NDArray[Any]]:
     """Return the columns of the list of changes, in the table's own order. Rows count from 0."""
     rules, parts = method.constraints.rules, [[np.empty(0, dtype=np.int64)] * 2 + [np.empty(0, dtype=object)] * 3]

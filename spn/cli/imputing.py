@@ -26,7 +26,7 @@ from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.cli.table_files import TableFile
-    from spn.map.filling import Fills, Method
+    from spn.map.filling import Filling, Fills
     from spn.model.graphical import AnyModel
     from spn.tables.matching import Sources
 
@@ -80,7 +80,7 @@ def impute(
     from spn.api.imputation import kept_variables
     from spn.cli.table_files import EXCEL, format_of
     from spn.constraints import parse
-    from spn.map.filling import Method
+    from spn.map.filling import Filling
 
     if multiple and (details or rule != "joint"):
         raise InputError("--multiple draws its cells at random, so --rule and --details do not go with it")
@@ -89,7 +89,7 @@ def impute(
     check_output(output, model, *where_file, path if multiple or format_of(output) == EXCEL else None)
     source, network, sources = read_with_model(read, model, by_position, [*where, *where_file], options)
     kept = kept_variables(source.table, sources, keep)
-    method = Method(rule, parse(network, where, where_file), time_limit, jobs, kept, scheduler)
+    method = Filling(rule, parse(network, where, where_file), time_limit, jobs, kept, scheduler)
     if multiple:
         _draw_tables(output, source, network, sources, method, multiple, options["seed"] or 0, refits=model is None)
     else:
@@ -97,7 +97,7 @@ def impute(
 
 
 def _fill_table(
-    output: Path | None, source: "TableFile", network: "AnyModel", sources: "Sources", method: "Method", details: bool
+    output: Path | None, source: "TableFile", network: "AnyModel", sources: "Sources", method: "Filling", details: bool
 ) -> None:
     import numpy as np
 
@@ -123,7 +123,7 @@ def _draw_tables(
     source: "TableFile",
     network: "AnyModel",
     sources: "Sources",
-    method: "Method",
+    method: "Filling",
     count: int,
     seed: int,
     refits: bool,

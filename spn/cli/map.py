@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spn.cli.group import INTERRUPTED, main
-from spn.cli.options import FORMULATIONS, JOBS, SCHEDULER, Job, job_options
+from spn.cli.options import FORMULATIONS, JOBS, SCHEDULER, ParsedTask, job_options
 from spn.cli.terminal import notice, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _METHODS = ("auto", "search", "milp", "max-product", "argmax-product", "maxsearc
 @JOBS
 @SCHEDULER
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-def map_command(job: Job, as_json: bool, **options: Any) -> None:
+def map_command(job: ParsedTask, as_json: bool, **options: Any) -> None:
     """Find the most likely states of MODEL's variables, and prove it.
 
     Without a task, every discrete variable is maximised. Ctrl-C gives the best answer so far.

@@ -26,7 +26,7 @@ WHERE_FILE = click.option("--where-file", multiple=True, type=PATH, help="A file
 Command = Callable[..., None]
 
 
-class Job(NamedTuple):
+class ParsedTask(NamedTuple):
     network: "AnyModel"
     tasks: "Tasks"
     constraints: "Constraints"
@@ -51,7 +51,7 @@ def with_options(options: Sequence[Callable[[Command], Command]], command: Comma
 
 
 def job_options(command: Command) -> Command:
-    """Give a command MODEL, every form of task, and constraints. It receives them, read, as a first `Job`."""
+    """Give a command MODEL, every form of task, and constraints. It receives them, read, as a first `ParsedTask`."""
 
     @functools.wraps(command)
     def run(model: Path, base: int | None, where: list[str], where_file: list[Path], **options: Any) -> None:
@@ -61,7 +61,7 @@ def job_options(command: Command) -> Command:
         forms = {name: options.pop(name) for name in ("given", "sum_out", "maximize", "rows", "query", "evidence")}
         network = load(model, base=base)
         tasks = _read_tasks(network, **forms)
-        command(Job(network, tasks, parse(network, where, files=where_file)), **options)
+        command(ParsedTask(network, tasks, parse(network, where, files=where_file)), **options)
 
     return with_options(_JOB_OPTIONS, run)
 

@@ -9,11 +9,11 @@ import click
 from spn.base.errors import InputError
 from spn.cli.group import main
 from spn.cli.map import describe
-from spn.cli.options import FORMULATIONS, PATH, Job, job_options
+from spn.cli.options import FORMULATIONS, PATH, ParsedTask, job_options
 from spn.cli.terminal import notice, print_table
 
 if TYPE_CHECKING:
-    from spn.map.job import Job as MapJob
+    from spn.map.job import Job
 
 _task_option = click.option(
     "--task", "number", type=click.IntRange(0), metavar="N", help="Which task of a file of several, from 0."
@@ -36,7 +36,7 @@ _task_option = click.option(
     help="For by-variable. degree is the thesis's.",
 )
 @click.option("-o", "--output", type=PATH, required=True, metavar="PROGRAM.lp|.mps")
-def export_command(job: Job, number: int | None, formulation: str, ordering: str, output: Path) -> None:
+def export_command(job: ParsedTask, number: int | None, formulation: str, ordering: str, output: Path) -> None:
     """Write a task on MODEL as a mixed-integer linear program, for any solver.
 
     The binary column NAME_STATE is 1 where a variable has that state, so you can add rows of your own.
@@ -61,7 +61,7 @@ def export_command(job: Job, number: int | None, formulation: str, ordering: str
 @click.argument("solution", type=PATH)
 @_task_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) -> None:
+def decode_command(job: ParsedTask, solution: Path, number: int | None, as_json: bool) -> None:
     """Read a solver's SOLUTION to an exported program, and check it on MODEL.
 
     Give the same task and constraints as to `spn export`. The value is recomputed on the network.
@@ -85,7 +85,7 @@ def decode_command(job: Job, solution: Path, number: int | None, as_json: bool) 
         print_table(["status", "P(answer | evidence)", "answer"], [[answer.status, probability, states]])
 
 
-def _one_task(job: Job, number: int | None) -> "MapJob":
+def _one_task(job: ParsedTask, number: int | None) -> "Job":
     from spn.map.programs.export import job_to_export
 
     count = len(job.tasks.cells)

@@ -24,7 +24,7 @@ from spn.tables.columns import Table
 from spn.tables.decoding import Change, cells_of, changes, typed_cells
 from spn.tables.delimited import is_packed
 from spn.tables.matching import Sources
-from spn.tables.reading import Format, Sheet, read_sheet
+from spn.tables.reading import Sheet, TextFormat, read_sheet
 from spn.tables.writing import filled_lines, lines_of, stacked_lines
 
 TEXT, EXCEL, PARQUET = "text", "excel", "parquet"
@@ -59,14 +59,14 @@ def format_of(path: Path | None) -> str:
     return name
 
 
-def read_file(path: Path, given: Format, network: Model | None) -> TableFile:
+def read_file(path: Path, given: TextFormat, network: Model | None) -> TableFile:
     """Read a table. The network that it is for, if there is one, helps to find its header."""
     name = format_of(path)
     if given.sheet is not None and name != EXCEL:
         raise InputError(f"{path}: --sheet is for an Excel workbook")
     if name != PARQUET:
         return (read_sheet if name == TEXT else workbooks.read_worksheet)(path, given, network)
-    if given != Format():
+    if given != TextFormat():
         raise InputError(f"{path}: a Parquet file says its own names, types and gaps, so it takes no options for them")
     import pyarrow.parquet
 
@@ -97,7 +97,7 @@ def write_filled(
         write_text(output, filled_lines(source, network, sources, fills, extra, exact), source.encoding)
     elif output and isinstance(source, workbooks.Worksheet) and name == EXCEL:
         with replacing(output) as scratch:
-            workbooks.write_filled(scratch, source, written, extra)
+            workbooks.write_workbook(scratch, source, written, extra)
     elif output and isinstance(source, Parquet) and name == PARQUET:
         arrow = _changed_arrow(source, written)
         _write_parquet(output, with_columns(arrow, (), extra) if extra else arrow)

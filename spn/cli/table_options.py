@@ -74,13 +74,13 @@ def table_options(command: Command) -> Command:
     ) -> None:
         from spn.cli.table_files import read_file
         from spn.tables.columns import MISSING
-        from spn.tables.reading import Format
+        from spn.tables.reading import TextFormat
 
         separator = separator and _SEPARATOR_NAMES.get(separator, separator)
         if separator and (len(separator) > 1 or separator in '"\r\n'):
             raise InputError(f"--separator takes one character, tab or space, not {separator}")
         marks = {"", *map(str.strip, missing)} if missing else MISSING
-        given = Format(not no_header, separator, decimal, marks, encoding, sheet)
+        given = TextFormat(not no_header, separator, decimal, marks, encoding, sheet)
         command(path=table, read=functools.partial(read_file, table, given), **options)
 
     return with_options(_TABLE_OPTIONS, run)

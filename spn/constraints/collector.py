@@ -28,12 +28,12 @@ def collect(network: Model, items: Iterable[object]) -> Constraints:
         conditions.append(whole)
 
     def add_text(text: str, is_file: bool) -> None:
-        from spn.constraints.grammar import read
+        from spn.constraints.grammar import read_expression
 
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 try:
-                    add(read(line), line.strip())
+                    add(read_expression(line), line.strip())
                 except InputError as error:
                     cause = _pointed(line, error)
                     raise FileError(number, cause) if is_file else InputError(cause) from None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spn.base.arrays import Longs
-from spn.constraints.conditions import FALSE, Between, Condition, Gate, Test, Total, conjuncts
+from spn.constraints.conditions import FALSE, Between, Condition, Gate, LinearTotal, Test, conjuncts
 from spn.constraints.forms import Automaton, Constraints, Row
 from spn.constraints.logic import to_automaton
 
@@ -67,7 +67,7 @@ def _as_count(clause: Gate) -> Condition:
     """A choice among tests on states is linear: at least one of them holds."""
     if not all(isinstance(part, Test) for part in clause.parts):
         return clause
-    total = Total()
+    total = LinearTotal()
     total.constant = -1
     for part in clause.parts:
         total.add_condition(part, 1)

@@ -90,7 +90,7 @@ def conjuncts(condition: Condition) -> tuple[Condition, ...]:
     return condition.parts if isinstance(condition, Gate) and condition.operator == "&" else (condition,)
 
 
-class Total:
+class LinearTotal:
     """A linear expression that is being added up."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
-from spn.constraints.syntax import Expression, PlacedError, number, reciprocal, times
+from spn.constraints.syntax import Expression, PlacedError, multiply, number, reciprocal
 
 _GRAMMAR = r"""
 ?start: iff
@@ -95,10 +95,10 @@ class _Tree(Transformer[Token, Expression]):
         return Expression("+", *terms, place=first.place)
 
     def signed(self, sign: Token, part: Expression) -> Expression:
-        return part if sign == "+" else times(number(-1, sign.start_pos), part, sign.start_pos)
+        return part if sign == "+" else multiply(number(-1, sign.start_pos), part, sign.start_pos)
 
     def multiply(self, left: Expression, sign: Token, right: Expression) -> Expression:
-        return times(left, right if sign == "*" else reciprocal(right, sign.start_pos), sign.start_pos)
+        return multiply(left, right if sign == "*" else reciprocal(right, sign.start_pos), sign.start_pos)
 
     def call(self, function: Token, *arguments: Expression) -> Expression:
         if function.lower() not in _FUNCTIONS:
@@ -129,7 +129,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", transformer=_Tree(), maybe_placeholders=False)
 
 
-def read(text: str) -> Expression:
+def read_expression(text: str) -> Expression:
     """Parse one line.
 
     Raises:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from spn.base.errors import InputError
-from spn.constraints.conditions import FALSE, TRUE, Condition, Test, Total, gate, opposite
+from spn.constraints.conditions import FALSE, TRUE, Condition, LinearTotal, Test, gate, opposite
 from spn.constraints.relations import Relations
 from spn.constraints.syntax import MAX_DEPTH, Expression, Number, PlacedError, bounded, chained
 from spn.model.network import Model
@@ -54,9 +54,9 @@ class Reader:
             return TRUE if operands[0] else FALSE
         raise PlacedError("this is a number, not a condition; compare it, as in `... <= 1`", expression.place)
 
-    def _total(self, left: Expression, right: Expression, depth: int) -> Total:
+    def _total(self, left: Expression, right: Expression, depth: int) -> LinearTotal:
         """Add up `left - right`."""
-        total = Total()
+        total = LinearTotal()
         stack: list[tuple[Expression, Number]] = [(right, -1), (left, 1)]
         while stack:
             part, factor = stack.pop()
@@ -126,7 +126,7 @@ class Reader:
         these, those = self._network.variables[first], self._network.variables[second]
         # As numbers, the labels that the two share agree, and the others differ.
         matches = [these.find(label) for label in those.states]
-        total = Total()
+        total = LinearTotal()
         total.add_values(first, range(len(these.states)), 1)
         total.add_values(second, [-1 if match is None else match for match in matches], -1)
         return total.compared("==")

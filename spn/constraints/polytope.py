@@ -13,7 +13,7 @@ _MET, _MARGIN, _CLASH = 1e-14, 3e-13, 1e-13  # Shares of a relation's size: nois
 _DEPENDENT = 1e-20  # The squared sine of an angle that is only noise.
 
 
-class Problem(NamedTuple):
+class Polytope(NamedTuple):
     """One row's relations, as `matrix @ x + offset` with a set of signs each."""
 
     matrix: Floats
@@ -39,18 +39,18 @@ class Room(NamedTuple):
     slope: Floats
 
 
-def empty_problem(height: int, width: int) -> tuple[Problem, Room]:
+def empty_problem(height: int, width: int) -> tuple[Polytope, Room]:
     (offset, size), (target, deviation, x, reach) = np.zeros((2, height)), np.zeros((4, width))
     signs, variable, is_fixed = np.zeros(height, np.uint8), np.zeros(width, np.int64), np.zeros(width, np.bool_)
     (direction, multiplier, slope), (basis, triangle) = np.zeros((3, width + 1)), np.zeros((2, width + 1, width + 1))
     return (
-        Problem(np.zeros((height, width)), offset, size, signs, variable, target, deviation, x, reach, is_fixed),
+        Polytope(np.zeros((height, width)), offset, size, signs, variable, target, deviation, x, reach, is_fixed),
         Room(np.zeros(width + 1, np.int64), direction, multiplier, basis, triangle, slope),
     )
 
 
 @inner
-def total_of(problem: Problem, i: int, width: int) -> tuple[float, float, int]:
+def total_of(problem: Polytope, i: int, width: int) -> tuple[float, float, int]:
     """Return a relation's total, the size of its terms, and how many of them may still move."""
     total, size, free = problem.offset[i], problem.size[i], 0
     for j in range(width):
@@ -61,7 +61,7 @@ def total_of(problem: Problem, i: int, width: int) -> tuple[float, float, int]:
 
 
 @inner
-def move(problem: Problem, height: int, width: int, room: Room) -> bool:
+def move(problem: Polytope, height: int, width: int, room: Room) -> bool:
     """Put the free gaps at the nearest point that meets the relations, and tell whether there is one."""
     for j in range(width):
         problem.x[j] = problem.x[j] if problem.is_fixed[j] else problem.target[j]
@@ -92,7 +92,7 @@ def move(problem: Problem, height: int, width: int, room: Room) -> bool:
 
 
 @inner
-def _excess(problem: Problem, i: int, width: int) -> tuple[float, float, float]:
+def _excess(problem: Polytope, i: int, width: int) -> tuple[float, float, float]:
     """Return by how much a relation with a free gap is missed, what that compares with, and on which side."""
     total, size, free = total_of(problem, i, width)
     for j in range(width):
@@ -104,7 +104,7 @@ def _excess(problem: Problem, i: int, width: int) -> tuple[float, float, float]:
 
 
 @inner
-def _enforce(problem: Problem, width: int, count: int, room: Room) -> int:
+def _enforce(problem: Polytope, width: int, count: int, room: Room) -> int:
     """Move until the relation after the `count` active ones is met too. Return how many are then active, or -1."""
     active, direction, multiplier, basis, triangle, slope = room
     while True:
@@ -141,7 +141,7 @@ def _enforce(problem: Problem, width: int, count: int, room: Room) -> int:
 
 
 @inner
-def _orthogonalize(problem: Problem, width: int, k: int, room: Room) -> None:
+def _orthogonalize(problem: Polytope, width: int, k: int, room: Room) -> None:
     """One step of Gram and Schmidt, in units of the deviations. The second round removes the first one's noise."""
     basis, triangle = room.basis, room.triangle
     for j in range(width):

@@ -11,7 +11,7 @@ import numpy as np
 
 from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Bools, Bytes, Floats, Longs
-from spn.constraints.polytope import Problem, Room, empty_problem, move, total_of
+from spn.constraints.polytope import Polytope, Room, empty_problem, move, total_of
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Lines, Rules
 from spn.constraints.truth import ROUNDING, Totals
@@ -105,7 +105,7 @@ def _project_rows(
     lines: Lines,
     given: _Rows,
     columns: Columns,
-    problem: Problem,
+    problem: Polytope,
     room: Room,
     path: _Path,
     cells: Floats,
@@ -126,7 +126,7 @@ def _project_rows(
 
 
 @inner
-def _pose(lines: Lines, given: _Rows, row: int, first: int, cells: Floats, problem: Problem) -> tuple[int, int]:
+def _pose(lines: Lines, given: _Rows, row: int, first: int, cells: Floats, problem: Polytope) -> tuple[int, int]:
     """Take the `first` relation, and all that shared gaps tie to it, out of the row's signs and into the problem."""
     signs, height, width, before = given.signs[row], 0, 0, -1
     while height > before:
@@ -150,7 +150,7 @@ def _pose(lines: Lines, given: _Rows, row: int, first: int, cells: Floats, probl
 
 
 @inner
-def _place_of(variable: int, problem: Problem, width: int) -> int:
+def _place_of(variable: int, problem: Polytope, width: int) -> int:
     j = 0
     while j < width and problem.variable[j] != variable:
         j += 1
@@ -158,7 +158,7 @@ def _place_of(variable: int, problem: Problem, width: int) -> int:
 
 
 @inner
-def _add_wishes(target: Floats, deviation: Floats, columns: Columns, height: int, width: int, problem: Problem) -> int:
+def _add_wishes(target: Floats, deviation: Floats, columns: Columns, height: int, width: int, problem: Polytope) -> int:
     """Set the targets, and add the columns' own limits after the relations. Return the new height."""
     largest = 0.0
     for j in range(width):
@@ -175,14 +175,14 @@ def _add_wishes(target: Floats, deviation: Floats, columns: Columns, height: int
 
 
 @inner
-def _begin(problem: Problem, i: int, offset: float, size: float, signs: int) -> None:
+def _begin(problem: Polytope, i: int, offset: float, size: float, signs: int) -> None:
     problem.offset[i], problem.size[i], problem.signs[i] = offset, size, signs
     for j in range(len(problem.x)):
         problem.matrix[i, j] = 0.0
 
 
 @inner
-def _find_reaches(problem: Problem, height: int, width: int) -> None:
+def _find_reaches(problem: Polytope, height: int, width: int) -> None:
     for j in range(width):
         problem.x[j], problem.reach[j] = problem.target[j], 0.0
     has_grown = True
@@ -199,7 +199,7 @@ def _find_reaches(problem: Problem, height: int, width: int) -> None:
 
 
 @inner
-def _round_in_turn(problem: Problem, height: int, width: int, columns: Columns, room: Room, path: _Path) -> bool:
+def _round_in_turn(problem: Polytope, height: int, width: int, columns: Columns, room: Room, path: _Path) -> bool:
     order, tries, ideal = path
     for j in range(width):
         problem.is_fixed[j] = False
@@ -247,7 +247,7 @@ def _candidate(ideal: float, tries: int, places: int, usual_places: float) -> fl
 
 
 @inner
-def _holds_so_far(problem: Problem, height: int, width: int) -> bool:
+def _holds_so_far(problem: Polytope, height: int, width: int) -> bool:
     """A total must be clear of the edge of `ROUNDING`, so that adding in another order cannot change its sign."""
     for i in range(height):
         total, size, free = total_of(problem, i, width)
@@ -262,7 +262,7 @@ def _holds_so_far(problem: Problem, height: int, width: int) -> bool:
 
 
 @inner
-def _equation_of(problem: Problem, height: int, width: int, j: int) -> int:
+def _equation_of(problem: Polytope, height: int, width: int, j: int) -> int:
     """Return an equation in which no other gap is free, or -1."""
     for i in range(height):
         is_own = problem.signs[i] == ZERO and problem.matrix[i, j] != 0.0
@@ -272,7 +272,7 @@ def _equation_of(problem: Problem, height: int, width: int, j: int) -> int:
 
 
 @inner
-def _next_gap(problem: Problem, height: int, width: int, places: Longs) -> int:
+def _next_gap(problem: Polytope, height: int, width: int, places: Longs) -> int:
     """Take a determined gap, and solve for it. Otherwise leave for last those by which a decimal can be divided."""
     best, most = 0, -1
     for j in range(width):

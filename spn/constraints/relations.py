@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-from spn.constraints.conditions import Condition, Test, Total
+from spn.constraints.conditions import Condition, LinearTotal, Test
 from spn.constraints.syntax import Number, PlacedError
 
 BELOW, ZERO, ABOVE = 1, 2, 4  # The signs of a total, as bits of a set.
@@ -21,7 +21,7 @@ _RANGE = 10**100  # Products of such a coefficient with any sensible cell stay f
 
 
 class Relation(NamedTuple):
-    """A total is `<= 0`, `< 0` or `== 0`. It adds numbers times coefficients to what `Total` adds up."""
+    """A total is `<= 0`, `< 0` or `== 0`. It adds numbers times coefficients to what `LinearTotal` adds up."""
 
     numbers: dict[int, Number]
     terms: dict[int, list[Number]]
@@ -40,7 +40,7 @@ class Relations:
     def listed(self) -> list[Relation]:
         return [relation for _, relation in self._found.values()]
 
-    def compare(self, total: Total, operator: str, place: int | None) -> Condition:
+    def compare(self, total: LinearTotal, operator: str, place: int | None) -> Condition:
         """Return the condition `total OPERATOR 0`."""
         numbers = {variable: factor for variable, factor in sorted(total.numbers.items()) if factor}
         if not numbers:

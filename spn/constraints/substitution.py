@@ -7,7 +7,7 @@ import numpy as np
 
 from spn.base.arrays import Floats, Longs, offsets
 from spn.constraints.compiler import Compiler
-from spn.constraints.conditions import FALSE, TRUE, Condition, Gate, Test, Total, gate, opposite
+from spn.constraints.conditions import FALSE, TRUE, Condition, Gate, LinearTotal, Test, gate, opposite
 from spn.constraints.forms import Constraints
 from spn.constraints.rules import Rules
 from spn.constraints.truth import judge
@@ -35,7 +35,7 @@ def _meanings(rules: Rules, cells: Floats, flags: Floats) -> list[Condition]:
         if flag in (0, 1):
             meanings.append(TRUE if flag else FALSE)
             continue
-        total = Total()
+        total = LinearTotal()
         total.constant = constant + sum(Fraction(repr(float(cells[at]))) * factor for at, factor in numbers.items())
         total.terms = dict(terms)
         for part, factor in parts:
@@ -55,7 +55,7 @@ def _replaced(condition: Condition, width: int, meanings: Sequence[Condition]) -
         parts = [_replaced(part, width, meanings) for part in condition.parts]
         decisive = {"&": FALSE, "|": TRUE}.get(condition.operator)
         return decisive if decisive is not None and decisive in parts else gate(condition.operator, parts)
-    total = Total()
+    total = LinearTotal()
     for variable, values in condition.terms.items():
         if variable < width:
             total.add_values(variable, values, 1)

@@ -62,10 +62,10 @@ class Expression:
         return self * -1
 
     def __mul__(self, other: object) -> "Expression":
-        return times(self, lift(other))
+        return multiply(self, lift(other))
 
     def __truediv__(self, other: object) -> "Expression":
-        return times(self, reciprocal(lift(other)))
+        return multiply(self, reciprocal(lift(other)))
 
     def __lt__(self, other: object) -> "Expression":
         return Expression("<", self, lift(other))
@@ -136,7 +136,7 @@ def bounded(value: Number, place: int | None) -> Number:
     return value.numerator if value.denominator == 1 else value
 
 
-def times(left: Expression, right: Expression, place: int | None = None) -> Expression:
+def multiply(left: Expression, right: Expression, place: int | None = None) -> Expression:
     """Return a product, with its number first."""
     factor, other = (left, right) if left.operator == "number" else (right, left)
     if factor.operator != "number":

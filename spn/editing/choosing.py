@@ -45,7 +45,7 @@ class Choice(NamedTuple):
     status: NDArray[Any]  # As the search says, but `filled` where a case's probability is only an estimate.
 
 
-def choose(editor: Editor, starts: Starts, rows: int, report: Report | None = None) -> Choice:
+def choose_states(editor: Editor, starts: Starts, rows: int, report: Report | None = None) -> Choice:
     """Choose each row's version and states. After Ctrl-C, the rows that were not finished are `STOPPED`."""
     rules, width = editor.rules, editor.width
     if rules.relations:

@@ -10,13 +10,13 @@ from spn.base.progress import Report, part_of
 from spn.constraints.cases import deduced
 from spn.constraints.forms import Constraints
 from spn.constraints.truth import BROKEN, KEPT, OPEN, judge, keeps
-from spn.editing.choosing import Starts, choose
+from spn.editing.choosing import Starts, choose_states
 from spn.editing.conflicts import linked, mentioned
 from spn.editing.editor import Editor
 from spn.editing.settling import settle, written
 from spn.inference.blending import blended, tilted_cells
 from spn.inference.evaluators import evaluator_of
-from spn.map.filling import CAUSES, STOPPED, Fills, Method, check_method, expected, fill
+from spn.map.filling import CAUSES, STOPPED, Filling, Fills, check_method, expected, fill
 from spn.model.domain import within_domains
 from spn.model.graphical import AnyModel
 from spn.model.network import Network
@@ -30,7 +30,7 @@ def fill_within_rules(
     network: AnyModel,
     cells: Floats,
     wanted: Bools,
-    method: Method,
+    method: Filling,
     report: Report | None = None,
     absent: Sequence[int] = (),
 ) -> Fills:
@@ -111,7 +111,7 @@ def _fill_again(
             extended = tilted_cells(network, cells, blended(network, cells, is_free, absent)[0])
             factors, evaluator = extended[:, editor.width :], evaluator_of(editor.tilted)
         starts = Starts(np.arange(len(cells)), cells, is_free, np.zeros(len(cells)), factors)
-        choice = choose(editor, starts, len(cells), report)
+        choice = choose_states(editor, starts, len(cells), report)
         is_stale[chosen] |= ((choice.cells != states[chosen]) & is_free).any(axis=1)
         states[chosen], fills.status[chosen] = choice.cells, choice.status
         log_value = evaluator.log_values(np.hstack((choice.cells, extended[:, editor.width :])))

@@ -14,7 +14,7 @@ from spn.constraints.rules import Rules
 from spn.constraints.truth import Totals
 from spn.inference.tilting import tilted
 from spn.inference.truncating import Truncator
-from spn.map.filling import Method
+from spn.map.filling import Filling
 from spn.map.solve import Options
 from spn.model.circuit import PRODUCT, Circuit
 from spn.model.domain import Domain
@@ -41,7 +41,7 @@ class Weighed(NamedTuple):
 
 
 class Editor:
-    def __init__(self, model: AnyModel, method: Method) -> None:
+    def __init__(self, model: AnyModel, method: Filling) -> None:
         assert method.constraints.rules
         self.model, self.rules, self.width = model, method.constraints.rules, len(model.sizes)
         self.options = Options("auto", method.time_limit, jobs=method.jobs, scheduler=method.scheduler)

@@ -19,8 +19,8 @@ from spn.editing.conflicts import can_keep, smallest_conflicts
 from spn.editing.editor import Editor
 from spn.editing.settling import written
 from spn.inference.evaluators import evaluator_of
-from spn.inference.sampling import draw
-from spn.map.filling import CAUSES, Method
+from spn.inference.sampling import draw_cells
+from spn.map.filling import CAUSES, Filling
 from spn.model.domain import within_domains
 from spn.model.graphical import AnyModel
 from spn.tables.columns import TableWarning
@@ -36,7 +36,7 @@ _STEPS = 300  # Of the chain.
 class Redrawer:
     """Mends draws for the gaps of some rows. Make those from `known`, which adds the numbers that rules determine."""
 
-    def __init__(self, network: AnyModel, cells: Floats, method: Method, random: np.random.Generator) -> None:
+    def __init__(self, network: AnyModel, cells: Floats, method: Filling, random: np.random.Generator) -> None:
         self.known, self._method, self._random, self._evaluator = cells, method, random, evaluator_of(network)
         if method.constraints.restrict:
             self._editor = editor = Editor(network, method)
@@ -59,9 +59,9 @@ class Redrawer:
         while len(rows) and (tries < _TRIES or spent < _MOST_CELLS):
             copies = max(1, min(tries, _CELLS_AT_ONCE // (len(rows) * width)))
             if len(self.known) == 1:
-                tried = draw(self._evaluator, self.known, copies * len(rows), self._random)
+                tried = draw_cells(self._evaluator, self.known, copies * len(rows), self._random)
             else:
-                tried = draw(self._evaluator, self.known[origin[rows]], copies, self._random)
+                tried = draw_cells(self._evaluator, self.known[origin[rows]], copies, self._random)
             tried, is_kept = self._on_equations(np.repeat(self.known[origin[rows]], copies, axis=0), tried)
             by_row = is_kept.reshape(len(rows), copies)
             drawn[rows] = tried[copies * np.arange(len(rows)) + by_row.argmax(axis=1)]
@@ -85,7 +85,10 @@ class Redrawer:
         Raises:
             InputError: a row has none that keeps the rules.
         """
-        drawn, origin = draw(self._evaluator, self.known, count, self._random), np.arange(len(self.known)).repeat(count)
+        drawn, origin = (
+            draw_cells(self._evaluator, self.known, count, self._random),
+            np.arange(len(self.known)).repeat(count),
+        )
         status = self.mend(origin, drawn)
         for row in origin[np.isin(status, tuple(CAUSES))][:1].tolist():
             rules = self._editor.rules
@@ -129,7 +132,7 @@ class Redrawer:
                 is_ruled, (share * random.uniform(1, 6)).clip(0, 0.7), gaps
             )
             given = np.where(is_drawn, np.nan, current)
-            tried, is_kept = self._on_equations(given, draw(self._evaluator, given, 1, random))
+            tried, is_kept = self._on_equations(given, draw_cells(self._evaluator, given, 1, random))
             current[is_kept] = tried[is_kept]
             if is_nudged.any():
                 is_moved = is_nudged & (random.random(cells.shape) < 2 * share)

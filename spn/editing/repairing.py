@@ -16,7 +16,7 @@ from spn.base.progress import Report, part_of
 from spn.constraints.cases import deduced
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, KEPT, judge, keeps
-from spn.editing.choosing import Choice, Starts, choose
+from spn.editing.choosing import Choice, Starts, choose_states
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
 from spn.editing.editor import Editor
@@ -78,7 +78,7 @@ def _repair(
             rules, linked(rules, unkept, (is_unsure | np.isnan(cells))[rows])
         )
         everything = np.arange(len(rows)), may_change[rows] & ~is_state
-        again = choose(editor, _versions(editor, cells[rows], may_change[rows], chances, *everything), len(rows))
+        again = choose_states(editor, _versions(editor, cells[rows], may_change[rows], chances, *everything), len(rows))
         choice.log_value[rows], choice.cells[rows], choice.status[rows] = again
         _restore(editor, choice.cells, cells, rows[again.log_value > -np.inf])
 
@@ -95,7 +95,7 @@ def _repair(
 
 
 def _choose_in_turn(editor: Editor, starts: Starts, rows: int, report: Report | None) -> Choice:
-    """As `choose`. Rules only take from a version's value, so most versions lose before they are cut into cases."""
+    """As `choose_states`. Rules only take from a version's value, so most lose before they are cut into cases."""
     known, network = deduced(editor.rules, starts.cells, editor.columns, allows_fractions=False), editor.model
     if starts.factors is not None:
         known, network = np.hstack((known, starts.factors)), editor.tilted
@@ -107,7 +107,7 @@ def _choose_in_turn(editor: Editor, starts: Starts, rows: int, report: Report | 
         if (choice.status == STOPPED).any():
             choice.status[starts.row[is_due]], choice.log_value[starts.row[is_due]] = STOPPED, -np.inf
         elif is_due.any():
-            rival = choose(editor, starts.take(is_due), rows, report)
+            rival = choose_states(editor, starts.take(is_due), rows, report)
             is_doubtful = np.isin(choice.status, _UNPROVEN) | np.isin(rival.status, _UNPROVEN)
             wins = (rival.log_value > choice.log_value) | (rival.status == STOPPED)
             for own, better in zip(choice, rival, strict=True):

@@ -125,7 +125,7 @@ def _read_circuit(source: Source) -> Network:
     else:
         nodes, root = maxspn.nodes(records, sizes), len(records.code) - 1
     del records
-    return blocks.to_network(nodes, numbered_variables(range(len(sizes)), sizes.tolist()), root)
+    return blocks.network_of_blocks(nodes, numbered_variables(range(len(sizes)), sizes.tolist()), root)
 
 
 # The first row that recognises a file reads it.

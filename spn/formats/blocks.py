@@ -20,7 +20,7 @@ _LOG_STEP = 600.0  # Well inside the range of a double.
 _ROUNDING, _SINGLE_ROUNDING = 1e-3, 1e-6  # How far from 1 short decimals, and single precision, leave a total.
 
 
-class Block(NamedTuple):
+class NodeBlock(NamedTuple):
     """Nodes that name their children by id. A node that has no id in its file takes a negative one."""
 
     id: Longs
@@ -34,26 +34,26 @@ class Block(NamedTuple):
     table: Floats
 
 
-def _block(ids: Longs, lines: Longs, kind: int) -> Block:
+def _block(ids: Longs, lines: Longs, kind: int) -> NodeBlock:
     none, zero = np.empty(0), np.broadcast_to(np.int64(0), len(ids))
     kinds, variables = np.full(len(ids), kind, dtype=np.uint8), np.broadcast_to(np.int64(-1), len(ids))
-    return Block(ids, lines, kinds, variables, zero, none.astype(np.int64), none, zero, none)
+    return NodeBlock(ids, lines, kinds, variables, zero, none.astype(np.int64), none, zero, none)
 
 
-def sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, weight: Floats) -> Block:
+def sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, weight: Floats) -> NodeBlock:
     return _block(ids, lines, SUM)._replace(degree=degree, child=child, weight=weight)
 
 
-def products(ids: Longs, lines: Longs, degree: Longs, child: Longs) -> Block:
+def products(ids: Longs, lines: Longs, degree: Longs, child: Longs) -> NodeBlock:
     ones = np.broadcast_to(1.0, len(child))
     return _block(ids, lines, PRODUCT)._replace(degree=degree, child=child, weight=ones)
 
 
-def tables(ids: Longs, lines: Longs, variable: Longs, length: Longs, table: Floats) -> Block:
+def tables(ids: Longs, lines: Longs, variable: Longs, length: Longs, table: Floats) -> NodeBlock:
     return _block(ids, lines, TABLE)._replace(variable=variable, length=length, table=table)
 
 
-def indicators(ids: Longs, lines: Longs, variable: Longs, state: Longs) -> Block:
+def indicators(ids: Longs, lines: Longs, variable: Longs, state: Longs) -> NodeBlock:
     for at in np.flatnonzero(state >= MAX_STATES)[:1]:
         raise FileError(int(lines[at]), f"the state {state[at]} is past the limit of {MAX_STATES:,} states")
     ends, limit = np.cumsum(state + 1), implied_cell_limit(len(ids))
@@ -64,7 +64,7 @@ def indicators(ids: Longs, lines: Longs, variable: Longs, state: Longs) -> Block
     return tables(ids, lines, variable, state + 1, table)
 
 
-def log_sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, logs: Floats, spare: int = -1) -> Block:
+def log_sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, logs: Floats, spare: int = -1) -> NodeBlock:
     """Return sums with these log weights. One that a double cannot hold is spread over a chain of sums,
     whose ids count down from `spare`.
     """
@@ -77,14 +77,14 @@ def log_sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, logs: Floats
         step, new = np.copysign(_LOG_STEP, logs[far]), spare - np.arange(len(far))
         links.append(sums(new, np.repeat(lines, degree)[far], np.ones_like(far), child[far], np.exp(step)))
         child[far], logs[far], spare = new, logs[far] - step, spare - len(far)
-    return joined([sums(ids, lines, degree, child, np.exp(logs)), *links])
+    return join_blocks([sums(ids, lines, degree, child, np.exp(logs)), *links])
 
 
-def joined(blocks: Sequence[Block]) -> Block:
-    return Block(*map(np.concatenate, zip(*blocks, strict=True)))
+def join_blocks(blocks: Sequence[NodeBlock]) -> NodeBlock:
+    return NodeBlock(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def unless_cut(nodes: Block, text: str, last: Bools | None = None) -> Block:
+def unless_cut(nodes: NodeBlock, text: str, last: Bools | None = None) -> NodeBlock:
     """Return the nodes, unless their file stops in mid-line at the only node whose shares do not add up to 1.
 
     `last` marks the nodes that the last line speaks of, if that is not the line that defines them.
@@ -106,7 +106,9 @@ def unless_cut(nodes: Block, text: str, last: Bools | None = None) -> Block:
     return nodes
 
 
-def to_network(nodes: Block, variables: Sequence[Variable] | None = None, root: int | None = None) -> Network:
+def network_of_blocks(
+    nodes: NodeBlock, variables: Sequence[Variable] | None = None, root: int | None = None
+) -> Network:
     """Return the network below the id `root`, by default the only parentless node. Equal repeats merge.
 
     Raises:
@@ -121,7 +123,7 @@ def to_network(nodes: Block, variables: Sequence[Variable] | None = None, root: 
     repeated = original != np.arange(len(original))
     if repeated.any():
         _check_repeats(nodes, np.flatnonzero(repeated), original[repeated])
-        return to_network(_select(nodes, ~repeated), variables, root)
+        return network_of_blocks(_select(nodes, ~repeated), variables, root)
     circuit = Circuit(nodes.kind, narrow(nodes.variable), offsets(nodes.degree), narrow(child))
     parameters = Parameters(nodes.weight, offsets(nodes.length), nodes.table)
     top, lines = None if root is None else int(np.argmax(nodes.id == root)), nodes.line
@@ -144,7 +146,7 @@ def positions(ids: Longs, wanted: Longs) -> tuple[Longs, Longs]:
     return first[keys[: len(ids)]], first[keys[len(ids) :]]
 
 
-def _check_repeats(nodes: Block, repeats: Longs, originals: Longs) -> None:
+def _check_repeats(nodes: NodeBlock, repeats: Longs, originals: Longs) -> None:
     def refuse(differs: Bools, owner: Longs) -> None:
         for at in owner[differs][:1]:
             first, second = sorted(nodes.line[[repeats[at], originals[at]]].tolist())
@@ -159,7 +161,7 @@ def _check_repeats(nodes: Block, repeats: Longs, originals: Longs) -> None:
         refuse((these != those) & ~(np.isnan(these) & np.isnan(those)), np.repeat(each, count))
 
 
-def _select(nodes: Block, kept: Bools) -> Block:
+def _select(nodes: NodeBlock, kept: Bools) -> NodeBlock:
     edges, cells = np.repeat(kept, nodes.degree), np.repeat(kept, nodes.length)
     masks = (kept, kept, kept, kept, kept, edges, edges, kept, cells)
-    return Block._make(np.asarray(field)[mask] for field, mask in zip(nodes, masks, strict=True))
+    return NodeBlock._make(np.asarray(field)[mask] for field, mask in zip(nodes, masks, strict=True))

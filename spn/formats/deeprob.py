@@ -9,7 +9,7 @@ from spn.base.arrays import Longs, offsets
 from spn.base.errors import InputError, NodeError
 from spn.formats.blocks import positions
 from spn.formats.draft import TREE_LAYOUT, Draft, unsupported
-from spn.formats.entries import Entries, Ragged, as_array, by_kind, refuse
+from spn.formats.entries import Entries, Ragged, by_kind, field_array, refuse
 from spn.formats.fields import field
 from spn.model.network import Network
 
@@ -114,8 +114,8 @@ def _log_tables(node: Longs, tables: Ragged) -> Ragged:
     """Flatten each node's lists of 2 by 2 tables."""
     for kind in list, float:
         refuse(node, tables.tally(np.fromiter(map(len, tables.values), np.int64) != 2) > 0, TREE_LAYOUT)
-        if (values := as_array(parts := [*chain.from_iterable(tables.values)], kind)) is None:
-            at = next(at for at, part in enumerate(parts) if as_array([part], kind) is None)
+        if (values := field_array(parts := [*chain.from_iterable(tables.values)], kind)) is None:
+            at = next(at for at, part in enumerate(parts) if field_array([part], kind) is None)
             raise NodeError(int(node[offsets(tables.length).searchsorted(at // 2, "right") - 1]), TREE_LAYOUT)
         tables = Ragged(2 * tables.length, values)
     return tables

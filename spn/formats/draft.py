@@ -37,8 +37,8 @@ class Draft:
     """Collects the nodes of a file, a kind at a time. They are numbered from 0, and a fault is a `NodeError`."""
 
     def __init__(self) -> None:
-        self._inner: list[blocks.Block] = []
-        self._densities: list[blocks.Block] = []
+        self._inner: list[blocks.NodeBlock] = []
+        self._densities: list[blocks.NodeBlock] = []
         self._tables = [_Tables(_NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, np.empty(0))]
         self._counting: list[tuple[Longs, Longs, Ragged, Ragged]] = []
         self._spare = -1  # The next id for a node that the file does not have.
@@ -114,7 +114,9 @@ class Draft:
         densities = [own._replace(variable=columns.searchsorted(own.variable)) for own in self._densities]
         used = [f"x{column}" if names is None else names[column] for column in columns.tolist()]
         try:
-            return blocks.to_network(blocks.joined([leaves, *densities, *self._inner]), [*map(Variable, used, states)])
+            return blocks.network_of_blocks(
+                blocks.join_blocks([leaves, *densities, *self._inner]), [*map(Variable, used, states)]
+            )
         except FileError as error:  # A block's lines are the nodes here.
             raise NodeError(error.line, error.cause) from None
 
@@ -171,7 +173,7 @@ def _check_room(node: Longs, implied: Longs) -> None:
     refuse(node, np.cumsum(implied) > limit, f"the leaves' tables pass the limit of {limit:,} numbers")
 
 
-def _lay_out(tables: _Tables, variables: int) -> tuple[blocks.Block, list[Sequence[int]]]:
+def _lay_out(tables: _Tables, variables: int) -> tuple[blocks.NodeBlock, list[Sequence[int]]]:
     """Give each variable the labels that its leaves mention, and each leaf a number for all of them."""
     owner, labels = Ragged(tables.length, tables.values).owner, np.unique(tables.labels)
     keys = tables.variable[owner] * len(labels) + labels.searchsorted(tables.labels)

@@ -68,7 +68,7 @@ def picked(values: Sequence[Any], chosen: Bools) -> list[Any]:
     return [*compress(values, chosen.tobytes())]
 
 
-def as_array(values: list[Any], kind: type) -> NDArray[Any] | None:
+def field_array(values: list[Any], kind: type) -> NDArray[Any] | None:
     """Return a JSON list as an array, or None unless `expect` would take each value for this kind."""
     if not (types := set(map(type, values))) <= ({int, float} if kind is float else {kind}):
         return None
@@ -88,13 +88,13 @@ class Entries(NamedTuple):
 
     def column(self, name: str, kind: type) -> NDArray[Any]:
         with suppress(KeyError, TypeError):
-            if (values := as_array([*map(itemgetter(name), self.objects)], kind)) is not None:
+            if (values := field_array([*map(itemgetter(name), self.objects)], kind)) is not None:
                 return values
         raise self.fault(lambda own: field(own, name, kind))
 
     def lists(self, name: str, kind: type) -> Ragged:
         rows = self.column(name, list).tolist()
-        if (values := as_array([*chain.from_iterable(rows)], kind)) is None:
+        if (values := field_array([*chain.from_iterable(rows)], kind)) is None:
             raise self.fault(lambda own: items(own, name, kind))
         return Ragged(np.fromiter(map(len, rows), np.int64, len(rows)), values)
 

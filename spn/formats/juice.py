@@ -17,13 +17,13 @@ _COMMENT = re.compile(r"(?:c(?<!\Sc)(?![^\S\n]++\d++[^\S\n]++\d++[^\S\n]++\d++[^
 
 
 def read(text: str) -> Network:
-    nodes = blocks.unless_cut(blocks.joined(_nodes(read_records(text, _KEYWORDS, comment=_COMMENT))), text)
+    nodes = blocks.unless_cut(blocks.join_blocks(_nodes(read_records(text, _KEYWORDS, comment=_COMMENT))), text)
     # Unused leaves are common. An unused inner node means that the file was cut short of its root.
     tops = nodes.id[(nodes.degree > 0) & (blocks.positions(nodes.child, nodes.id)[1] < 0)]
-    return blocks.to_network(nodes, root=int(tops[0]) if len(tops) == 1 else None)
+    return blocks.network_of_blocks(nodes, root=int(tops[0]) if len(tops) == 1 else None)
 
 
-def _nodes(records: Records) -> list[blocks.Block]:
+def _nodes(records: Records) -> list[blocks.NodeBlock]:
     records.refuse(records.code == 0, "expected a node: L, T, I, C, B, G, D, P or S")
     products = _with_children(records, "P", "CHILD", 1)
     sums = _with_children(records, "S", "CHILD LOGWEIGHT", 2)
@@ -59,7 +59,7 @@ def _with_children(records: Records, keyword: str, group: str, step: int) -> Rec
     return chosen
 
 
-def _literal_leaves(leaves: Records) -> blocks.Block:
+def _literal_leaves(leaves: Records) -> blocks.NodeBlock:
     literal = leaves.expect("L ID VTREE LITERAL", 3).whole(2, "literal", -(2**53))
     leaves.refuse(literal == 0, "a literal cannot be 0, since variables count from 1")
     table = np.column_stack((literal < 0, literal > 0)).astype(np.float64).ravel()
@@ -70,18 +70,18 @@ def _variables(leaves: Records) -> Longs:
     return leaves.whole(2, "variable", 1) - 1
 
 
-def _indicator_leaves(leaves: Records) -> blocks.Block:
+def _indicator_leaves(leaves: Records) -> blocks.NodeBlock:
     leaves.expect("I ID VTREE VARIABLE STATE", 4)
     return blocks.indicators(leaves.whole(0, "id"), leaves.line, _variables(leaves), leaves.whole(3, "state"))
 
 
-def _categoricals(leaves: Records) -> blocks.Block:
+def _categoricals(leaves: Records) -> blocks.NodeBlock:
     logs = leaves.expect("C ID VTREE VARIABLE LOGPROBABILITY ...", 4, 1).rest(3)
     with np.errstate(over="ignore"):  # Infinity is refused later, with its line.
         return blocks.tables(leaves.whole(0, "id"), leaves.line, _variables(leaves), leaves.size - 3, np.exp(logs))
 
 
-def _binomials(leaves: Records) -> blocks.Block:
+def _binomials(leaves: Records) -> blocks.NodeBlock:
     """The file's own comment calls the last number P, but Juice writes its log."""
     trials, log_p = leaves.expect("B ID VTREE VARIABLE N LOGPROBABILITY", 5).whole(3, "N"), leaves.column(4)
     leaves.refuse(~(log_p <= 0), "a log-probability must be a number up to 0")
@@ -95,13 +95,13 @@ def _binomials(leaves: Records) -> blocks.Block:
     return block._replace(table=binomial_probabilities(np.repeat(trials, trials + 1), successes, *logs))
 
 
-def _gaussians(leaves: Records) -> blocks.Block:
+def _gaussians(leaves: Records) -> blocks.NodeBlock:
     numbers = leaves.expect("G ID VTREE VARIABLE MEAN DEVIATION", 5).rest(3)
     block = blocks.tables(leaves.whole(0, "id"), leaves.line, _variables(leaves), leaves.size - 3, numbers)
     return block._replace(kind=np.full_like(block.kind, Gaussian.kind))
 
 
-def _bernoullis(leaves: Records) -> blocks.Block:
+def _bernoullis(leaves: Records) -> blocks.NodeBlock:
     """The last number is the log-probability of true. Some writers put that of false before it."""
     leaves.refuse((leaves.size != 4) & (leaves.size != 5), "expected `T ID VTREE VARIABLE LOGPROBABILITY`")
     first, log_true = leaves.column(3), leaves.numbers[leaves.first + leaves.size - 1]

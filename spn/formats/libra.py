@@ -18,7 +18,7 @@ from spn.model.variables import numbered_variables
 _NODE_LINE = re.compile(r"^[^\S\n]*+n[^\S\n]++(\d{1,9})[^\S\n]++(\S++).*", re.MULTILINE | re.IGNORECASE)
 
 
-def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -> blocks.Block:
+def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -> blocks.NodeBlock:
     """Fold a circuit's constants into the weights of its sums. The root's id is the number of records."""
     size = len(records.code)
     is_sum, is_product, is_constant = records.has("+"), records.has("*"), records.has("n")
@@ -57,7 +57,7 @@ def circuit_nodes(records: Records, sizes: Longs, *, normalized: bool = False) -
     )
     kept = np.bincount(parent[factors], minlength=size)[products]
     folded = blocks.products(products, records.line[products], kept, stand_in[child[factors]])
-    return blocks.joined([tops, folded, maxspn.leaf_nodes(records, sizes)])
+    return blocks.join_blocks([tops, folded, maxspn.leaf_nodes(records, sizes)])
 
 
 @kernel
@@ -90,7 +90,7 @@ def read_directory(text: str, folder: Path) -> Network:
     heads = list(_NODE_LINE.finditer(text))
     if not any(int(head[1]) == 0 and head[2].lower() != "null" for head in heads):
         raise InputError("the root, node 0, is not defined")
-    parts: list[blocks.Block] = []
+    parts: list[blocks.NodeBlock] = []
     sizes: dict[int, int] = {}
     spare, line, done = -1, 1, 0
     for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(text)], strict=True):
@@ -121,20 +121,20 @@ def read_directory(text: str, folder: Path) -> Network:
         spare = min(spare, int(parts[-1].id.min()) - 1)
     if not sizes:
         raise InputError("no node is of type ac")
-    nodes, numbers = blocks.joined(parts), sorted(sizes)
+    nodes, numbers = blocks.join_blocks(parts), sorted(sizes)
     variable = np.where(nodes.variable >= 0, np.searchsorted(numbers, nodes.variable), -1)
     variables = numbered_variables(numbers, [sizes[number] for number in numbers])
-    return blocks.to_network(nodes._replace(variable=variable), variables, root=0)
+    return blocks.network_of_blocks(nodes._replace(variable=variable), variables, root=0)
 
 
-def _component(path: Path, scope: Longs, line: int, node: int, spare: int) -> tuple[blocks.Block, Longs]:
+def _component(path: Path, scope: Longs, line: int, node: int, spare: int) -> tuple[blocks.NodeBlock, Longs]:
     """Return a circuit of mass 1 over `scope`. Its root has the id `node`, and the rest ids below `spare`."""
     if not path.is_file():
         raise FileError(line, f"this node's circuit {path} is missing")
     with reading(path) as text:
         sizes, records = maxspn.read_frame(text)
         part, root = circuit_nodes(records, sizes, normalized=True), len(records.code)
-        blocks.to_network(part, root=root)  # Any fault is then told with this file's name and line.
+        blocks.network_of_blocks(part, root=root)  # Any fault is then told with this file's name and line.
     if len(scope) != len(sizes) or len(np.unique(scope)) != len(scope):
         raise FileError(line, f"{path.name} needs a scope of {len(sizes)} different variables")
     shift = spare + int(part.id.min())

@@ -38,7 +38,7 @@ def read_frame(text: str) -> tuple[Longs, Records]:
     return sizes.astype(np.int64), records
 
 
-def leaf_nodes(records: Records, sizes: Longs) -> blocks.Block:
+def leaf_nodes(records: Records, sizes: Longs) -> blocks.NodeBlock:
     leaves = records.select(records.has("v")).expect("v VARIABLE STATE", 2)
     variable, state = leaves.whole(0, "variable"), leaves.whole(1, "state")
     leaves.refuse(variable >= len(sizes), f"the first line declares only the variables 0 to {len(sizes) - 1}")
@@ -46,11 +46,11 @@ def leaf_nodes(records: Records, sizes: Longs) -> blocks.Block:
     return blocks.indicators(np.flatnonzero(records.has("v")), leaves.line, variable, state)
 
 
-def nodes(records: Records, sizes: Longs) -> blocks.Block:
+def nodes(records: Records, sizes: Longs) -> blocks.NodeBlock:
     is_sum, is_product = records.has("+"), records.has("*")
     sums = records.select(is_sum).expect("+ CHILD LOGWEIGHT ...", 2, 2)
     products = records.select(is_product)
-    return blocks.joined(
+    return blocks.join_blocks(
         [
             leaf_nodes(records, sizes),
             blocks.log_sums(np.flatnonzero(is_sum), sums.line, *sums.children(0, 2), sums.rest(1, 2)),

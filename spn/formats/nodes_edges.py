@@ -12,12 +12,12 @@ _KEYWORDS = ("SUM", "PRD", "LEAVE", "BINNODE", "CATNODEPRD")
 def read(text: str) -> Network:
     # The section titles pass as comments: a line is a node if it has a keyword, and else an edge.
     records = read_records(text, _KEYWORDS, separators=',;"', keyword_after=1)
-    nodes, last_id = blocks.joined(_nodes(records)), records.numbers[records.first[-1:]]
+    nodes, last_id = blocks.join_blocks(_nodes(records)), records.numbers[records.first[-1:]]
     del records
-    return blocks.to_network(blocks.unless_cut(nodes, text, np.isin(nodes.id, last_id)))
+    return blocks.network_of_blocks(blocks.unless_cut(nodes, text, np.isin(nodes.id, last_id)))
 
 
-def _nodes(records: Records) -> list[blocks.Block]:
+def _nodes(records: Records) -> list[blocks.NodeBlock]:
     records.refuse(records.has("CATNODEPRD"), "a CATNODEPRD leaf cannot be read: its writers disagree on it")
     leaves = records.select(records.has("LEAVE", "BINNODE")).expect("ID,LEAVE,VARIABLE,P0,P1", 4, 1)
     sums = records.select(records.has("SUM")).expect("ID,SUM", 1)

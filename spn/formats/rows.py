@@ -13,10 +13,10 @@ from spn.model.variables import Variable
 from spn.tables.columns import Column
 from spn.tables.encoding import read_entries
 from spn.tables.matching import by_name, match
-from spn.tables.reading import Format, read_sheet
+from spn.tables.reading import TextFormat, read_sheet
 
 _FAULT = -np.inf
-_FORMAT = Format(header=None, missing=("", "?", "*"))
+_FORMAT = TextFormat(header=None, missing=("", "?", "*"))
 
 
 def read_cells(network: Model, path: AnyPath) -> Floats:

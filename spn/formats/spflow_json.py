@@ -10,7 +10,7 @@ from spn.base.arrays import Longs
 from spn.base.errors import InputError, NodeError
 from spn.base.text import quoted
 from spn.formats.draft import TREE_LAYOUT, Draft, unsupported
-from spn.formats.entries import Entries, Ragged, as_array, by_kind, refuse
+from spn.formats.entries import Entries, Ragged, by_kind, field_array, refuse
 from spn.formats.fields import expect
 from spn.formats.spflow_leaves import add_parametric, read_numbers
 from spn.model.network import Network
@@ -87,9 +87,9 @@ def _add_nodes(draft: Draft, kind: str, entries: Entries, children: Ragged) -> N
 def _numbers(entries: Entries, name: str) -> Ragged:
     """Return a field as numbers, whether it is a number, lists, or an array printed as text."""
     values: list[Any] = [*map(dict.get, entries.objects, repeat(name))]
-    if (single := as_array(values, float)) is not None:
+    if (single := field_array(values, float)) is not None:
         return Ragged.of(single)
-    if set(map(type, values)) == {list} and (flat := as_array([*chain.from_iterable(values)], float)) is not None:
+    if set(map(type, values)) == {list} and (flat := field_array([*chain.from_iterable(values)], float)) is not None:
         return Ragged(np.fromiter(map(len, values), np.int64), flat)
     refuse(entries.node, np.array([own is None for own in values]), f"the field `{name}` is missing")
     return read_numbers(entries.node, [str(own).replace("'", "") for own in values])

@@ -23,12 +23,12 @@ def read(text: str, base: int | None) -> Network:
     """Read any dialect. Without `base`, numbers count from 0 if a variable or state is 0, and else from 1."""
     if _OPENED.match(text) and not _CLOSED.search(text):
         raise FileError(line_at(text, len(text.rstrip())), f"the file is cut short: it lacks its last line, {_CLOSING}")
-    return blocks.to_network(
-        blocks.unless_cut(blocks.joined(_nodes(read_records(text, KEYWORDS, keyword_after=1), base)), text)
+    return blocks.network_of_blocks(
+        blocks.unless_cut(blocks.join_blocks(_nodes(read_records(text, KEYWORDS, keyword_after=1), base)), text)
     )
 
 
-def _nodes(records: Records, base: int | None) -> list[blocks.Block]:
+def _nodes(records: Records, base: int | None) -> list[blocks.NodeBlock]:
     records.refuse(records.code == 0, "expected a node: +, *, indicator or categorical")
     records.refuse(records.has("gaussian"), "a gaussian leaf cannot be read from USP text")
     sums = records.select(records.has("+")).expect("+ ID CHILD WEIGHT ...", 3, 2)

@@ -9,13 +9,13 @@ import numpy as np
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.base.progress import Report, tell_rows
+from spn.compilers.elimination.compiling import compile_question, eliminate_kept, network_of, through_diagrams
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
-from spn.compilers.elimination.networks import compile_question, eliminate_kept, network_of, through_diagrams
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
-from spn.compilers.elimination.reduction import Problem, reduce_model
+from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import state_probabilities
-from spn.inference.sampling import draw, impossible_row
+from spn.inference.sampling import draw_cells, impossible_row
 from spn.model.graphical import GraphicalModel
 from spn.model.network import Network
 
@@ -78,14 +78,14 @@ class Eliminator:
         """Draw what the evidence depends on through its buckets, and then the barren variables, parents first."""
         model = self.network
         if evaluator := self._compiled(len(cells)):
-            return draw(evaluator, cells, count, random)
+            return draw_cells(evaluator, cells, count, random)
         samples, step = np.empty((len(cells), count, len(model.sizes))), max(1, _VALUES_AT_ONCE // len(model.sizes))
         for row, own in enumerate(cells):
             problem = reduce_model(model, model.slots_of(own), self._nothing)
             if problem.log_scale == -math.inf:
                 raise impossible_row(row, len(cells))
             if (ordering := good_order(problem)).cells > MAX_CELLS:
-                samples[row] = draw(self._through_diagrams(problem, ordering), own[np.newaxis], count, random)
+                samples[row] = draw_cells(self._through_diagrams(problem, ordering), own[np.newaxis], count, random)
             elif (messages := self._sum(problem, ordering)).log_total == -math.inf:
                 raise impossible_row(row, len(cells))
             else:
@@ -104,24 +104,24 @@ class Eliminator:
             _COMPILED[model] = compile_question(model) if is_small else None
         return Evaluator(network) if rows >= _MANY_ROWS and (network := _COMPILED[model]) else None
 
-    def _sum(self, problem: Problem, ordering: Ordering) -> Messages:
+    def _sum(self, problem: Reduced, ordering: Ordering) -> Messages:
         return eliminate_kept(problem, ordering.order, self._nothing)
 
-    def _through_diagrams(self, problem: Problem, ordering: Ordering) -> Evaluator:
+    def _through_diagrams(self, problem: Reduced, ordering: Ordering) -> Evaluator:
         return Evaluator(network_of(self.network, problem, through_diagrams(problem, ordering, ~self._nothing)))
 
-    def _parts(self, allowed: Bools) -> Iterator[tuple[Problem, Ordering | None]]:
+    def _parts(self, allowed: Bools) -> Iterator[tuple[Reduced, Ordering | None]]:
         """Yield problems that have every variable between them. One without an order is impossible.
 
         A variable's marginal needs only its own ancestors and the evidence's, which may be far narrower than the whole.
         """
         model = self.network
 
-        def plan(is_needed: Bools) -> tuple[Problem, Ordering | None]:
+        def plan(is_needed: Bools) -> tuple[Reduced, Ordering | None]:
             problem = reduce_model(model, allowed, is_needed)
             return problem, good_order(problem) if problem.log_scale > -math.inf else None
 
-        def plan_for(wanted: Longs) -> tuple[Longs, Problem, Ordering | None]:
+        def plan_for(wanted: Longs) -> tuple[Longs, Reduced, Ordering | None]:
             return wanted, *plan(np.isin(np.arange(len(model.sizes)), wanted))
 
         problem, ordering = plan(~self._nothing)
@@ -132,7 +132,7 @@ class Eliminator:
         scopes = model.factors.scope_start
         parents = model.factors.scope[spans(scopes[barren], np.diff(scopes)[barren] - 1)]
         sinks = model.heads[barren][~np.isin(model.heads[barren], parents)]
-        stack: list[tuple[Longs, Problem, Ordering | None]] = [(sinks, problem, ordering)]
+        stack: list[tuple[Longs, Reduced, Ordering | None]] = [(sinks, problem, ordering)]
         while stack:
             wanted, problem, ordering = stack.pop()
             if ordering and len(wanted) > 1 and ordering.cells > 2 * FEW_CELLS:
@@ -144,7 +144,7 @@ class Eliminator:
                     continue
             yield problem, ordering
 
-    def _add_marginals(self, problem: Problem, ordering: Ordering | None, cells: Floats, by_slot: Floats) -> float:
+    def _add_marginals(self, problem: Reduced, ordering: Ordering | None, cells: Floats, by_slot: Floats) -> float:
         """Write the marginals of a problem's variables, but for the barren ones. Return its log total."""
         model = self.network
         if ordering is None:

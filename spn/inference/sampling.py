@@ -14,7 +14,7 @@ from spn.model.domain import within_domains
 _CELLS_PER_SLICE = 2**17  # These stay in the processor's cache, and Ctrl-C arrives between slices.
 
 
-def draw(evaluator: AnyEvaluator, cells: Floats, count: int, random: np.random.Generator) -> Floats:
+def draw_cells(evaluator: AnyEvaluator, cells: Floats, count: int, random: np.random.Generator) -> Floats:
     """Return `count` completions of each row, one row's after another's, with numbers moved into their domains.
 
     Raises:

@@ -17,9 +17,9 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.inference.evaluator import Evaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import states_and_means
-from spn.inference.sampling import draw
+from spn.inference.sampling import draw_cells
 from spn.learning.dependence import some_of
-from spn.learning.mixture import Data, count_components, learn_mixture, prepare
+from spn.learning.mixture import Data, count_components, learn_mixture, prepare_mixtures
 from spn.learning.natures import find_spikes
 from spn.model.domain import Domain
 from spn.model.graphical import AnyModel
@@ -66,10 +66,10 @@ def completions(
     given, data = cells[rows], None
     if refits and np.isnan(given).any():
         prior = make_prior(network.variables, given, 1.0)._replace(spike=find_spikes(network.sizes, given))
-        data = prepare(network.variables, given, prior, random)
+        data = prepare_mixtures(network.variables, given, prior, random)
 
     def complete(own: np.random.Generator) -> Floats:
-        result, drawn = cells.copy(), draw(evaluator, given, 1, own)
+        result, drawn = cells.copy(), draw_cells(evaluator, given, 1, own)
         result[rows] = _matched(network, data, drawn, own) if data else drawn
         return result
 

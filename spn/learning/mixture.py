@@ -66,7 +66,7 @@ class Data(NamedTuple):
         return Data(variables, cells, guesses, prior, self.shift[columns], self.scale[columns])
 
 
-def prepare(variables: Sequence[Variable], cells: Floats, prior: Prior, random: np.random.Generator) -> Data:
+def prepare_mixtures(variables: Sequence[Variable], cells: Floats, prior: Prior, random: np.random.Generator) -> Data:
     """Find the columns' skews, and guess the missing numbers from one Gaussian over all numbers."""
     sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
     guesses = np.where(np.isnan(cells) & (sizes == 0), prior.centre, cells)

@@ -41,6 +41,6 @@ def train(variables: Sequence[Variable], cells: Floats, settings: Settings, repo
     if settings.structure != AUTO:
         return replace(learn_structure(variables, cells, prior, settings, random, report), domains=domains)
     from spn.learning.ensemble import learn_ensemble  # SciPy's optimisers are slow to import.
-    from spn.learning.mixture import prepare
+    from spn.learning.mixture import prepare_mixtures
 
-    return replace(learn_ensemble(prepare(variables, cells, prior, random), random, report), domains=domains)
+    return replace(learn_ensemble(prepare_mixtures(variables, cells, prior, random), random, report), domains=domains)

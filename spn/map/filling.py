@@ -33,7 +33,7 @@ CAUSES = {"infeasible": "the known cells have probability 0", "unknown": "time r
 _VALUES_AT_ONCE = 2**19  # So many marginals fit in the processor's cache.
 
 
-class Method(NamedTuple):
+class Filling(NamedTuple):
     rule: str = "joint"
     constraints: Constraints = Constraints()
     time_limit: float | None = TIME_LIMIT
@@ -57,7 +57,7 @@ def fill(
     network: AnyModel,
     cells: Floats,
     wanted: Bools,
-    method: Method,
+    method: Filling,
     report: Report | None = None,
     absent: Sequence[int] = (),
 ) -> Fills:
@@ -114,7 +114,7 @@ def expected(network: AnyModel, cells: Floats, gaps: Bools, absent: Sequence[int
     return numbers
 
 
-def check_method(method: Method) -> None:
+def check_method(method: Filling) -> None:
     rule, constraints, time_limit, jobs, *_ = method
     if rule not in RULES:
         raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
@@ -134,7 +134,7 @@ def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Itera
 
 
 def _take_states(
-    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Filling, report: Report | None, fills: Fills
 ) -> None:
     """Write the states of these gaps into these `rows` of `fills`. A tilted network has more cells than those."""
     gaps = np.pad(gaps, ((0, 0), (0, cells.shape[1] - gaps.shape[1])))
@@ -156,7 +156,7 @@ def _take_modes(evaluator: AnyEvaluator, cells: Floats, gaps: Bools, rows: Longs
 
 
 def _take_best(
-    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Method, report: Report | None, fills: Fills
+    network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Filling, report: Report | None, fills: Fills
 ) -> None:
     name = "auto" if method.rule == "joint" else method.rule
     options = Options(name, method.time_limit, jobs=method.jobs, scheduler=method.scheduler)

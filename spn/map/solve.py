@@ -79,7 +79,7 @@ def solve(
     _check_options(job)
     check_constraints(network, tasks, constraints)
     if isinstance(network, GraphicalModel):
-        from spn.map.graphical.rows import batch_network
+        from spn.map.graphical.dispatch import batch_network
 
         job = job._replace(network=batch_network(network, tasks) or network)
     is_screened = is_auto and not isinstance(job.network, GraphicalModel) and is_worth_screening(job)
@@ -96,7 +96,7 @@ def network_for_task(model: AnyModel, tasks: Tasks) -> Network:
     """Return a network on which the first task has the same answers: the model itself, unless it is graphical."""
     if isinstance(model, Network):
         return model
-    from spn.map.graphical.rows import task_network
+    from spn.map.graphical.dispatch import task_network
 
     return task_network(model, tasks)
 
@@ -143,7 +143,7 @@ def _run_by_numbers(job: Job, report: Report | None, results: Results) -> None:
 def _run_method(job: Job, report: Report | None, results: Results) -> None:
     method, options, rows = METHODS[job.options.method], job.options, len(job.tasks.cells)
     if isinstance(job.network, GraphicalModel):
-        from spn.map.graphical.rows import by_compiling, by_elimination
+        from spn.map.graphical.dispatch import by_compiling, by_elimination
 
         method = method._replace(
             fill=functools.partial(by_elimination if options.method == "search" else by_compiling, method.fill)

@@ -55,7 +55,7 @@ COVER_STEP_CELLS = 1 << 17  # The scores of one step, which then stay in the pro
 PRODUCTS_PER_WORK = 8  # Vector instructions do about this many in the time of one edge.
 NUMPY_STEP_WORK = 30_000  # What a step costs in calls, however small its arrays.
 
-# Linear constraints (search/totals.py, multipliers.py, mending.py, rules.py).
+# Linear constraints (search/totals.py, multipliers.py, mending.py, propagation.py).
 COARSE_TOTALS = 32  # Large coefficients are rounded to give about this many totals. Time goes with its square.
 MAX_TOTAL_CELLS = 1 << 24  # 270 MB. Past it, totals are told apart more coarsely.
 LONG_ROW = 500  # With more terms, and more work for each edge, totals cost more than bisecting on a multiplier.

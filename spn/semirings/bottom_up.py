@@ -14,7 +14,7 @@ from spn.base.errors import InputError
 from spn.model.circuit import SUM, Circuit, upward
 from spn.model.flat import Flat, Values
 from spn.model.sweep import ADD, MAX, Operators, sweep
-from spn.semirings.leaf_sums import Domain
+from spn.semirings.leaf_sums import LeafDomain
 from spn.semirings.semiring import Semiring, repeated
 
 FEW_EDGES = 200_000  # Up to here, Python is done before Numba has loaded a kernel.
@@ -30,7 +30,7 @@ class Gap(NamedTuple):
     at_root: int
 
 
-def find_gaps(flat: Flat, semiring: Semiring, domain: Domain) -> list[Gap]:
+def find_gaps(flat: Flat, semiring: Semiring, domain: LeafDomain) -> list[Gap]:
     """Return a gap for each distinct volume. Each takes one pass, and none needs the scopes themselves.
 
     A node's width is the most variables that one of its terms mentions. If each child of a sum is raised to

@@ -12,9 +12,9 @@ from padd.plumbing.ordering import MIN_FILL, greedy_order
 from spn.base.arrays import Longs, offsets
 from spn.base.errors import InputError, NodeError
 from spn.compilers.elimination.buckets import plan_buckets
-from spn.compilers.elimination.dense import trace_tables
-from spn.compilers.elimination.diagrams import ONE, ZERO, declare_variables, eliminate_diagrams, join
 from spn.compilers.elimination.messages import eliminate, send_down
+from spn.compilers.elimination.through_diagrams import ONE, ZERO, declare_variables, eliminate_diagrams, join
+from spn.compilers.elimination.through_tables import trace_tables
 from spn.model.circuit import PRODUCT, SUM, check_decomposable, upward
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat
 from spn.model.flat import LimitError as LimitError

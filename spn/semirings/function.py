@@ -11,7 +11,7 @@ from spn.model.circuit import PRODUCT, SUM, check_decomposable
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat
 from spn.model.flat import Interval as Interval
 from spn.model.variables import State, Variable
-from spn.semirings.layout import EMBEDDED, Term, describe, lay_out
+from spn.semirings.layout import EMBEDDED, Term, in_words, to_flat
 
 
 class Function:
@@ -63,7 +63,7 @@ class Function:
 
     @cached_property
     def flat(self) -> Flat:
-        return lay_out(self.term)
+        return to_flat(self.term)
 
     @cached_property
     def decomposable(self) -> Flat:
@@ -78,7 +78,7 @@ class Function:
                 check_decomposable(flat.circuit, lambda variable: flat.variables[variable].name)
             except NodeError as error:
                 way_out = "spn.semirings.compile(function, semiring) returns an equal function that is"
-                raise InputError(f"the product {describe(flat, error.node)} {error.cause}; {way_out}") from None
+                raise InputError(f"the product {in_words(flat, error.node)} {error.cause}; {way_out}") from None
         return flat
 
     @property
@@ -91,7 +91,7 @@ class Function:
         return len(self.flat.circuit.child)
 
     def __repr__(self) -> str:
-        return f"<Function of {len(self.variables):,} variables, {self.size:,} edges: {describe(self.flat, -1)}>"
+        return f"<Function of {len(self.variables):,} variables, {self.size:,} edges: {in_words(self.flat, -1)}>"
 
 
 def _term(operand: Any) -> Term:

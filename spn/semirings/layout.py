@@ -23,7 +23,7 @@ class Term:
         self.kind, self.variable, self.content = kind, variable, content
 
 
-def lay_out(root: Term) -> Flat:
+def to_flat(root: Term) -> Flat:
     """Return the arrays of a term. A chain such as `a + b + c` becomes one node, unless part is shared."""
     if root.kind == EMBEDDED:
         flat: Flat = root.content
@@ -133,7 +133,7 @@ class _Arrays:
         )
 
 
-def describe(flat: Flat, node: int, depth: int = 2) -> str:
+def in_words(flat: Flat, node: int, depth: int = 2) -> str:
     """Write a node as a formula, cut to a few terms and levels."""
     kind, variable, start, child = flat.circuit
     node %= len(kind)
@@ -142,7 +142,7 @@ def describe(flat: Flat, node: int, depth: int = 2) -> str:
         children = child[start[node] : start[node + 1]].tolist()
         if not children:
             return "zero" if kind[node] == SUM else "one"
-        words = [describe(flat, below, depth - 1) for below in children[: 4 if depth else 0]]
+        words = [in_words(flat, below, depth - 1) for below in children[: 4 if depth else 0]]
         words += ["..."] * (len(words) < len(children))
         return f"({' + '.join(words)})" if kind[node] == SUM else " * ".join(words)
     if variable[node] < 0:

@@ -15,7 +15,7 @@ from spn.semirings.semiring import Semiring, same
 Given = Evidence | None
 
 
-class Domain(NamedTuple):
+class LeafDomain(NamedTuple):
     """The assignments that a sum runs over."""
 
     slot_start: Longs  # State `s` of variable `i` has the slot `slot_start[i] + s`.
@@ -34,12 +34,12 @@ class Leaves(NamedTuple):
     best: dict[int, float | None]  # By continuous leaf: where it is best.
 
 
-def restrict(flat: Flat, given: Given) -> Domain:
+def restrict(flat: Flat, given: Given) -> LeafDomain:
     """Return the assignments that agree with the evidence."""
     slot_start = offsets(flat.sizes)
     values, sets = read_evidence(flat.variables, Names([v.name for v in flat.variables] if given else ()), given)
     allowed, volume = np.ones(slot_start[-1], dtype=np.bool_), flat.sizes.astype(np.float64)
-    domain = Domain(slot_start, allowed, {}, volume, sorted((*values, *sets)))
+    domain = LeafDomain(slot_start, allowed, {}, volume, sorted((*values, *sets)))
     for number in np.flatnonzero(flat.sizes == 0).tolist():
         if number in values:
             domain.points[number], volume[number] = values.pop(number), 1
@@ -51,7 +51,7 @@ def restrict(flat: Flat, given: Given) -> Domain:
     return domain
 
 
-def sum_leaves(flat: Flat, semiring: Semiring, domain: Domain) -> Leaves:
+def sum_leaves(flat: Flat, semiring: Semiring, domain: LeafDomain) -> Leaves:
     kind, variable = flat.circuit.kind, flat.circuit.variable
     identities, table = semiring.row(semiring.zero, semiring.one), semiring.elements(flat.table)
     values = np.empty(len(kind), dtype=identities.dtype)

@@ -27,7 +27,7 @@ def from_network(network: AnyModel, semiring: Semiring = SUM_PRODUCT) -> Functio
     A graphical model is compiled first.
     """
     if not isinstance(network, Network):
-        from spn.compilers.elimination.networks import compile_network
+        from spn.compilers.elimination.compiling import compile_network
 
         network = compile_network(network)
     if semiring.multiply is not operator.add:

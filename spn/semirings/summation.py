@@ -17,7 +17,7 @@ from spn.model.graphical import AnyModel
 from spn.model.variables import State, Variable
 from spn.semirings import bottom_up
 from spn.semirings.function import Function
-from spn.semirings.leaf_sums import Domain, Given, Leaves, edge_weights, restrict, sum_leaves
+from spn.semirings.leaf_sums import Given, LeafDomain, Leaves, edge_weights, restrict, sum_leaves
 from spn.semirings.networks import as_function
 from spn.semirings.semiring import BOOLEAN, COUNT, SUM_PRODUCT, Semiring, same
 
@@ -72,7 +72,7 @@ def total(function: Function | AnyModel, semiring: Semiring, given: Given = None
     return Total(value, partial(_descend, flat, semiring, domain, leaves._replace(values=values), weight))
 
 
-def _count_in_doubles(flat: Flat, domain: Domain) -> int | None:
+def _count_in_doubles(flat: Flat, domain: LeafDomain) -> int | None:
     """Count a large formula on the compiled sweep, which is exact as long as the result is below 2^53."""
     if len(flat.circuit.child) <= bottom_up.FEW_EDGES or len(flat.table) or flat.curves or flat.weight is not None:
         return None
@@ -96,7 +96,7 @@ def _check_range(flat: Flat, semiring: Semiring, leaves: Leaves, weight: Values 
     raise InputError(f"the sum is infinite, or outside the range of a double; use {in_logs}")
 
 
-def _descend(flat: Flat, semiring: Semiring, domain: Domain, leaves: Leaves, weight: Values | None) -> Witness:
+def _descend(flat: Flat, semiring: Semiring, domain: LeafDomain, leaves: Leaves, weight: Values | None) -> Witness:
     """Follow a child that equals each sum, and all children of each product, down to the leaves."""
     kind, variable, start, child = flat.circuit
     values, chosen = leaves.values, dict[int, Any](domain.points)

@@ -45,7 +45,7 @@ def unit_of(texts: Iterable[str]) -> Unit | None:
     return Unit(*found.groups("")) if found else None
 
 
-def parse(text: str, decimal: str) -> float:
+def parse_number(text: str, decimal: str) -> float:
     """Return the finite number that `text` spells, or NaN. `decimal` settles forms such as `1,234`."""
     text = text.strip().replace("\u2212", "-")
     if debit := _DEBIT[decimal].fullmatch(text):
@@ -58,14 +58,14 @@ def parse(text: str, decimal: str) -> float:
 
 
 def parse_all(texts: Sequence[str], decimal: str) -> Floats:
-    """`parse` each text, many times faster if all are simple numbers."""
+    """`parse_number` each text, many times faster if all are simple numbers."""
     if _SIMPLE[decimal].fullmatch("\n".join(texts)):
         try:
             numbers = np.array(texts if decimal == "." else [t.replace(",", ".") for t in texts], np.float64)
             return np.where(np.isfinite(numbers), numbers, np.nan)
         except ValueError:
             pass
-    return np.array([parse(text, decimal) for text in texts], dtype=np.float64)
+    return np.array([parse_number(text, decimal) for text in texts], dtype=np.float64)
 
 
 def decimal_mark(texts: Iterable[str]) -> tuple[str | None, str | None]:

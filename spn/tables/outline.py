@@ -17,7 +17,7 @@ from spn.model.network import Model
 from spn.model.variables import Variable
 from spn.tables.columns import MISSING, TableWarning
 from spn.tables.matching import NUMBERED
-from spn.tables.numbers import parse, unit_of
+from spn.tables.numbers import parse_number, unit_of
 
 SAMPLE = 200  # The records that decide the layout, and the cells of a column that decide the decimal mark.
 
@@ -94,7 +94,7 @@ def is_row_of(network: Model, cells: Sequence[str]) -> bool:
 
 def is_number(text: str) -> bool:
     unit = unit_of([text])
-    return not math.isnan(parse(unit.removed(text) if unit else text, "."))
+    return not math.isnan(parse_number(unit.removed(text) if unit else text, "."))
 
 
 def _names(cells: list[str], network: Model | None) -> list[str]:
@@ -194,7 +194,7 @@ def _is_padded_title(cells: list[str]) -> bool:
 
 def _rise_evenly(cells: Sequence[str], least: int) -> bool:
     """Such numbers, as 0, 1, 2 or years, may be names."""
-    steps = np.diff([parse(cell, ".") for cell in cells])
+    steps = np.diff([parse_number(cell, ".") for cell in cells])
     return bool(len(cells) >= least and steps[0] > 0 and (steps == steps[0]).all())
 
 

@@ -20,7 +20,7 @@ from spn.tables.outline import SAMPLE, Record, find_outline
 _ROWS_AT_ONCE = 128  # Enough to spare Python's loop, and too few to wake the garbage collector.
 
 
-class Format(NamedTuple):
+class TextFormat(NamedTuple):
     """What the user says of a file. None is for the file to show."""
 
     header: bool | None = True  # None for a file of tasks, which comes without options.
@@ -44,7 +44,7 @@ class Sheet(NamedTuple):
     encoding: str
 
 
-def read_sheet(path: Path, given: Format, network: Model | None = None) -> Sheet:
+def read_sheet(path: Path, given: TextFormat, network: Model | None = None) -> Sheet:
     """Read a table. Titles above it, notes below it and blank lines are not rows.
 
     Raises:
@@ -82,7 +82,7 @@ def read_sheet(path: Path, given: Format, network: Model | None = None) -> Sheet
 
 
 def find_decimals(
-    place_of: Callable[[str], str], columns: Iterable[tuple[str, ...]], separator: str | None, given: Format
+    place_of: Callable[[str], str], columns: Iterable[tuple[str, ...]], separator: str | None, given: TextFormat
 ) -> tuple[str, dict[tuple[str, ...], str]]:
     """Return the decimal mark of a file and, by its texts, of each column.
 

@@ -14,7 +14,7 @@ from spn.model.network import Model
 from spn.tables.columns import Table, TableWarning, of_objects
 from spn.tables.decoding import Change
 from spn.tables.outline import Record, find_outline
-from spn.tables.reading import Format, find_decimals
+from spn.tables.reading import TextFormat, find_decimals
 
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_576, 16_384, 32_767  # Excel's own.
 
@@ -30,7 +30,7 @@ class Worksheet(NamedTuple):
     first_column: int
 
 
-def read_worksheet(path: Path, given: Format, network: Model | None = None) -> Worksheet:
+def read_worksheet(path: Path, given: TextFormat, network: Model | None = None) -> Worksheet:
     """Read the sheet that `given` names, or else the first with anything on it. A formula is its last result.
 
     Raises:
@@ -91,7 +91,7 @@ def _without_empty_end(values: Iterable[object]) -> list[object]:
     return row
 
 
-def write_filled(path: Path, source: Worksheet, changes: Iterable[Change], extra: Mapping[str, NDArray[Any]]) -> None:
+def write_workbook(path: Path, source: Worksheet, changes: Iterable[Change], extra: Mapping[str, NDArray[Any]]) -> None:
     """Write the whole workbook again, with the changes and any extra columns. A formula is never replaced."""
     import openpyxl
 

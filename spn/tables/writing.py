@@ -16,7 +16,7 @@ from spn.tables.columns import Column
 from spn.tables.decoding import as_whole, spellings
 from spn.tables.delimited import records_of
 from spn.tables.matching import Sources
-from spn.tables.numbers import parse, spell, spell_exactly
+from spn.tables.numbers import parse_number, spell, spell_exactly
 from spn.tables.reading import Sheet
 
 _SPACED_CELL = re.compile(r'( *(?:"(?:[^"]|"")*"[^ ]*|[^ ]+)|(?<= ) *$) ?')  # Between cells, spaces may run on.
@@ -26,7 +26,7 @@ def cell_text(label: State, separator: str = ",", decimal: str = ".") -> str:
     """Write a name or a state so that a spreadsheet does not take it for a formula."""
     if not isinstance(label, str):
         return _quoted(str(label).replace(".", decimal), separator)
-    is_formula = len(label) > 1 and label.lstrip()[:1] in tuple("=+-@") and math.isnan(parse(label, decimal))
+    is_formula = len(label) > 1 and label.lstrip()[:1] in tuple("=+-@") and math.isnan(parse_number(label, decimal))
     return _quoted("'" + label if is_formula else label, separator)
 
 

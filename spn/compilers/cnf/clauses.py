@@ -11,7 +11,7 @@ from spn.base.arrays import Longs, offsets, owners
 from spn.compilers.cnf import state
 from spn.compilers.cnf.dpll import trace_search
 from spn.compilers.cnf.plans import given_plan, tree_plans
-from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Scan, Stacks, Workspace
+from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Scan, Scratch, Stacks
 from spn.model.circuit import SUM, Circuit, children_first, reorder
 from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
@@ -94,7 +94,7 @@ def _index(clauses: Clauses) -> tuple[Formula, Longs]:
     ), used
 
 
-def _allocate(formula: Formula, limit: int) -> Workspace:
+def _allocate(formula: Formula, limit: int) -> Scratch:
     """Allocate for the limit. The operating system provides only the pages that the search comes to use."""
     count, clauses = len(formula.is_shown), len(formula.weight)
     leaves = FIRST_LITERAL + 2 * count
@@ -125,7 +125,7 @@ def _allocate(formula: Formula, limit: int) -> Workspace:
         np.empty(edges, dtype=np.int32),
     )
     out.kind[FALSE], out.kind[FIRST_LITERAL:leaves] = SUM, INDICATOR
-    return Workspace(now, scan, stacks, out)
+    return Scratch(now, scan, stacks, out)
 
 
 def _extract(out: Output, nodes: int, root: int, used: Longs, variables: int) -> Flat:

@@ -14,9 +14,9 @@ from spn.compilers.cnf.state import (
     SATISFIED,
     SPLIT,
     Assignment,
+    DecisionPlan,
     Formula,
     Output,
-    Plan,
     Scan,
     Stacks,
 )
@@ -28,7 +28,7 @@ _STEPS_PER_LOOKUP = 60  # A cache miss takes about as long as this many visits t
 
 @kernel
 def trace_search(
-    formula: Formula, plan: Plan, now: Assignment, scan: Scan, stacks: Stacks, out: Output, last_step: int
+    formula: Formula, plan: DecisionPlan, now: Assignment, scan: Scan, stacks: Stacks, out: Output, last_step: int
 ) -> bool:
     """Go on until `last_step`, or until the first frame is done. Return False if there is no more room."""
     height = stacks.height
@@ -97,7 +97,7 @@ def _decide(formula: Formula, now: Assignment, height: Record, frame: Record, pa
 
 
 @inner
-def _enter_part(formula: Formula, plan: Plan, now: Assignment, stacks: Stacks, frame: Record) -> None:
+def _enter_part(formula: Formula, plan: DecisionPlan, now: Assignment, stacks: Stacks, frame: Record) -> None:
     """Take the frame's next part from the cache, or push a frame for it."""
     height, part = stacks.height, stacks.parts[frame.next]
     # A bound from above makes parts come back for a second search, which a narrow formula is faster without.
@@ -161,7 +161,9 @@ def _add_product(now: Assignment, stacks: Stacks, out: Output, frame: Record) ->
 
 
 @inner
-def _end_branch(formula: Formula, plan: Plan, now: Assignment, stacks: Stacks, out: Output, frame: Record) -> None:
+def _end_branch(
+    formula: Formula, plan: DecisionPlan, now: Assignment, stacks: Stacks, out: Output, frame: Record
+) -> None:
     """Record the branch and undo it. Then turn to the other one, or hand the part to the frame above."""
     height, part = stacks.height, stacks.parts[frame.part]
     frame.cost = min(frame.cost, frame.spent, frame.bound)

@@ -2,7 +2,7 @@
 
 from padd.plumbing.jit import inner
 from padd.plumbing.records import Record, Records
-from spn.compilers.cnf.state import SATISFIED, SOLVE, Assignment, Formula, Plan, Scan, Stacks
+from spn.compilers.cnf.state import SATISFIED, SOLVE, Assignment, DecisionPlan, Formula, Scan, Stacks
 
 
 @inner
@@ -14,7 +14,7 @@ def _group_of(variables: Records, variable: int) -> int:
 
 
 @inner
-def find_groups(formula: Formula, plan: Plan, now: Assignment, scan: Scan, height: Record) -> int:
+def find_groups(formula: Formula, plan: DecisionPlan, now: Assignment, scan: Scan, height: Record) -> int:
     """Group the open variables by what connects them, outward from the decision. Return how many it met.
 
     In a narrow formula this stops once only one group still grows, so that a long chain takes linear time.
@@ -84,7 +84,7 @@ def find_groups(formula: Formula, plan: Plan, now: Assignment, scan: Scan, heigh
 
 @inner
 def list_parts(
-    formula: Formula, plan: Plan, now: Assignment, scan: Scan, stacks: Stacks, frame: Record, met: int
+    formula: Formula, plan: DecisionPlan, now: Assignment, scan: Scan, stacks: Stacks, frame: Record, met: int
 ) -> None:
     """Push a part for each group, with its key and the variable to decide. A free variable needs none."""
     height, parts, variables = stacks.height, stacks.parts, scan.variables

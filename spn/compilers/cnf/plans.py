@@ -6,7 +6,7 @@ import numpy as np
 
 from padd.plumbing.ordering import MIN_FILL, Cost, Ordering, greedy_order
 from spn.base.arrays import Bools, Floats, Ints, Longs, offsets, owners, spans
-from spn.compilers.cnf.state import Assignment, Formula, Plan
+from spn.compilers.cnf.state import Assignment, DecisionPlan, Formula
 
 _LONG_CLAUSE = 40  # A longer clause counts as a chain; as a clique it would take quadratic time.
 _WIDEST = 128  # With this many neighbours, a variable is past the help of a careful order.
@@ -17,12 +17,12 @@ _LAST = 1e13  # More than any activity, which grows by one with each conflict.
 _SHALLOW = Cost(bits=1.0, height=2.0)  # A neighbour of what has just gone must wait, which halves a chain each round.
 
 
-def given_plan(formula: Formula, best_only: bool) -> Plan:
+def given_plan(formula: Formula, best_only: bool) -> DecisionPlan:
     """Follow the file's own order."""
     return _plan(formula, np.arange(len(formula.is_shown), dtype=np.int32), np.zeros(len(formula.is_shown)), best_only)
 
 
-def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]:
+def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[DecisionPlan]:
     """Order the variables by the clauses that propagation left open. Return the likelier plan first."""
     lengths = np.diff(formula.clause_start)
     is_open = (now.left <= lengths) & (now.left > 1)
@@ -37,10 +37,12 @@ def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[Plan]
     return plans if width <= _NARROW or (thinness > _THIN and not best_only) else plans[::-1]
 
 
-def _plan(formula: Formula, order: Ints, preference: Floats, best_only: bool) -> Plan:
+def _plan(formula: Formula, order: Ints, preference: Floats, best_only: bool) -> DecisionPlan:
     """Put the shown variables first, so that the two branches of a decision never share a projected model."""
     order = order[np.argsort(~formula.is_shown[order], kind="stable")]
-    return Plan(order, np.argsort(order).astype(np.int32), preference - _LAST * ~formula.is_shown, True, best_only)
+    return DecisionPlan(
+        order, np.argsort(order).astype(np.int32), preference - _LAST * ~formula.is_shown, True, best_only
+    )
 
 
 def _chain_long_scopes(lengths: Longs, scope: Longs) -> tuple[Longs, Longs]:

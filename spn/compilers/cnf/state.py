@@ -26,7 +26,7 @@ class Formula(NamedTuple):
     is_smooth: Bools  # By variable: it is decided even where no clause needs it, so that every model mentions it.
 
 
-class Plan(NamedTuple):
+class DecisionPlan(NamedTuple):
     """How to search. A narrow formula follows `order`; a wide one also weighs the open clauses."""
 
     order: Ints  # The elimination tree, each variable before those below it.
@@ -69,7 +69,7 @@ class Output(NamedTuple):
     child: Ints
 
 
-class Workspace(NamedTuple):
+class Scratch(NamedTuple):
     now: Assignment
     scan: Scan
     stacks: Stacks

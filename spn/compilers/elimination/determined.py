@@ -8,11 +8,11 @@ import numpy as np
 
 from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners
-from spn.compilers.elimination.reduction import Problem
+from spn.compilers.elimination.reduction import Reduced
 from spn.model.graphical import Factors
 
 
-def with_determined(problem: Problem, is_kept: Bools) -> Bools:
+def with_determined(problem: Reduced, is_kept: Bools) -> Bools:
     """Add each variable that some table makes a function of kept ones, again and again."""
     factors, wider = problem.factors, is_kept.copy()
     owner, count = owners(factors.scope_start), len(factors.scope_start) - 1

@@ -29,7 +29,7 @@ class Messages(NamedTuple):
     log_total: float  # Their sum, which is the result of the elimination.
 
 
-class Shares(NamedTuple):
+class Posteriors(NamedTuple):
     by_cell: Floats  # Of each message.
     by_slot: Floats  # State `s` of variable `i` has the slot `offsets(sizes)[i] + s`.
 
@@ -117,21 +117,21 @@ def _combine(walk: Walk, values: Floats, states: int, is_max: bool, in_logs: boo
                 out[cell] += term[cell]
 
 
-def send_down(messages: Messages, by_max: bool) -> Shares:
+def send_down(messages: Messages, by_max: bool) -> Posteriors:
     """Return the share of the total that goes through each cell of each message, and through each slot.
 
     After summing, these are probabilities. `by_max`, they are the best value there over the best of all, and are
     rounded up to a positive number wherever some positive assignment passes. The total must not be zero.
     """
     slot_start, done = offsets(messages.buckets.sizes), len(messages.buckets.tables)
-    shares = Shares(np.zeros(len(messages.values)), np.zeros(slot_start[-1]))
+    shares = Posteriors(np.zeros(len(messages.values)), np.zeros(slot_start[-1]))
     while done > messages.buckets.factors:
         done = _send_down(messages, slot_start, by_max, shares, done)
     return shares
 
 
 @kernel
-def _send_down(messages: Messages, slot_start: Longs, by_max: bool, shares: Shares, end: int) -> int:
+def _send_down(messages: Messages, slot_start: Longs, by_max: bool, shares: Posteriors, end: int) -> int:
     buckets, by_cell, by_slot = messages.buckets, shares.by_cell, shares.by_slot
     walk, values, in_logs, work = new_walk(buckets), messages.values, messages.in_logs, 0
     ratios = np.empty(len(walk.term))

@@ -10,7 +10,7 @@ import numpy as np
 from padd.plumbing.ordering import MIN_FILL, Cost, Ordering, greedy_order
 from spn.base.arrays import Bools, Longs
 from spn.compilers.elimination.determined import with_determined
-from spn.compilers.elimination.reduction import Problem
+from spn.compilers.elimination.reduction import Reduced
 from spn.model.flat import LimitError
 
 MAX_CELLS = 2.0**28  # Of all buckets. Their messages take a gigabyte at most, and the way back down as much again.
@@ -45,12 +45,12 @@ def costs(sizes: Longs) -> Iterator[Cost]:
         yield MIN_FILL._replace(weight=weight)
 
 
-def order_by(problem: Problem, cost: Cost, widest: float = _WIDEST) -> Ordering:
+def order_by(problem: Reduced, cost: Cost, widest: float = _WIDEST) -> Ordering:
     return greedy_order(np.log2(problem.sizes), problem.factors.scope_start, problem.factors.scope, cost, widest)
 
 
 def good_order(
-    problem: Problem, waits: Bools | bool = False, patience: float = math.inf, useful: float = MAX_CELLS
+    problem: Reduced, waits: Bools | bool = False, patience: float = math.inf, useful: float = MAX_CELLS
 ) -> Ordering:
     """Try orders for as long as that takes less time than the best of them would.
 
@@ -73,7 +73,7 @@ def good_order(
     return best
 
 
-def exact_order(problem: Problem, is_kept: Bools, may_keep_more: bool = False) -> Course:
+def exact_order(problem: Reduced, is_kept: Bools, may_keep_more: bool = False) -> Course:
     """Return an order that sums before it reaches a kept variable if that is about as cheap as any, and else any.
 
     If it `may_keep_more`, the variables that the kept ones determine are kept too, where that helps.

@@ -15,7 +15,7 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.model.graphical import Factors, GraphicalModel
 
 
-class Problem(NamedTuple):
+class Reduced(NamedTuple):
     """`exp(log_scale)` times the product of `factors`. Variables keep their numbers, but states are counted anew."""
 
     sizes: Longs  # By variable, its states that are left. With just one, it is in no scope.
@@ -41,7 +41,7 @@ class _Scratch(NamedTuple):
     lengths: Longs
 
 
-def reduce_model(model: GraphicalModel, allowed: Bools, is_needed: Bools) -> Problem:
+def reduce_model(model: GraphicalModel, allowed: Bools, is_needed: Bools) -> Reduced:
     """Keep the `allowed` slots. A variable that `is_needed`, or is restricted, is never barren."""
     count, tables, whole = len(model.sizes), len(model.heads), model.factors
     new = Factors(
@@ -52,16 +52,16 @@ def reduce_model(model: GraphicalModel, allowed: Bools, is_needed: Bools) -> Pro
     )
     arrays = np.empty(count, np.int64), model.slot_start, np.empty(len(allowed), np.int64), np.empty(tables, np.int64)
     kept, barren, log_scale = _reduce(
-        whole, model.heads, model.use_start, model.use, allowed, is_needed, Problem(*arrays, new, 0.0)
+        whole, model.heads, model.use_start, model.use, allowed, is_needed, Reduced(*arrays, new, 0.0)
     )
     scope_start, table_start = new.scope_start[: kept + 1], new.table_start[: kept + 1]
     factors = Factors(scope_start, new.scope[: scope_start[-1]], table_start, new.table[: table_start[-1]])
-    return Problem(*arrays[:-1], arrays[-1][:barren], factors, log_scale)
+    return Reduced(*arrays[:-1], arrays[-1][:barren], factors, log_scale)
 
 
 @kernel
 def _reduce(
-    whole: Factors, heads: Longs, use_start: Longs, use: Longs, allowed: Bools, is_needed: Bools, out: Problem
+    whole: Factors, heads: Longs, use_start: Longs, use: Longs, allowed: Bools, is_needed: Bools, out: Reduced
 ) -> tuple[int, int, float]:
     """Fill `out`. Return its numbers of factors and of barren ones, and its `log_scale`."""
     count, tables = len(out.sizes), len(heads)
@@ -98,7 +98,7 @@ def _reduce(
 
 @inner
 def _drop_barren(
-    whole: Factors, heads: Longs, use_start: Longs, use: Longs, is_needed: Bools, out: Problem, scratch: _Scratch
+    whole: Factors, heads: Longs, use_start: Longs, use: Longs, is_needed: Bools, out: Reduced, scratch: _Scratch
 ) -> int:
     waiting, count = len(heads), 0
     for factor in range(len(heads)):
@@ -123,7 +123,7 @@ def _drop_barren(
 
 
 @inner
-def _drop_impossible(whole: Factors, use_start: Longs, use: Longs, out: Problem, scratch: _Scratch) -> bool:
+def _drop_impossible(whole: Factors, use_start: Longs, use: Longs, out: Reduced, scratch: _Scratch) -> bool:
     """Return False if a table has only zeros left."""
     queue, head, waiting = scratch.queue, 0, 0
     for factor in range(len(scratch.is_dropped)):
@@ -150,7 +150,7 @@ def _drop_impossible(whole: Factors, use_start: Longs, use: Longs, out: Problem,
 
 
 @inner
-def _first_row(whole: Factors, factor: int, scope: Longs, out: Problem, scratch: _Scratch) -> int:
+def _first_row(whole: Factors, factor: int, scope: Longs, out: Reduced, scratch: _Scratch) -> int:
     """Return where the first row that is left of a table starts. A row runs over the last variable."""
     row, stride = whole.table_start[factor], 1
     for axis in range(len(scope) - 1, -1, -1):
@@ -162,7 +162,7 @@ def _first_row(whole: Factors, factor: int, scope: Longs, out: Problem, scratch:
 
 
 @inner
-def _next_row(row: int, scope: Longs, out: Problem, scratch: _Scratch) -> int:
+def _next_row(row: int, scope: Longs, out: Reduced, scratch: _Scratch) -> int:
     """Return where the next row within `scratch.lengths` starts, or -1."""
     for axis in range(len(scope) - 2, -1, -1):
         first, old = out.slot_start[scope[axis]], scratch.digits[axis]
@@ -174,7 +174,7 @@ def _next_row(row: int, scope: Longs, out: Problem, scratch: _Scratch) -> int:
 
 
 @inner
-def _mark_supported(whole: Factors, factor: int, out: Problem, scratch: _Scratch) -> bool:
+def _mark_supported(whole: Factors, factor: int, out: Reduced, scratch: _Scratch) -> bool:
     """Mark the states that have a positive entry in a table. Return whether there is one."""
     scope, unmarked = whole.scope[whole.scope_start[factor] : whole.scope_start[factor + 1]], 0
     if not len(scope):
@@ -200,7 +200,7 @@ def _mark_supported(whole: Factors, factor: int, out: Problem, scratch: _Scratch
 
 
 @inner
-def _append_slice(whole: Factors, factor: int, number: int, out: Problem, scratch: _Scratch) -> bool:
+def _append_slice(whole: Factors, factor: int, number: int, out: Reduced, scratch: _Scratch) -> bool:
     """Write what is left of a table as the factor `number`. Return False if that is a constant."""
     scope, new = whole.scope[whole.scope_start[factor] : whole.scope_start[factor + 1]], out.factors
     table, members, cells = new.table[new.table_start[number] :], new.scope_start[number], 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from spn.base.arrays import Floats, Ints
 from spn.base.errors import InputError
-from spn.formats.converters.layering import LayerBuilder, class_name, convert, logits_of, numbers, refusal
+from spn.formats.converters.layering import LayerBuilder, class_name, from_layers, logits_of, numbers, refusal
 from spn.model.network import Network
 
 _INNER = "SumLayer", "HadamardLayer", "KroneckerLayer"
@@ -39,7 +39,7 @@ def from_cirkit(circuit: Any, context: Any = None, *, output: int | None = None)
     def inputs(layer: Any) -> Any:
         return circuit.outputs if layer is circuit else circuit.layer_inputs(layer)
 
-    return convert(circuit, inputs, partial(_add_layer, context, circuit), output)
+    return from_layers(circuit, inputs, partial(_add_layer, context, circuit), output)
 
 
 def _add_layer(context: Any, circuit: Any, builder: LayerBuilder, layer: Any, below: list[Ints]) -> Ints:

@@ -117,7 +117,7 @@ class LayerBuilder:
         return np.arange(self.size - kinds.size, self.size, dtype=np.int32).reshape(shape)
 
 
-def convert(
+def from_layers(
     top: Any,
     inputs: Callable[[Any], Sequence[Any]],
     add: Callable[[LayerBuilder, Any, list[Any]], Any],

@@ -6,7 +6,7 @@ import numpy as np
 
 from spn.base.arrays import Floats, Ints, offsets
 from spn.base.errors import InputError
-from spn.formats.converters.layering import LayerBuilder, class_name, convert, numbers, refusal
+from spn.formats.converters.layering import LayerBuilder, class_name, from_layers, numbers, refusal
 from spn.model.network import Network
 
 _DISTRIBUTIONS = "Categorical", "Bernoulli", "Gaussian", "Literal"
@@ -25,7 +25,7 @@ def from_pyjuice(circuit: Any, *, output: int | None = None) -> Network:
         circuit = circuit.root_ns
     if not hasattr(circuit, "num_node_blocks"):
         raise InputError(f"expected a PyJuice circuit or its root nodes, not a {class_name(circuit)}")
-    return convert(circuit, lambda nodes: nodes.chs, _add_nodes, output)
+    return from_layers(circuit, lambda nodes: nodes.chs, _add_nodes, output)
 
 
 def _add_nodes(builder: LayerBuilder, nodes: Any, below: list[Ints]) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 
 from spn.base.arrays import Floats, Ints
 from spn.base.errors import InputError
-from spn.formats.converters.layering import ONE, LayerBuilder, class_name, convert, numbers, refusal
+from spn.formats.converters.layering import ONE, LayerBuilder, class_name, from_layers, numbers, refusal
 from spn.model.network import Network
 
 _AXES = 0, 2, 1  # Turns either order into the other.
@@ -44,7 +44,7 @@ def from_spflow(model: Any, *, output: int | None = None) -> Network:
             return nodes
         return builder.products((np.concatenate(nodes) if isinstance(nodes, list) else nodes).T)
 
-    return convert(model, _inputs, add, output)
+    return from_layers(model, _inputs, add, output)
 
 
 def _inputs(module: Any) -> list[Any]:

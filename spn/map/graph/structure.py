@@ -44,11 +44,11 @@ _GRAPHS: WeakKeyDictionary[Network, Graph] = WeakKeyDictionary()
 def graph_of(network: Network) -> Graph:
     """Return a network's graph, which is made once and lives as long as the network does."""
     if network not in _GRAPHS:
-        _GRAPHS[network] = convert(network)
+        _GRAPHS[network] = to_graph(network)
     return _GRAPHS[network]
 
 
-def convert(network: Network) -> Graph:
+def to_graph(network: Network) -> Graph:
     kind, variable, start, child = network.circuit
     weight, table_start, table = network.parameters
     nodes = np.empty(len(kind), dtype=NODE)

@@ -13,10 +13,10 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Floats, Longs, spans
-from spn.compilers.elimination.dense import trace_tables
+from spn.compilers.elimination.compiling import eliminate_kept, eliminate_weighted, network_of, through_tables
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
-from spn.compilers.elimination.networks import eliminate_kept, eliminate_weighted, network_of, through_tables
-from spn.compilers.elimination.reduction import Problem
+from spn.compilers.elimination.reduction import Reduced
+from spn.compilers.elimination.through_tables import trace_tables
 from spn.compilers.elimination.trace import LOG_STEP, reachable
 from spn.constraints.forms import Row
 from spn.map.graphical.question import Question
@@ -31,11 +31,11 @@ _MOST_TILT = 100.0  # Nats that the multipliers may give one state.
 _PASSES_PER_ROW, _MOST_PASSES = 16, 48  # Of elimination, in the search for multipliers.
 
 
-def best_states(problem: Problem, messages: Messages) -> Longs:
+def best_states(problem: Reduced, messages: Messages) -> Longs:
     return problem.original(choose_states(messages, np.full((1, len(problem.sizes)), -1.0))[0])
 
 
-def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> Iterator[float]:
+def by_exact_order(question: Question, problem: Reduced, ordering: Ordering) -> Iterator[float]:
     """Offer answers, and yield ever lower bounds on the rest."""
     messages = eliminate_kept(problem, ordering.order, question.is_kept)
     log_best = problem.log_scale + messages.log_total
@@ -69,7 +69,7 @@ def by_exact_order(question: Question, problem: Problem, ordering: Ordering) -> 
         slack = min(math.inf if is_full else slack * _SLACK_GROWTH, log_best - question.to_beat + 1e-6)
 
 
-def bound_by_exact_order(question: Question, problem: Problem, ordering: Ordering, bound: float = math.inf) -> float:
+def bound_by_exact_order(question: Question, problem: Reduced, ordering: Ordering, bound: float = math.inf) -> float:
     """Offer the answers in a part of the task that can rank, and lower a bound on the rest of that part."""
     for lower in by_exact_order(question, problem, ordering):
         if (bound := min(bound, lower)) <= question.to_beat:
@@ -78,7 +78,7 @@ def bound_by_exact_order(question: Question, problem: Problem, ordering: Orderin
 
 
 def _tilted(
-    question: Question, problem: Problem, ordering: Ordering, plain: Messages
+    question: Question, problem: Reduced, ordering: Ordering, plain: Messages
 ) -> tuple[Messages, Floats, float]:
     """Multiply each state by `exp(tilt)`, so that the best assignment comes close to meeting the linear rows.
 

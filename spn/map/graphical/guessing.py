@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from spn.base.arrays import Bools, Longs, owners
-from spn.compilers.elimination.networks import eliminate_kept
+from spn.compilers.elimination.compiling import eliminate_kept
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
-from spn.compilers.elimination.reduction import Problem, reduce_model
+from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.map.graphical.exact import bound_by_exact_order
 from spn.map.graphical.question import Question
 
@@ -33,7 +33,7 @@ def try_guess(question: Question, states: Longs) -> float:
     return ordering.cells
 
 
-def improvements(question: Question, problem: Problem, guess: Longs) -> Iterator[None]:
+def improvements(question: Question, problem: Reduced, guess: Longs) -> Iterator[None]:
     """Each step frees the variables around a random one, as many as can be solved exactly, and fixes the rest.
 
     This is large neighbourhood search. It starts from the best answer so far or, until there is one, from `guess`.
@@ -61,6 +61,6 @@ def improvements(question: Question, problem: Problem, guess: Longs) -> Iterator
         yield
 
 
-def _fixing(question: Question, is_fixed: Bools, states: Longs) -> Problem:
+def _fixing(question: Question, is_fixed: Bools, states: Longs) -> Reduced:
     allowed = question.allowed & question.model.slots_of(np.where(is_fixed, states, np.nan))
     return reduce_model(question.model, allowed, question.is_kept)

@@ -12,13 +12,13 @@ from itertools import count
 import numpy as np
 
 from spn.base.arrays import Bools, Longs, offsets, owners, spans
+from spn.compilers.elimination.compiling import eliminate_weighted
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
-from spn.compilers.elimination.networks import eliminate_weighted
-from spn.compilers.elimination.reduction import Problem
+from spn.compilers.elimination.reduction import Reduced
 from spn.map.graphical.question import Question
 
 
-def by_splitting(question: Question, problem: Problem, order: Longs, messages: Messages) -> Iterator[float]:
+def by_splitting(question: Question, problem: Reduced, order: Longs, messages: Messages) -> Iterator[float]:
     """Offer those that meet the constraints, and yield bounds on the rest. `messages` are the whole problem's."""
     first_slot, numbers = offsets(problem.sizes), count()  # Slots are those of `send_down`.
     owner, variables = owners(first_slot), np.flatnonzero(question.is_kept & (problem.sizes > 1))

@@ -9,10 +9,10 @@ from collections.abc import Generator, Iterator
 from itertools import count, islice
 
 from padd.plumbing.ordering import Ordering
+from spn.compilers.elimination.compiling import eliminate_kept, network_of, through_tables, waiting_order
 from spn.compilers.elimination.messages import Messages
-from spn.compilers.elimination.networks import eliminate_kept, network_of, through_tables, waiting_order
 from spn.compilers.elimination.orders import MAX_CELLS, costs, good_order, order_by
-from spn.compilers.elimination.reduction import Problem
+from spn.compilers.elimination.reduction import Reduced
 from spn.compilers.elimination.trace import Trace
 from spn.map.graphical.exact import best_states, by_exact_order
 from spn.map.graphical.guessing import improvements, try_guess
@@ -28,7 +28,7 @@ _MOST_CELLS = 2.0**23.5  # In the second round. Each later one may take twice as
 _IMPROVEMENTS = 60  # Steps between two turns.
 
 
-def by_waiting(question: Question, problem: Problem, cheapest: Ordering) -> Iterator[float]:
+def by_waiting(question: Question, problem: Reduced, cheapest: Ordering) -> Iterator[float]:
     """Offer answers, and yield bounds on the rest."""
     is_kept = question.is_kept
     first = waiting_order(problem, is_kept, cheapest)
@@ -57,7 +57,7 @@ def by_waiting(question: Question, problem: Problem, cheapest: Ordering) -> Iter
 
 
 def _better_trace(
-    question: Question, problem: Problem, cheapest: Ordering, best: Trace, turn: int
+    question: Question, problem: Reduced, cheapest: Ordering, best: Trace, turn: int
 ) -> Generator[float, None, Trace]:
     """Try ever more patient orders, until they no longer gain."""
     most_cells, failures = min(max(_MOST_CELLS * 2**turn, 4 * cheapest.cells), MAX_CELLS), 0
@@ -76,7 +76,7 @@ def _better_trace(
 
 
 def _tightest(
-    question: Question, problem: Problem, tries: range, patience: float, most_cells: float, best: Messages | None = None
+    question: Question, problem: Reduced, tries: range, patience: float, most_cells: float, best: Messages | None = None
 ) -> Generator[float, None, Messages | None]:
     """Yield the bound of each order, which numbers tell far sooner than a search would. Return the best to search."""
     for number, cost in enumerate(islice(costs(problem.sizes), tries.start, tries.stop)):

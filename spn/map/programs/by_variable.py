@@ -26,7 +26,7 @@ MAX_WIDTH = 4_000  # Summing out the selectors of `by-variable` takes time in th
 _SAMPLED_STEPS = 64
 
 
-class Factors(NamedTuple):
+class ThesisFactors(NamedTuple):
     """At any choice, the diagrams' product, summed over their variables, is the network's value over the scale."""
 
     diagrams: list[padd.Diagram]  # One for each maximised variable, and then one for each sum from the root down.
@@ -60,7 +60,7 @@ def selectors(binary: Problem) -> dict[int, str]:
     return {node: f"y{number}" for number, node in enumerate(nodes[::-1].tolist(), 1)}
 
 
-def factors(problem: Problem, indicators: Indicators, normal: bool = False) -> Factors:
+def factors(problem: Problem, indicators: Indicators, normal: bool = False) -> ThesisFactors:
     """Return the diagrams, with each leaf divided by its peak or, if `normal`, by its mass.
 
     Each sum's weights are made to add up to 1, so that summing out the selector of a sum that is not reached
@@ -85,7 +85,7 @@ def factors(problem: Problem, indicators: Indicators, normal: bool = False) -> F
         # If they add up to exactly 1, the leaves that this sum does not reach need not be rewritten.
         low, high = np.exp(log_shares[circuit.start[node] : circuit.start[node + 1]]).tolist()
         diagrams.append(padd.from_table(manager, [name], [low, 1 - low] if low < high else [1 - high, high]))
-    return Factors(diagrams, indicators.groups(), float(scales[-1]))
+    return ThesisFactors(diagrams, indicators.groups(), float(scales[-1]))
 
 
 def _leaf_guards(binary: Problem, names: dict[int, str]) -> dict[int, Any]:

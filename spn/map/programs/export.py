@@ -14,7 +14,7 @@ from spn.constraints import Constraints, for_task
 from spn.map.answers import Answer
 from spn.map.check import evaluator_within, true_log_values
 from spn.map.job import Job, Options
-from spn.map.programs.by_variable import Factors, factors, least_size, with_binary_sums
+from spn.map.programs.by_variable import ThesisFactors, factors, least_size, with_binary_sums
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
 from spn.map.programs.posing import indicators_of, pose, well_scaled
 from spn.map.programs.tabulation import tabulate
@@ -81,7 +81,7 @@ def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Dec
     return replace(translation.program, comment=comment), decoder
 
 
-def export_factors(job: Job, normal: bool) -> Factors:
+def export_factors(job: Job, normal: bool) -> ThesisFactors:
     """Do the work of `to_factors`."""
     if (plain := pose(job)) is None:
         raise InputError("the evidence is impossible, so the network has no factors")

@@ -9,10 +9,10 @@ from spn.base.arrays import Longs
 from spn.constraints.checking import hold
 from spn.constraints.forms import Constraints
 from spn.map.job import Job, Options
-from spn.map.programs.multipliers import with_multipliers
 from spn.map.programs.node_values import log_values
 from spn.map.programs.prepare import prepare
 from spn.map.programs.problem import Problem
+from spn.map.programs.restating import with_multipliers
 from spn.map.programs.translation import Indicators
 from spn.map.results import empty_results
 from spn.map.search.depth_first import LINEAR

@@ -15,7 +15,7 @@ from spn.map.search.budget import must_stop
 from spn.map.search.depth_first import LINEAR, explore
 from spn.map.search.heuristics import ANY_FLIPS, argmax_product, climb, max_product, try_candidate
 from spn.map.search.ranking import Ranking, beats, clear, sort_answers
-from spn.map.search.rules import Rules, forget_multipliers
+from spn.map.search.rule_arrays import RuleArrays, forget_multipliers
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import TURN_OVERHEAD_EDGES
 from spn.model.evidence import Tasks
@@ -32,7 +32,7 @@ def search_rows(
     local_search: bool,
     results: Results,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> tuple[int, Graph]:

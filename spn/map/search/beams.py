@@ -18,7 +18,7 @@ from spn.map.graph.wide import Wide, divided, from_log, log_of, times
 from spn.map.search.covers import Vectors, Working, best_pairs, cover, multiplied, rescaled, transformed
 from spn.map.search.heuristics import try_candidate
 from spn.map.search.ranking import TOLERANCE, Ranking, bound_rest, threshold
-from spn.map.search.rules import Rules
+from spn.map.search.rule_arrays import RuleArrays
 from spn.map.search.vtrees import Fork, Part, Tip, split_into_parts
 from spn.map.search.workspace import State, Workspace
 
@@ -117,5 +117,5 @@ def _part_of(mass: Wide, log_share: float) -> Wide:
 
 
 @kernel
-def _offer(graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace) -> None:
+def _offer(graph: Graph, domains: Domains, rules: RuleArrays | None, ranking: Ranking, work: Workspace) -> None:
     try_candidate(graph, domains, rules, ranking, work)

@@ -7,7 +7,7 @@ from spn.map.graph.structure import Graph, span
 from spn.map.graph.wide import ZERO, Wide, larger, less, scaled
 from spn.map.search.bounds import Shares
 from spn.map.search.ranking import Ranking, fathom
-from spn.map.search.rules import Rules
+from spn.map.search.rule_arrays import RuleArrays
 from spn.map.tuning import CONSTRAINT_PRIORITY, NO_LOSS
 from spn.model.circuit import LEAF
 
@@ -49,7 +49,7 @@ def filter_states(scope: Longs, unit: Wide, domains: Domains, shares: Shares, ra
 
 
 @inner
-def fix_dominant(graph: Graph, scope: Longs, rules: Rules | None, domains: Domains, shares: Shares) -> None:
+def fix_dominant(graph: Graph, scope: Longs, rules: RuleArrays | None, domains: Domains, shares: Shares) -> None:
     """Fix each variable to a state that is best in all its leaves, unless a rule mentions it. Some optimum remains."""
     for node in graph.nodes:
         if node.kind >= LEAF:
@@ -68,7 +68,7 @@ def fix_dominant(graph: Graph, scope: Longs, rules: Rules | None, domains: Domai
 
 
 @inner
-def pick_branch(scope: Longs, rules: Rules | None, domains: Domains, shares: Shares) -> tuple[int, float]:
+def pick_branch(scope: Longs, rules: RuleArrays | None, domains: Domains, shares: Shares) -> tuple[int, float]:
     """Return the slot to try first, and the share that its variable's other states have.
 
     The best variable is the one that costs the bound most whichever way it goes.

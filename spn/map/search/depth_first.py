@@ -15,7 +15,7 @@ from spn.map.search.heuristics import climb, try_candidate
 from spn.map.search.mending import mend
 from spn.map.search.propagation import propagate
 from spn.map.search.ranking import Ranking, fathom, offer, threshold
-from spn.map.search.rules import Rules, prioritize_broken, row_holds
+from spn.map.search.rule_arrays import RuleArrays, prioritize_broken, row_holds
 from spn.map.search.totals import bound_by_totals
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import BRANCH_BELOW_SETTLED, FEW_FLIPS, LINEAR_WHILE_SETTLED, MAX_HELD_EDGES, ROOT_MULTIPLIER_STEPS
@@ -30,7 +30,7 @@ def explore(
     checking: int,
     allowance: float,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> Wide:
@@ -105,7 +105,7 @@ def _bound_step(
     passes: int,
     blocks: Blocks,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> tuple[Wide, Longs, Blocks]:
@@ -146,7 +146,7 @@ def _bound_under_rules(
     bound: Wide,
     passes: int,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> Wide:

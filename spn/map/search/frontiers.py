@@ -20,7 +20,7 @@ from spn.map.graph.wide import HUGE, Wide, Wides, add_times, less, normalize_all
 from spn.map.search.budget import must_stop
 from spn.map.search.pareto import Thinning, thin
 from spn.map.search.ranking import Ranking, offer, threshold
-from spn.map.search.rules import Rules, satisfies
+from spn.map.search.rule_arrays import RuleArrays, satisfies
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import CACHED_FRONTIER_CELLS, MAX_FRONTIER_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM
@@ -51,7 +51,7 @@ def solve_by_frontiers(
     maxima: Wides,
     is_ranking: bool,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> Wide:

@@ -10,7 +10,7 @@ from spn.map.graph.structure import Graph, as_int, find_lowest
 from spn.map.graph.wide import ZERO, less
 from spn.map.search.budget import must_stop
 from spn.map.search.ranking import Ranking, beats, offer, threshold
-from spn.map.search.rules import Rules, satisfies
+from spn.map.search.rule_arrays import RuleArrays, satisfies
 from spn.map.search.workspace import Workspace
 from spn.model.circuit import LEAF, PRODUCT
 
@@ -46,7 +46,7 @@ def argmax_product(graph: Graph, domains: Domains, work: Workspace) -> None:
 
 
 @inner
-def try_candidate(graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace) -> None:
+def try_candidate(graph: Graph, domains: Domains, rules: RuleArrays | None, ranking: Ranking, work: Workspace) -> None:
     """Offer the candidate in the domains."""
     if rules is not None and not satisfies(rules, domains):
         return
@@ -58,7 +58,13 @@ def try_candidate(graph: Graph, domains: Domains, rules: Rules | None, ranking: 
 
 @inner
 def climb(
-    graph: Graph, scope: Longs, flips: int, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
+    graph: Graph,
+    scope: Longs,
+    flips: int,
+    domains: Domains,
+    rules: RuleArrays | None,
+    ranking: Ranking,
+    work: Workspace,
 ) -> None:
     """Make the candidate's best single change while that gains, up to `flips` times. Offer it and its neighbours."""
     states, flipped, ranking.summary.has_improved = domains.states, work.flipped, False

@@ -3,12 +3,12 @@
 from padd.plumbing.jit import inner
 from spn.map.graph.domains import Domains
 from spn.map.search.bounds import Shares
-from spn.map.search.rules import Rules, row_total
+from spn.map.search.rule_arrays import RuleArrays, row_total
 from spn.map.tuning import MAX_MENDING_CHANGES
 
 
 @inner
-def mend(rules: Rules, domains: Domains, shares: Shares) -> bool:
+def mend(rules: RuleArrays, domains: Domains, shares: Shares) -> bool:
     """Make the best-scored changes that bring each broken row closer. Tell whether there were any."""
     changes = 0
     for row in rules.rows:

@@ -11,12 +11,12 @@ from padd.plumbing.jit import inner
 from padd.plumbing.records import Record
 from spn.base.arrays import Floats, Longs
 from spn.map.graph.domains import Domains
-from spn.map.search.rules import Rules, row_range, row_total, term_range
+from spn.map.search.rule_arrays import RuleArrays, row_range, row_total, term_range
 from spn.map.tuning import LEAST_REACH
 
 
 @inner
-def fill_penalties(rules: Rules, exempt: int, scope: Longs, domains: Domains, penalties: Floats) -> float:
+def fill_penalties(rules: RuleArrays, exempt: int, scope: Longs, domains: Domains, penalties: Floats) -> float:
     """Find what each slot's log value loses, from 0 up, to all rows but `exempt`. Return what the whole's gains."""
     for variable in scope:
         for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
@@ -40,7 +40,7 @@ def fill_penalties(rules: Rules, exempt: int, scope: Longs, domains: Domains, pe
 
 
 @inner
-def step_multipliers(rules: Rules, exempt: int, states: Longs, gap: float) -> None:
+def step_multipliers(rules: RuleArrays, exempt: int, states: Longs, gap: float) -> None:
     """Take Polyak's step from the candidate of a bound that lies `gap` nats above where it should."""
     length = 0.0
     for number in range(len(rules.rows)):
@@ -60,7 +60,7 @@ def step_multipliers(rules: Rules, exempt: int, states: Longs, gap: float) -> No
 
 @inner
 def bisect_multiplier(
-    rules: Rules, row: Record, states: Longs, too_weak: float, enough: float, is_last: bool
+    rules: RuleArrays, row: Record, states: Longs, too_weak: float, enough: float, is_last: bool
 ) -> tuple[float, float]:
     """Narrow the sizes between which a row's best multiplier lies, given its candidate, and set the next to try."""
     over, size = excess(rules, row, states), abs(row.multiplier)
@@ -74,7 +74,7 @@ def bisect_multiplier(
 
 
 @inner
-def excess(rules: Rules, row: Record, states: Longs) -> float:
+def excess(rules: RuleArrays, row: Record, states: Longs) -> float:
     """Return how far the candidate lies above the limit that has a multiplier, or that it breaks."""
     total = row_total(rules, row, states)
     nearest = min(max(total, row.lower), row.upper)

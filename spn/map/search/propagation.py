@@ -4,12 +4,12 @@ from padd.plumbing.jit import inner
 from padd.plumbing.records import Record
 from spn.map.graph.domains import Domains, remove
 from spn.map.search.budget import must_stop
-from spn.map.search.rules import Rules, row_range, term_range
+from spn.map.search.rule_arrays import RuleArrays, row_range, term_range
 from spn.map.tuning import UNINTERRUPTED_SWEEPS
 
 
 @inner
-def propagate(rules: Rules | None, domains: Domains, budget: Record) -> tuple[bool, bool]:
+def propagate(rules: RuleArrays | None, domains: Domains, budget: Record) -> tuple[bool, bool]:
     """Propagate to a fixed point. Tell whether the rules can still hold, and whether the budget cut the work short."""
     if rules is None:
         return True, False
@@ -29,7 +29,7 @@ def propagate(rules: Rules | None, domains: Domains, budget: Record) -> tuple[bo
 
 
 @inner
-def _propagate_row(rules: Rules, row: Record, domains: Domains) -> bool:
+def _propagate_row(rules: RuleArrays, row: Record, domains: Domains) -> bool:
     least, most = row_range(rules, row, domains)
     if least > row.upper or most < row.lower:
         return False
@@ -46,7 +46,7 @@ def _propagate_row(rules: Rules, row: Record, domains: Domains) -> bool:
 
 
 @inner
-def _propagate_automaton(rules: Rules, automaton: Record, domains: Domains) -> bool:
+def _propagate_automaton(rules: RuleArrays, automaton: Record, domains: Domains) -> bool:
     marks, arcs, end = rules.marks, rules.arcs, automaton.end
     for node in range(automaton.nodes):
         marks[node].is_reached, marks[node].reaches_end = node == 0, node == automaton.nodes - 1

@@ -25,7 +25,7 @@ from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.heuristics import climb
 from spn.map.search.pareto import Thinning
 from spn.map.search.ranking import Ranking, bound_rest, ranking_for, threshold
-from spn.map.search.rules import Rules
+from spn.map.search.rule_arrays import RuleArrays
 from spn.map.search.subproblems import Pool
 from spn.map.search.workspace import State, Workspace
 from spn.map.tuning import FEW_FLIPS
@@ -142,14 +142,14 @@ def _condition_again(graph: Graph, domains: Domains, work: Workspace) -> Graph:
 
 
 @kernel
-def _polish(graph: Graph, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace) -> None:
+def _polish(graph: Graph, domains: Domains, rules: RuleArrays | None, ranking: Ranking, work: Workspace) -> None:
     """Offer the candidate that another method left in the domains, and climb from it."""
     climb(graph, work.scope[: list_scope(graph, work.scope)], FEW_FLIPS, domains, rules, ranking, work)
 
 
 @kernel
 def _search_again(
-    graph: Graph, allowance: float, domains: Domains, rules: Rules | None, ranking: Ranking, work: Workspace
+    graph: Graph, allowance: float, domains: Domains, rules: RuleArrays | None, ranking: Ranking, work: Workspace
 ) -> None:
     left = explore(graph, LINEAR, allowance, domains, rules, ranking, work)
     ranking.summary.unsearched = smaller(ranking.summary.unsearched, left)

@@ -9,13 +9,13 @@ import numpy as np
 
 from spn.map import tuning
 from spn.map.graph.domains import Domains, domains_for
-from spn.map.graph.structure import Graph, convert
+from spn.map.graph.structure import Graph, to_graph
 from spn.map.job import Job
 from spn.map.results import Results, empty_results
 from spn.map.search.batch import search_rows
 from spn.map.search.depth_first import LINEAR
 from spn.map.search.ranking import ranking_for
-from spn.map.search.rules import rules_for
+from spn.map.search.rule_arrays import rules_for
 from spn.map.search.workspace import State, Workspace, workspace_for
 from spn.model.evidence import from_names
 from spn.model.network import Network
@@ -29,7 +29,7 @@ def set_up(job: Job) -> Iterator[tuple[Graph, State]]:
     """Yield the network's graph, and a state that no other thread is using."""
     network, variables = job.network, len(job.network.variables)
     known = _SIMPLIFIED.get(network)
-    graph = known or convert(network)
+    graph = known or to_graph(network)
     spare = _SPARE_MEMORY.pop(network, None)
     domains, work = spare or (domains_for(network), workspace_for(graph, variables, network.slot_start[-1]))
     for field, value in ("spent", 0.0), ("limit", math.inf), ("row", 0), ("stop_through", -1):

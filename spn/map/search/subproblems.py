@@ -25,7 +25,7 @@ from spn.map.graph.wide import HUGE, ZERO, Wide, larger, logs_of
 from spn.map.search.budget import is_spent
 from spn.map.search.depth_first import LINEAR, explore
 from spn.map.search.ranking import Ranking, bound_rest, fathom, offer
-from spn.map.search.rules import Rules
+from spn.map.search.rule_arrays import RuleArrays
 from spn.map.search.workspace import State, Workspace, workspace_for
 
 
@@ -128,7 +128,7 @@ def _explore_within(
     bound: Wide,
     allowance: float,
     domains: Domains,
-    rules: Rules | None,
+    rules: RuleArrays | None,
     ranking: Ranking,
     work: Workspace,
 ) -> bool:

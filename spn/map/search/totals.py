@@ -19,7 +19,7 @@ from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, rat
 from spn.map.search.bounds import FLOOR, Shares
 from spn.map.search.budget import must_stop
 from spn.map.search.multipliers import bisect_multiplier, excess, fill_penalties, step_multipliers
-from spn.map.search.rules import Rules, row_range, term_range
+from spn.map.search.rule_arrays import RuleArrays, row_range, term_range
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import BISECTIONS, COARSE_TOTALS, LONG_ROW, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
 from spn.model.circuit import LEAF, PRODUCT
@@ -41,7 +41,14 @@ class _Totals(NamedTuple):
 
 @allocating
 def bound_by_totals(
-    graph: Graph, scope: Longs, rules: Rules, number: int, known: Wide, aim: Wide, domains: Domains, work: Workspace
+    graph: Graph,
+    scope: Longs,
+    rules: RuleArrays,
+    number: int,
+    known: Wide,
+    aim: Wide,
+    domains: Domains,
+    work: Workspace,
 ) -> Wide:
     """Tighten the `known` bound and its shares under a row. Leave a candidate in the domains.
 
@@ -94,7 +101,7 @@ def bound_by_totals(
 
 @inner
 def _find_steps(
-    scope: Longs, rules: Rules, row: Record, totals: int, domains: Domains, step: Longs
+    scope: Longs, rules: RuleArrays, row: Record, totals: int, domains: Domains, step: Longs
 ) -> tuple[int, int, int]:
     """Count from the end of the row's range that needs fewer totals. Return those that may pass, and their unit."""
     least, most = row_range(rules, row, domains)

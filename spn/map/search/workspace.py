@@ -16,7 +16,7 @@ from spn.map.graph.wide import Wides
 from spn.map.search.bounds import Shares, shares_for
 from spn.map.search.budget import BUDGET
 from spn.map.search.ranking import Ranking
-from spn.map.search.rules import Rules
+from spn.map.search.rule_arrays import RuleArrays
 
 _GAP = record_type(log_value="f8", log_bound="f8")
 
@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
     max_block_cells: int
 
 
-State = tuple[Domains, Rules | None, Ranking, Workspace]  # The last arguments of every kernel of the search.
+State = tuple[Domains, RuleArrays | None, Ranking, Workspace]  # The last arguments of every kernel of the search.
 
 
 def workspace_for(graph: Graph, variables: int, slots: int) -> Workspace:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import spn
-from spn.tables.numbers import parse
+from spn.tables.numbers import parse_number
 from tests.spn.api.test_probabilities import colours
 
 CLEAN = "id,colour,size,x\n007,red,,0.25\n008,,30,4.5\n009,blue,10,\n"
@@ -128,7 +128,7 @@ def test_bad_files_get_one_message_and_lose_nothing(run, write, tmp_path, text, 
     ],
 )
 def test_numbers(text, decimal, number):
-    assert parse(text, decimal) == pytest.approx(number, nan_ok=True)
+    assert parse_number(text, decimal) == pytest.approx(number, nan_ok=True)
 
 
 def test_fills_are_spelled_as_the_column_is(run, write):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import spn
-from spn.editing.choosing import choose
+from spn.editing.choosing import choose_states
 from tests.spn.editing import mixtures
 
 NAN = math.nan
@@ -143,9 +143,9 @@ def test_ctrl_c_keeps_the_finished_rows(monkeypatch):
     def choose_once(*arguments):
         if next(calls):
             raise KeyboardInterrupt
-        return choose(*arguments)
+        return choose_states(*arguments)
 
-    monkeypatch.setattr("spn.editing.repairing.choose", choose_once)
+    monkeypatch.setattr("spn.editing.repairing.choose_states", choose_once)
     monkeypatch.setattr("spn.editing.repairing.rows_at_once", lambda *_: 1)
     with pytest.raises(KeyboardInterrupt) as caught:
         spn.repair([[1, 0, 0, 0, 0]] * 3, "~a", network=network)

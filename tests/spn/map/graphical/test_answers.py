@@ -9,9 +9,9 @@ import pytest
 
 import milp
 import spn
-from spn.compilers.elimination import networks, orders
-from spn.map.graphical import conditioning, exact, rows, waiting
-from spn.map.graphical.conditioning import by_conditioning
+from spn.compilers.elimination import compiling, orders
+from spn.map.graphical import dispatch, exact, mini_buckets, waiting
+from spn.map.graphical.mini_buckets import by_conditioning
 from spn.map.solve import solve
 from spn.model.evidence import MAXIMIZE, from_cells
 from tests import graphical_models as toys
@@ -22,11 +22,11 @@ def close(value):
 
 
 def never_exact(problem, is_kept, may_keep_more=False):
-    return networks.good_order(problem), orders.with_determined(problem, is_kept), False
+    return compiling.good_order(problem), orders.with_determined(problem, is_kept), False
 
 
 def too_wide(problem, is_kept, may_keep_more=False):
-    return networks.good_order(problem)._replace(cells=math.inf), is_kept, False
+    return compiling.good_order(problem)._replace(cells=math.inf), is_kept, False
 
 
 def no_branches(question):
@@ -39,23 +39,23 @@ WAYS = {
     "determined": [(orders, "FEW_CELLS", 0.5)],
     "shortlist": [(exact, "_SMALL_CELLS", 0), (exact, "_FEW_ANSWERS", 0)],
     "whole circuit": [(exact, "_FIRST_RANKED", 2)],
-    "waiting": [(rows, "exact_order", never_exact)],
+    "waiting": [(dispatch, "exact_order", never_exact)],
     "waiting for long": [
-        (rows, "exact_order", never_exact),
+        (dispatch, "exact_order", never_exact),
         (waiting, "_QUICK_EDGES", -1),
         (waiting, "_FEW_EDGES", 1),
         (waiting, "_SECONDS_PER_EDGE", 1e-9),
     ],
     "conditioning": [
-        (rows, "_bounds", by_conditioning),
-        (conditioning, "FEW_CELLS", 0.25),
-        (conditioning, "_LEAF_OVER_ANSWER", 1),
-        (conditioning, "_MINI_BUCKET_CELLS", 4),
+        (dispatch, "_bounds", by_conditioning),
+        (mini_buckets, "FEW_CELLS", 0.25),
+        (mini_buckets, "_LEAF_OVER_ANSWER", 1),
+        (mini_buckets, "_MINI_BUCKET_CELLS", 4),
     ],
     "diagrams": [
-        (rows, "exact_order", too_wide),
-        (rows, "by_conditioning", no_branches),
-        (networks, "_LEAST_REPEATS", -1),
+        (dispatch, "exact_order", too_wide),
+        (dispatch, "by_conditioning", no_branches),
+        (compiling, "_LEAST_REPEATS", -1),
     ],
 }
 
@@ -107,9 +107,9 @@ def test_each_bound_holds_in_the_later_rounds(monkeypatch):
         seen.append(spn.maximize(network, maximize=names).log_value)
         return math.inf if len(seen) < 3 else original(question, network)
 
-    original = rows.Question.search
+    original = dispatch.Question.search
     monkeypatch.setattr(waiting, "try_guess", lambda *_: 0.0)
-    for change in *WAYS["waiting"], (rows.Question, "search", search), (waiting, "MAX_CELLS", 2.0**11):
+    for change in *WAYS["waiting"], (dispatch.Question, "search", search), (waiting, "MAX_CELLS", 2.0**11):
         monkeypatch.setattr(*change)
     monkeypatch.setattr(waiting, "good_order", lambda problem, *_, **__: too_wide(problem, None)[0])
     assert spn.maximize(toy.model(), maximize=names).log_value == close(best)
@@ -151,8 +151,8 @@ def test_an_exported_program_has_the_same_optimum():
 
 def test_a_trace_whose_sums_overlap_has_an_exact_program(monkeypatch):
     toy, names = toys.grid(np.random.default_rng(0), 4), [f"x{v}" for v in range(16) if v % 4 != 1]
-    monkeypatch.setattr(networks, "waiting_order", lambda problem, is_kept, cheapest: cheapest)
-    monkeypatch.setattr(networks, "exact_order", never_exact)
+    monkeypatch.setattr(compiling, "waiting_order", lambda problem, is_kept, cheapest: cheapest)
+    monkeypatch.setattr(compiling, "exact_order", never_exact)
     program, decode = spn.to_milp(toy.model(), maximize=names)
     solution, best = milp.solve(program), max(toys.answers(toy, {}, names).values())
     assert (decode.exact, decode.formulation != "log") == (True, True)

@@ -21,7 +21,7 @@ from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.pareto import Thinning
 from spn.map.search.propagation import propagate
 from spn.map.search.ranking import ranking_for
-from spn.map.search.rules import rules_for
+from spn.map.search.rule_arrays import rules_for
 from spn.map.search.totals import bound_by_totals
 from spn.map.search.workspace import workspace_for
 from spn.model.circuit import SUM

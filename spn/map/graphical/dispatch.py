@@ -9,13 +9,13 @@ import numpy as np
 
 from spn.base.progress import Report, tell_rows
 from spn.base.stopwatch import Stopwatch
-from spn.compilers.elimination.networks import compile_question, network_of, through_diagrams
+from spn.compilers.elimination.compiling import compile_question, network_of, through_diagrams
 from spn.compilers.elimination.orders import MAX_CELLS, TooWideError, exact_order, good_order
 from spn.compilers.elimination.reduction import reduce_model
 from spn.inference.eliminator import Eliminator
 from spn.inference.evaluator import Evaluator
-from spn.map.graphical.conditioning import by_conditioning
 from spn.map.graphical.exact import by_exact_order
+from spn.map.graphical.mini_buckets import by_conditioning
 from spn.map.graphical.question import Question
 from spn.map.graphical.waiting import by_waiting
 from spn.map.job import Fill, Job

@@ -12,10 +12,10 @@ import numpy as np
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, Longs, offsets
 from spn.compilers.elimination.buckets import plan_buckets
-from spn.compilers.elimination.dense import trace_tables
 from spn.compilers.elimination.messages import Messages, eliminate, send_down
 from spn.compilers.elimination.orders import MAX_CELLS, exact_order, good_order, too_wide
-from spn.compilers.elimination.reduction import Problem, reduce_model
+from spn.compilers.elimination.reduction import Reduced, reduce_model
+from spn.compilers.elimination.through_tables import trace_tables
 from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, Trace, reachable
 from spn.model.builder import MAX_TABLE_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
@@ -68,7 +68,7 @@ def compile_question(
     return network_of(model, problem, through_tables(eliminate_kept(problem, ordering.order, is_kept), is_kept))
 
 
-def waiting_order(problem: Problem, is_kept: Bools, cheapest: Ordering) -> Ordering:
+def waiting_order(problem: Reduced, is_kept: Bools, cheapest: Ordering) -> Ordering:
     """Let the kept variables wait while that makes no bucket larger. The later they go, the tighter a bound."""
     if cheapest.cells > MAX_CELLS:
         return cheapest
@@ -76,12 +76,12 @@ def waiting_order(problem: Problem, is_kept: Bools, cheapest: Ordering) -> Order
     return waiting if waiting.cells <= min(MAX_CELLS, 8 * cheapest.cells + 2**15) else cheapest
 
 
-def eliminate_kept(problem: Problem, order: Longs, is_kept: Bools, most_cells: float = math.inf) -> Messages:
+def eliminate_kept(problem: Reduced, order: Longs, is_kept: Bools, most_cells: float = math.inf) -> Messages:
     """Maximise the kept variables and sum the others. The total is at least the best value of the kept ones."""
     return eliminate(plan_buckets(problem.sizes, problem.factors, order, most_cells), problem.factors.table, is_kept)
 
 
-def eliminate_weighted(problem: Problem, order: Longs, is_kept: Bools, weights: Floats) -> Messages:
+def eliminate_weighted(problem: Reduced, order: Longs, is_kept: Bools, weights: Floats) -> Messages:
     """As `eliminate_kept`, times a weight for each state of each kept variable that has several, back to back."""
     variables = np.flatnonzero(is_kept & (problem.sizes > 1))
     factors = with_unary_tables(problem.factors, variables, problem.sizes[variables], weights)
@@ -94,14 +94,14 @@ def through_tables(messages: Messages, is_kept: Bools, limit: int = DEFAULT_LIMI
     return trace_tables(messages, send_down(messages, by_max=True).by_cell, is_kept, limit)
 
 
-def through_diagrams(problem: Problem, ordering: Ordering, is_kept: Bools) -> Trace:
+def through_diagrams(problem: Reduced, ordering: Ordering, is_kept: Bools) -> Trace:
     """Trace a problem that is too wide for tables.
 
     Raises:
         TooWideError: it has too little structure for diagrams as well.
     """
     import padd
-    from spn.compilers.elimination.diagrams import Cells, declare_variables, eliminate_diagrams
+    from spn.compilers.elimination.through_diagrams import Cells, declare_variables, eliminate_diagrams
 
     (scope_start, scope, table_start, table), sizes = problem.factors, problem.sizes
     repeats = np.count_nonzero((table[1:] == 0) | (table[1:] == table[:-1])) / max(len(table), 1)
@@ -117,7 +117,7 @@ def through_diagrams(problem: Problem, ordering: Ordering, is_kept: Bools) -> Tr
         raise too_wide(ordering) from None
 
 
-def network_of(model: GraphicalModel, problem: Problem, trace: Trace, log_leaves: Floats | None = None) -> Network:
+def network_of(model: GraphicalModel, problem: Reduced, trace: Trace, log_leaves: Floats | None = None) -> Network:
     """Return a problem's trace as a network. An indicator is 1 or, by the problem's slots, `exp(log_leaves)`."""
     kind, variable, start, child = trace.circuit
     leaves, is_alone = np.flatnonzero(kind == INDICATOR), np.ones(len(model.sizes), np.bool_)

@@ -13,9 +13,9 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Longs
-from spn.compilers.elimination.networks import eliminate_kept
+from spn.compilers.elimination.compiling import eliminate_kept
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, costs, good_order, order_by, too_wide
-from spn.compilers.elimination.reduction import Problem, reduce_model
+from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.map.graphical.exact import best_states, bound_by_exact_order
 from spn.map.graphical.guessing import improvements, try_guess
 from spn.map.graphical.question import TIE, Question
@@ -68,7 +68,7 @@ def by_conditioning(question: Question) -> Iterator[float]:
         yield max(closed, -waiting[0][0] if waiting else -math.inf)
 
 
-def _branches(question: Question, problem: Problem, ordering: Ordering, allowed: Bools, states: Longs) -> list[Bools]:
+def _branches(question: Question, problem: Reduced, ordering: Ordering, allowed: Bools, states: Longs) -> list[Bools]:
     """Split on the maximised variable that is in the most wide buckets: its other states, and the suggested one."""
     excess = np.repeat(np.maximum(ordering.bits - math.log2(_MINI_BUCKET_CELLS), 0.01), np.diff(ordering.start))
     weight = np.bincount(ordering.neighbours, excess, len(states)) + 1.0

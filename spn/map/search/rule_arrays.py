@@ -28,7 +28,7 @@ _MARKS = record_type(is_reached="u1", reaches_end="u1", is_on_path="u1")  # The 
 
 
 @by_reference
-class Rules(NamedTuple):
+class RuleArrays(NamedTuple):
     rows: Records
     terms: Records
     coefficients: Longs
@@ -39,7 +39,7 @@ class Rules(NamedTuple):
     marks: Records  # Scratch, for one automaton at a time.
 
 
-def rules_for(constraints: Constraints, domains: Domains) -> Rules:
+def rules_for(constraints: Constraints, domains: Domains) -> RuleArrays:
     slot_start, owner, sizes = domains.slot_start, domains.owner, np.diff(domains.slot_start)
     scopes = [np.unique(owner[row.slots]) for row in constraints.rows]
     variables = np.concatenate([np.empty(0, np.int64), *scopes])
@@ -59,18 +59,18 @@ def rules_for(constraints: Constraints, domains: Domains) -> Rules:
     is_mentioned = np.zeros(len(sizes), dtype=np.bool_)
     is_mentioned[variables] = is_mentioned[arcs["variable"]] = True
     marks = np.empty(automata["nodes"].max(initial=len(owner)), _MARKS)
-    return Rules(rows, terms, coefficients, automata, arcs, is_mentioned, np.zeros(len(sizes)), marks)
+    return RuleArrays(rows, terms, coefficients, automata, arcs, is_mentioned, np.zeros(len(sizes)), marks)
 
 
 @inner
-def forget_multipliers(rules: Rules | None) -> None:
+def forget_multipliers(rules: RuleArrays | None) -> None:
     if rules is not None:
         for row in rules.rows:
             row.multiplier = row.reach = 0.0
 
 
 @inlined
-def term_range(rules: Rules, term: Record, domains: Domains) -> tuple[int, int]:
+def term_range(rules: RuleArrays, term: Record, domains: Domains) -> tuple[int, int]:
     """Return the least and the most that a row's term can be."""
     shift = term.first - domains.slot_start[term.variable]
     least, most = 1 << 62, -(1 << 62)
@@ -81,7 +81,7 @@ def term_range(rules: Rules, term: Record, domains: Domains) -> tuple[int, int]:
 
 
 @inlined
-def row_range(rules: Rules, row: Record, domains: Domains) -> tuple[int, int]:
+def row_range(rules: RuleArrays, row: Record, domains: Domains) -> tuple[int, int]:
     least = most = 0
     for at in range(row.first, row.end):
         low, high = term_range(rules, rules.terms[at], domains)
@@ -90,7 +90,7 @@ def row_range(rules: Rules, row: Record, domains: Domains) -> tuple[int, int]:
 
 
 @inlined
-def row_total(rules: Rules, row: Record, states: Longs) -> int:
+def row_total(rules: RuleArrays, row: Record, states: Longs) -> int:
     total = 0
     for at in range(row.first, row.end):
         total += rules.coefficients[rules.terms[at].first + states[rules.terms[at].variable]]
@@ -98,12 +98,12 @@ def row_total(rules: Rules, row: Record, states: Longs) -> int:
 
 
 @inlined
-def row_holds(rules: Rules, row: Record, states: Longs) -> bool:
+def row_holds(rules: RuleArrays, row: Record, states: Longs) -> bool:
     return bool(row.lower <= row_total(rules, row, states) <= row.upper)
 
 
 @inlined
-def _automaton_holds(rules: Rules, automaton: Record, domains: Domains) -> bool:
+def _automaton_holds(rules: RuleArrays, automaton: Record, domains: Domains) -> bool:
     node = 0
     for at in range(automaton.first, automaton.end):
         arc = rules.arcs[at]
@@ -113,7 +113,7 @@ def _automaton_holds(rules: Rules, automaton: Record, domains: Domains) -> bool:
 
 
 @inner
-def satisfies(rules: Rules, domains: Domains) -> bool:
+def satisfies(rules: RuleArrays, domains: Domains) -> bool:
     """Tell whether the candidate keeps every rule."""
     fine = True
     for row in rules.rows:
@@ -124,7 +124,7 @@ def satisfies(rules: Rules, domains: Domains) -> bool:
 
 
 @inner
-def prioritize_broken(rules: Rules, scope: Longs, domains: Domains) -> None:
+def prioritize_broken(rules: RuleArrays, scope: Longs, domains: Domains) -> None:
     """Give priority to the variables of each rule that the candidate breaks: the fewer are free, the more."""
     for variable in scope:
         rules.priority[variable] = 0.0
