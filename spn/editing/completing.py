@@ -11,7 +11,7 @@ from spn.constraints.cases import deduced
 from spn.constraints.forms import Constraints
 from spn.constraints.truth import BROKEN, KEPT, OPEN, judge, keeps
 from spn.editing.choosing import Starts, choose_states
-from spn.editing.conflicts import linked, mentioned
+from spn.editing.conflicts import can_keep, linked, mentioned
 from spn.editing.editor import Editor
 from spn.editing.settling import settle, written
 from spn.inference.blending import blended, tilted_cells
@@ -79,7 +79,9 @@ def fill_within_rules(
                 own(1.0, "")
 
     is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
-    fills.status[is_answered & ~keeps(rules, fills.cells)] = "infeasible"  # The last check, of the very numbers.
+    rows = np.flatnonzero(is_answered & ~keeps(rules, fills.cells))  # The last check, of the very numbers.
+    if len(rows):
+        fills.status[rows] = np.where(can_keep(rules, known[rows], editor.columns), "unknown", "infeasible")
     is_new = np.isnan(cells) & wanted & ~np.isin(fills.status, (STOPPED, *CAUSES))[:, np.newaxis]
     fills.status[(fills.status == "complete") & is_new.any(axis=1)] = "filled"
     fills.cells[~is_new], fills.probability[~is_new.any(axis=1)] = np.nan, np.nan

@@ -29,7 +29,10 @@ RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
 STOPPED = "interrupted"  # The status of a row that Ctrl-C left as it was.
 
-CAUSES = {"infeasible": "the known cells have probability 0", "unknown": "time ran out before any answer"}
+CAUSES = {
+    "infeasible": "the known cells have probability 0",
+    "unknown": "time ran out before any answer, or no numbers were found that keep the rules when written",
+}
 _VALUES_AT_ONCE = 2**19  # So many marginals fit in the processor's cache.
 
 

@@ -266,3 +266,11 @@ def test_a_chain_draws_where_the_rules_hardly_ever_hold(monkeypatch):
     with pytest.warns(spn.TableWarning, match="Markov chain"):
         drawn = spn.sample(standard_normal(*"xy"), 500, where="x > 6", seed=0)
     assert (drawn.x.mean(), drawn.x.std(), drawn.y.std()) == pytest.approx((tail_mean(6), 0.155, 1), abs=0.07)
+
+
+def test_a_row_whose_only_answers_cannot_be_written_is_not_called_infeasible():
+    builder = spn.Builder([spn.Variable(name, ()) for name in "abc"])
+    builder.product([builder.gaussian(variable, 0.0, 1.0) for variable in range(3)])
+    where = ["3*a + 7*b >= c", "3*a <= c", "7*b <= 0", "21*a - b <= 7*c"]
+    filled = spn.impute(builder.build(), np.array([[NAN, NAN, 1.0]]), where=where, details=True)  # Only a = 1/3 fits.
+    assert filled.status.tolist() == ["unknown"]
