@@ -92,14 +92,29 @@ def _log_values(network: AnyModel, cells: Floats) -> Floats:
     return evaluator_of(network).log_values(cells)
 
 
-def marginals(network: AnyModel, table: Evidence | TableLike | None = None, *, unseen: str = "warn") -> dict[str, Any]:
+def marginals(
+    network: AnyModel,
+    table: Evidence | TableLike | None = None,
+    *,
+    unseen: str = "warn",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    report: Report | None = None,
+) -> dict[str, Any]:
     """Return P(state | the row's known cells) for every discrete variable, from one pass up and one down.
 
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
-    columns. A known cell has probability 1, and a row of probability 0 gets NaN. `unseen` is as in `log_probability`.
+    columns. A known cell has probability 1, and a row of probability 0 NaN. Options are as in `log_probability`.
     """
     network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, WITHOUT_IMPOSSIBLE)
-    by_slot, log_values = state_probabilities(evaluator_of(network), cells)
+    if jobs == 1 and not (scheduler or report):
+        by_slot, log_values = _state_probabilities(network, cells)
+    else:
+        from spn.base.workers import in_parts
+
+        by_slot, log_values = np.empty((network.slot_start[-1], len(cells))), np.empty(len(cells))
+        for rows, own in in_parts(partial(_state_probabilities, network), cells, jobs, scheduler, report):
+            by_slot[:, rows], log_values[rows] = own
     results = {}
     for variable, given, part in zip(
         network.variables, cells.T, np.split(by_slot, network.slot_start[1:-1]), strict=True
@@ -109,6 +124,10 @@ def marginals(network: AnyModel, table: Evidence | TableLike | None = None, *, u
             shares[:, ~np.isfinite(log_values)] = np.nan
             results[variable.name] = like(table, shares.T, variable.states)
     return results
+
+
+def _state_probabilities(network: AnyModel, cells: Floats) -> tuple[Floats, Floats]:
+    return state_probabilities(evaluator_of(network), cells)
 
 
 def conditional_means(network: AnyModel, table: Evidence | TableLike, *, unseen: str = "warn") -> Any:

@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,13 @@ def test_an_unseen_state_does_not_stop_the_other_queries():
     assert drawn[["colour", "size"]].to_numpy().tolist() == [["blue", 30]] * 2 + [["red", 20]] * 2
     with pytest.raises(spn.InputError, match="no state 20"):
         spn.marginals(colours(), table, unseen="error")
+
+
+def test_marginals_are_the_same_on_two_cores_and_report_progress():
+    model, shares = spn.load(Path(__file__).parents[3] / "docs" / "examples" / "espresso.bif"), []
+    rows = spn.sample(model, 40, seed=0)
+    rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.5)
+    shared = spn.marginals(model, rows, jobs=2, report=lambda share, remark: shares.append(share))
+    for name, expected in spn.marginals(model, rows).items():
+        np.testing.assert_allclose(shared[name], expected, atol=1e-12)
+    assert shares[-1] == 1
