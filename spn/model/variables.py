@@ -126,7 +126,7 @@ def _loose(text: str) -> list[object]:
 def _labels(name: str, states: Iterable[State] | int) -> Sequence[State]:
     if isinstance(states, int | np.integer) and states > 0:
         states = range(states)
-    if isinstance(states, str) or not isinstance(states, Iterable):
+    if not isinstance(states, Iterable):
         raise InputError(f"the states of {name} are a list of labels, or their number, or () if it is continuous")
     if not isinstance(states, range):
         states = sorted(states, key=str) if isinstance(states, set | frozenset) else list(states)
