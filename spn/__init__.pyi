@@ -19,7 +19,7 @@ from .api.programs import to_milp as to_milp
 from .api.repair import repair as repair
 from .api.repair import surprise as surprise
 from .base.errors import InputError as InputError
-from .compilers.elimination.networks import compile_network as compile_network
+from .compilers.elimination.compiling import compile_network as compile_network
 from .constraints import var as var
 from .formats import LossWarning as LossWarning
 from .formats import load as load

@@ -188,7 +188,7 @@ def save(network: AnyModel, path: AnyPath, format: str | None = None) -> None:
         known = f"name a format ({', '.join(WRITERS)}) or use a suffix ({', '.join(suffixes)})"
         raise InputError(f"{path}: cannot tell what to write; {known}")
     if not isinstance(network, Network):
-        from spn.compilers.elimination.networks import compile_network
+        from spn.compilers.elimination.compiling import compile_network
 
         network = compile_network(network)
     if not WRITERS[format].is_lossless:
