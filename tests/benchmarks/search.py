@@ -229,10 +229,10 @@ def digits(options):
 
 
 def cores(_):
-    edges = np.triu(np.random.default_rng(0).random((230, 230)) < 0.5, 1)
+    edges = np.triu(np.random.default_rng(0).random((300, 300)) < 0.5, 1)
     networks = {
-        "Flat mixture of 200 components, 72 variables": flat_mixture(72, 200),
-        "Independent set, 230 vertices": spn.graphs.independent_set_network(edges | edges.T),
+        "Flat mixture of 500 components, 100 variables": flat_mixture(100, 500),
+        "Independent set, 300 vertices": spn.graphs.independent_set_network(edges | edges.T),
     }
     spn.maximize(flat_mixture(50, 100), jobs=2)
     rows = []

@@ -38,7 +38,7 @@ def search_by_beams(graph: Graph, state: State) -> Working[None]:
         for at, part in enumerate(parts):
             log_least = _log_needed(ranking, mass) + log_shares[at]
             insides = yield from _cover_insides(part, outsides[at], log_least, width)
-            outsides[at] = yield from _cover_outsides(part, insides, log_least, width)
+            yield from _cover_outsides(part, insides, outsides[at], log_least, width)
             beam = width * tuning.BEAM_PER_COVER
             candidates, log_bests[at], log_rests[at] = yield from _list_best(part, outsides[at], log_least, beam)
             variables = [node.variable for node in part.nodes if isinstance(node, Tip)]
@@ -64,15 +64,17 @@ def _cover_insides(part: Part, outsides: _Covers, log_least: float, width: int) 
     return insides
 
 
-def _cover_outsides(part: Part, insides: _Covers, log_least: float, width: int) -> Working[_Covers]:
-    outsides = {0: rescaled(part.weights[np.newaxis])}
+def _cover_outsides(part: Part, insides: _Covers, outsides: _Covers, log_least: float, width: int) -> Working[None]:
+    """Replace the outside covers. That of a tip only rules out its states, so it stays once it is wide beside them."""
+    outsides[0] = rescaled(part.weights[np.newaxis])
     for at, node in enumerate(part.nodes):
         if isinstance(node, Fork):
             above = _before(outsides[at], node.matrix)
             for own, other in (node.left, node.right), (node.right, node.left):
-                pairs, _ = yield from best_pairs(above, insides[other], insides[own], log_least)
-                outsides[own] = yield from cover(multiplied(above, insides[other], pairs), insides[own], width)
-    return outsides
+                child = part.nodes[own]
+                if isinstance(child, Fork) or width <= tuning.COVER_GROWTH * len(child.states):
+                    pairs, _ = yield from best_pairs(above, insides[other], insides[own], log_least)
+                    outsides[own] = yield from cover(multiplied(above, insides[other], pairs), insides[own], width)
 
 
 def _list_best(part: Part, outsides: _Covers, log_least: float, beam: int) -> Working[tuple[Longs, float, float]]:

@@ -47,12 +47,15 @@ def best_pairs(
     count, size = second.rows.shape
     shift = (first.exponent + second.exponent + opposite.exponent) * math.log(2)
     scores = np.empty((len(first.rows), count))
-    step = max(1, tuning.COVER_STEP_CELLS // max(len(opposite.rows) * max(count, size), 1))
+    # The shorter list is multiplied entry by entry, which is slow, and the longer as a matrix.
+    is_second_shorter = count < len(opposite.rows)
+    shorter, longer = (second.rows, opposite.rows) if is_second_shorter else (opposite.rows, second.rows)
+    step = max(1, tuning.COVER_STEP_CELLS // max(len(shorter) * max(len(longer), size), 1))
     for start in range(0, len(first.rows), step):
-        weighted = opposite.rows[:, np.newaxis] * first.rows[start : start + step]
-        yield weighted.size * count / tuning.PRODUCTS_PER_WORK + tuning.NUMPY_STEP_WORK
-        dots = weighted.reshape(-1, size) @ second.rows.T
-        scores[start : start + step] = dots.reshape(*weighted.shape[:2], count).max(axis=0, initial=0.0)
+        products = first.rows[start : start + step, np.newaxis] * shorter
+        yield products.size * (1 + len(longer) / tuning.PRODUCTS_PER_WORK) + tuning.NUMPY_STEP_WORK
+        dots = (products.reshape(-1, size) @ longer.T).reshape(*products.shape[:2], len(longer))
+        scores[start : start + step] = dots.max(axis=2 if is_second_shorter else 1, initial=0.0)
     pairs = np.flatnonzero(scores > math.exp(min(log_least - shift, 700.0)))
     values = scores.ravel()[pairs]
     order = np.argpartition(-values, most)[:most] if most and len(pairs) > most else np.arange(len(pairs))

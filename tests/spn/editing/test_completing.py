@@ -214,7 +214,8 @@ def test_a_learned_blend_keeps_the_rules_in_every_library(learned):
     table = accounts()
     assert_kept(spn.impute(learned, table, where=RULES).values)
     frame = pl.DataFrame(table.astype(object).where(table.notna(), None).to_dict("list"))
-    frame = frame.with_columns(pl.col("net", "other", "total").cast(pl.Decimal(12, 2)), pl.col("age").cast(pl.Int64))
+    amounts = pl.col("net", "other", "total").cast(pl.String)  # Older polars cuts a float's digits off.
+    frame = frame.with_columns(amounts.cast(pl.Decimal(12, 2)), pl.col("age").cast(pl.Int64))
     filled = spn.impute(learned, frame, where=RULES)
     assert filled.schema == frame.schema
     assert isinstance(filled[0, 0], Decimal)
