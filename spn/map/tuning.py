@@ -8,7 +8,7 @@ task takes the same path on every machine.
 FIRST_ROUND_WORK = 150.0  # For each edge. Most tasks close within these few passes, and never leave the batch kernel.
 TURN_OVERHEAD_EDGES = 1000  # Added to a graph's edges, for the fixed cost of a turn.
 FIRST_FRONTIER_ROUNDS = 2  # Where frontiers work at all they work at once, so they get an early turn of this length.
-CAPPED_SEARCH_ROUNDS = 4  # On a dense graph, the caps that they leave often let the search finish within this.
+CAPPED_SEARCH_ROUNDS = 6  # On a dense graph, the caps that they leave often let the search finish within this.
 SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a branching one, so the search goes on.
 ROUND_GROWTH = 6  # Frontiers and caps start again in each round. At this growth, the earlier ones add only a fifth.
 RUNNERS_UP_TURNS = 8  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.

@@ -5,7 +5,7 @@ import numpy as np
 from padd.plumbing.jit import inlined, inner
 from spn.base.arrays import Longs
 from spn.map.graph.structure import MAX, Graph, as_int, span
-from spn.map.graph.wide import ONE, ZERO, Wide, Wides, divided, larger, less, plus, smaller, times
+from spn.map.graph.wide import ONE, ZERO, Wide, Wides, divided, from_parts, larger, less, plus, smaller, times
 from spn.model.circuit import LEAF, PRODUCT
 
 # What an upward pass computes.
@@ -25,10 +25,14 @@ def combine_children(graph: Graph, n: int, takes_best: bool, values: Wides) -> W
             value = times(value, values[graph.child[edge]])
         return value
     value = times(graph.weight[node.first], values[graph.child[node.first]])
+    steps, alike = graph.weight[node.first].imag + values[graph.child[node.first]].imag, 0.0
     for edge in range(np.uint32(node.first + 1), np.uint32(node.end)):
-        term = times(graph.weight[edge], values[graph.child[edge]])
-        value = larger(value, term) if takes_best else plus(value, term)
-    return value
+        weight, below = graph.weight[edge], values[graph.child[edge]]
+        if weight.imag + below.imag == steps and not takes_best:  # Nearly all terms, which then add as plain numbers.
+            alike += weight.real * below.real
+        else:
+            value = larger(value, times(weight, below)) if takes_best else plus(value, times(weight, below))
+    return plus(value, from_parts(alike, steps)) if alike > 0 else value
 
 
 @inner

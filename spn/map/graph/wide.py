@@ -57,7 +57,7 @@ def plus(a: Wide, b: Wide) -> Wide:
 
 @inlined
 def add_times(totals: Wides, weight: Wide, terms: Wides, is_first: bool) -> None:
-    """Add each term times a weight to its total, without a branch. The totals need `normalize_all` at the end."""
+    """Add each term times a weight to its total, without a branch. The totals need `from_parts` at the end."""
     for at in range(len(totals)):
         real, steps = weight.real * terms[at].real, weight.imag + terms[at].imag
         old = ZERO if is_first else totals[at]
@@ -71,10 +71,10 @@ def _shift(steps: float) -> float:
 
 
 @inlined
-def normalize_all(values: Wides) -> None:
-    for at in range(len(values)):
-        once = _normalized(values[at].real, values[at].imag)
-        values[at] = _normalized(once.real, once.imag)
+def from_parts(real: float, steps: float) -> Wide:
+    """Return the wide number for a `real` that may be as far out of range as a sum of products of two."""
+    once = _normalized(real, steps)
+    return _normalized(once.real, once.imag)
 
 
 @inlined

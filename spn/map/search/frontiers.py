@@ -16,7 +16,7 @@ from padd.plumbing.records import Record, Records, record_type
 from spn.base.arrays import Longs
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import Graph, as_int, span
-from spn.map.graph.wide import HUGE, Wide, Wides, add_times, less, normalize_all, order_key, times
+from spn.map.graph.wide import HUGE, Wide, Wides, add_times, from_parts, less, order_key, times
 from spn.map.search.budget import must_stop
 from spn.map.search.pareto import Thinning, thin
 from spn.map.search.ranking import Ranking, offer, threshold
@@ -168,7 +168,8 @@ def _column(graph: Graph, item: int, frontiers: _Frontiers) -> Wides:
     for edge in span(node):
         frontiers.items[graph.child[edge]].uses -= 1
         add_times(column, graph.weight[edge], frontiers.columns[graph.child[edge]], edge == node.first)
-    normalize_all(column)
+    for entry in range(len(column)):
+        column[entry] = from_parts(column[entry].real, column[entry].imag)
     return column
 
 
