@@ -13,7 +13,7 @@ SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a bra
 ROUND_GROWTH = 6  # Frontiers and caps start again in each round. At this growth, the earlier ones add only a fifth.
 RUNNERS_UP_TURNS = 8  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
 WIDEST_MARGIN = 2.0  # Under constraints, frontiers keep all within this factor of the optimum. More would be too many.
-DENSE_EDGES_PER_NODE = 2  # A denser graph has layers of sums, on which beams do better than branching.
+DENSE_EDGES_PER_NODE = 2  # With more under its sums, a graph has layers, on which beams beat branching.
 
 # The rest of a long search (search/subproblems.py).
 SLICE_WORK = 20_000  # For each edge. Each branch that a slice leaves open costs about 30, to condition it again.

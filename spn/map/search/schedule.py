@@ -29,6 +29,7 @@ from spn.map.search.rule_arrays import RuleArrays
 from spn.map.search.subproblems import Pool
 from spn.map.search.workspace import State, Workspace
 from spn.map.tuning import FEW_FLIPS
+from spn.model.circuit import PRODUCT
 
 Turns = Generator[float, None, None]  # Yields before each turn about the most work that it may take.
 
@@ -51,7 +52,7 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
         yield (turn := tuning.FIRST_FRONTIER_ROUNDS * _first_round(graph))
         graph, _ = _try_frontiers(graph, turn, state)
     beams = search_by_beams(graph, state)
-    if len(graph.child) > tuning.DENSE_EDGES_PER_NODE * len(graph.nodes) and not is_over():
+    if rules is None and not is_over() and _has_layers_of_sums(graph):
         yield (turn := tuning.CAPPED_SEARCH_ROUNDS * _first_round(graph))
         _search_again(graph, turn, *state)
         yield from _go_on(beams, allowance, work, is_over)
@@ -82,6 +83,11 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
 
 def _first_round(graph: Graph) -> float:
     return tuning.FIRST_ROUND_WORK * (len(graph.child) + tuning.TURN_OVERHEAD_EDGES)
+
+
+def _has_layers_of_sums(graph: Graph) -> bool:
+    sums = graph.nodes[graph.nodes["kind"] < PRODUCT]
+    return bool((sums["end"] - sums["first"]).sum() > tuning.DENSE_EDGES_PER_NODE * len(graph.nodes))
 
 
 def _cores(jobs: int) -> int:
