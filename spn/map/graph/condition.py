@@ -54,6 +54,8 @@ def folding_for(graph: Graph) -> Folding:
 @allocating
 def condition(graph: Graph, first: int, root: int, domains: Domains, folding: Folding) -> Graph:
     """Condition the part below `root`, which reaches no node before `first`."""
+    if root < 0:  # It is a constant already.
+        return graph
     scale, count = _fold_constants(graph, first, root, domains, folding)
     survivors = folding.survivors[:count]
     nodes, edges, cells = _decide_fates(graph, folding.nodes[root].stand_in, survivors, domains.slot_start, folding)

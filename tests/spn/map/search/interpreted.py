@@ -10,7 +10,7 @@ import pytest
 import spn
 from spn.constraints import parse
 from spn.map.graph.condition import condition
-from spn.map.graph.domains import domains_for, reset
+from spn.map.graph.domains import choose, domains_for, reset
 from spn.map.graph.exclusive import split_exclusive
 from spn.map.graph.passes import AT_STATES, MARGINAL, UPPER, fill_values, flip_values, list_scope
 from spn.map.graph.structure import MAX, graph_of
@@ -96,6 +96,16 @@ def test_conditioning_and_splitting_exclusive_sums_keep_every_value():
             for node in split.nodes[split.nodes["kind"] == MAX]:
                 assert np.count_nonzero(case.work.values[split.child[node.first : node.end]].real) <= 1
     assert maxima > 10
+
+
+def test_a_graph_whose_variables_are_all_fixed_can_be_conditioned_again():
+    for case in cases(10):
+        graph, (world, value) = case.graph, case.rng.choice(list(case.truth.items()))
+        for variable, state in zip(case.free, world, strict=True):
+            choose(case.domains, case.domains.slot_start[variable] + state)
+        for _ in range(2):
+            graph = condition(graph, 0, len(graph.nodes) - 1, case.domains, case.work.folding)
+            assert not len(graph.nodes) and plain(graph.scale) == pytest.approx(value, rel=1e-9, abs=0)
 
 
 def test_flips_give_the_value_of_each_neighbour():
