@@ -49,7 +49,8 @@ def test_states(states, state, position):
 
 def test_states_may_be_counted_or_come_from_any_collection():
     assert spn.Variable("a", 3) == spn.Variable("a", np.arange(3)) == spn.Variable("a", {2, 1, 0})
-    for name, states in ("a", "xyz"), ("a", 2.5), ("a", -1), ("a", None), ("a", 10**30), (3, 2):
+    assert spn.Variable("a", "rgb").states == ("r", "g", "b")
+    for name, states in ("a", 2.5), ("a", -1), ("a", None), ("a", 10**30), (3, 2):
         with pytest.raises(spn.InputError):
             spn.Variable(name, states)
 
