@@ -58,7 +58,15 @@ def test_only_public_names_cross(package, below):
         assert module.startswith("padd.plumbing") or (module == below.__name__ and name in (None, *below.__all__)), file
 
 
-@pytest.mark.parametrize(("library", "file"), [("dd", "padd/boolean.py"), ("mip", "milp/backends.py")])
+@pytest.mark.parametrize(
+    ("library", "file"),
+    [
+        ("dd", "padd/boolean.py"),
+        ("mip", "milp/backends.py"),
+        ("pandas", "spn/api/frames.py"),
+        ("narwhals", "spn/api/frames.py"),
+    ],
+)
 def test_a_library_has_one_importer(library, file):
     everything = [found for package in ("padd", "milp", "spn") for found in imports(package)]
     assert {path for path, module, _ in everything if module.split(".")[0] == library} == {file}
