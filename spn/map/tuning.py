@@ -11,6 +11,7 @@ FIRST_FRONTIER_ROUNDS = 2  # Where frontiers work at all they work at once, so t
 CAPPED_SEARCH_ROUNDS = 6  # On a dense graph, the caps that they leave often let the search finish within this.
 SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a branching one, so the search goes on.
 ROUND_GROWTH = 6  # Frontiers and caps start again in each round. At this growth, the earlier ones add only a fifth.
+TRAILING_BEAM_TURNS = 1 / 2  # Of an allowance, for beams that did not lower the bound. Else they match the search.
 RUNNERS_UP_TURNS = 8  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
 WIDEST_MARGIN = 2.0  # Under constraints, frontiers keep all within this factor of the optimum. More would be too many.
 DENSE_EDGES_PER_NODE = 2  # With more under its sums, a graph has layers, on which beams beat branching.

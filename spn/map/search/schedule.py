@@ -5,7 +5,7 @@ wastes little. The loop is plain Python, and each kernel compiles only when some
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from spn.map.graph.wide import HUGE, ZERO, Wide, divided, smaller
 from spn.map.search.beams import search_by_beams
 from spn.map.search.budget import is_spent
 from spn.map.search.caps import cap_sums
+from spn.map.search.covers import Working
 from spn.map.search.depth_first import LINEAR, explore
 from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.heuristics import climb
@@ -31,7 +32,7 @@ from spn.map.search.workspace import State, Workspace
 from spn.map.tuning import FEW_FLIPS
 from spn.model.circuit import PRODUCT
 
-Turns = Generator[float, None, None]  # Yields before each turn about the most work that it may take.
+Turns = Working[None]
 
 _ANY_NUMBER = 1 << 40
 
@@ -63,12 +64,12 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
         return
     yield math.inf
     graph = _condition_again(graph, domains, work)
-    pool, beam_turns = Pool(graph, state), 1 / 2
+    pool, beam_turns = Pool(graph, state), tuning.TRAILING_BEAM_TURNS
     with pool.helped(_cores(jobs) - 1):
         while not is_over():
             before = complex(ranking.summary.unsearched)
             has_beams = yield from _go_on(beams, beam_turns * allowance, work, is_over)
-            beam_turns = tuning.ROUND_GROWTH if ranking.summary.unsearched != before else 1 / 2
+            beam_turns = tuning.ROUND_GROWTH if ranking.summary.unsearched != before else tuning.TRAILING_BEAM_TURNS
             if len(graph.nodes) and not (is_over() or (has_beams and rules is None)):
                 graph, is_exact = _try_frontiers(graph, allowance / 2, state)
                 if not is_over():
@@ -98,7 +99,7 @@ def _cores(jobs: int) -> int:
     return cores(jobs)
 
 
-def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], bool]) -> Generator[float, None, bool]:
+def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], bool]) -> Working[bool]:
     """Take a method's next steps for one turn. Tell whether it has more."""
     limit = work.budget.spent + turn
     while work.budget.spent < limit and not is_over():

@@ -1,7 +1,7 @@
 """The open subproblems of a long search, which any number of threads take turns at.
 
 A thread takes the one with the highest bound, searches it depth first for a while, and puts back the branches
-that it leaves open. So no work is done twice, and the bound falls steadily.
+that it leaves open. So it never starts again from the root, and the bound falls steadily.
 """
 
 import copy
