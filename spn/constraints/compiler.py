@@ -3,9 +3,9 @@
 import numpy as np
 
 from spn.base.arrays import Longs
+from spn.constraints.automata import to_automaton
 from spn.constraints.conditions import FALSE, Between, Condition, Gate, LinearTotal, Test, conjuncts
 from spn.constraints.forms import Automaton, Constraints, Row
-from spn.constraints.logic import to_automaton
 
 _CONTRADICTION = Row(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), 1, 1)
 

@@ -1,8 +1,11 @@
-"""Constraints as plain data over slots, in the two forms that the search and the MILP both take."""
+"""Constraints as plain data over slots, in the two forms that every method takes, and whether assignments keep them."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from spn.base.arrays import Longs
+import numpy as np
+from numpy.typing import NDArray
+
+from spn.base.arrays import Bools, Longs, owners
 
 if TYPE_CHECKING:
     from spn.constraints.rules import Rules
@@ -52,3 +55,26 @@ class Constraints(NamedTuple):
     def restrict(self) -> bool:
         """Whether any is left to enforce. One that always holds only mentions its variables."""
         return bool(self.rows or self.automata) or self.tests_numbers
+
+
+def hold(constraints: Constraints, slot_start: Longs, states: NDArray[np.integer]) -> Bools:
+    """Tell for each row of `states`, the positions of its variables' states, whether all the constraints hold."""
+    owner, result = owners(slot_start), np.ones(len(states), dtype=np.bool_)
+    for slots, coefficients, lower, upper in constraints.rows:
+        totals = (states[:, owner[slots]] == slots - slot_start[owner[slots]]) @ coefficients
+        result &= (lower <= totals) & (totals <= upper)
+    for automaton in constraints.automata:
+        result &= _accepts(automaton, owner, states + slot_start[:-1])
+    return result
+
+
+def _accepts(automaton: Automaton, owner: Longs, chosen_slots: Longs) -> Bools:
+    keys = automaton.source * len(owner) + automaton.slots
+    order, variables = np.argsort(keys), owner[automaton.slots]
+    keys, targets = np.append(keys[order], -1), np.append(automaton.target[order], automaton.nodes)
+    node = np.zeros(len(chosen_slots), dtype=np.int64)
+    for variable in variables[np.diff(variables, prepend=-1) != 0].tolist():  # One for each layer.
+        wanted = node * len(owner) + chosen_slots[:, variable]
+        arc = np.searchsorted(keys[:-1], wanted)
+        node = np.where(keys[arc] == wanted, targets[arc], automaton.nodes)  # No arc leaves this extra node.
+    return np.asarray(node == automaton.nodes - 1)

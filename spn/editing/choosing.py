@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, ranks
 from spn.base.progress import Report
-from spn.constraints.cases import Cases, whole_rows
 from spn.constraints.relations import ANY_SIGN
 from spn.constraints.rules import Rules
 from spn.constraints.truth import judge
+from spn.editing.cases import Cases, whole_rows
 from spn.editing.editor import Editor
 from spn.map.filling import STOPPED, solve_rows
 from spn.model.evidence import MAXIMIZE

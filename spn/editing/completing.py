@@ -7,9 +7,9 @@ import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs
 from spn.base.progress import Report, part_of
-from spn.constraints.cases import deduced
 from spn.constraints.forms import Constraints
 from spn.constraints.truth import BROKEN, KEPT, OPEN, judge, keeps
+from spn.editing.cases import deduced
 from spn.editing.choosing import Starts, choose_states
 from spn.editing.conflicts import can_keep, linked, mentioned
 from spn.editing.editor import Editor

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs
-from spn.constraints.cases import deduced
-from spn.constraints.projection import Columns
 from spn.constraints.rules import Rules
 from spn.constraints.truth import BROKEN, KEPT, OPEN, judge
+from spn.editing.cases import deduced
 from spn.editing.editor import find_cases, with_flat_variables
+from spn.editing.projection import Columns
 from spn.map.solve import Options, solve
 from spn.model.evidence import MAXIMIZE, from_cells
 

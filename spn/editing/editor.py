@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, offsets
-from spn.constraints.cases import Cases, intervals, joined, split
-from spn.constraints.projection import Columns
 from spn.constraints.relations import ABOVE, ANY_SIGN, ZERO
 from spn.constraints.rules import Rules
 from spn.constraints.truth import Totals
+from spn.editing.cases import Cases, intervals, joined, split
+from spn.editing.projection import Columns
 from spn.inference.tilting import tilted
 from spn.inference.truncating import Truncator
 from spn.map.filling import Filling

@@ -8,12 +8,12 @@ import numpy as np
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.constraints import Where, parse
-from spn.constraints.cases import deduced
-from spn.constraints.projection import Columns
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, judge
+from spn.editing.cases import deduced
 from spn.editing.conflicts import mentioned, troubled
 from spn.editing.editor import columns_of
+from spn.editing.projection import Columns
 from spn.model.naming import Names
 from spn.model.network import Model
 from spn.model.variables import Variable

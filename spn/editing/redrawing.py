@@ -10,13 +10,13 @@ import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
-from spn.constraints.cases import deduced
-from spn.constraints.projection import project
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.truth import BROKEN, judge, keeps
+from spn.editing.cases import deduced
 from spn.editing.completing import fill_within_rules
 from spn.editing.conflicts import can_keep, smallest_conflicts
 from spn.editing.editor import Editor
+from spn.editing.projection import project
 from spn.editing.settling import written
 from spn.inference.evaluators import evaluator_of
 from spn.inference.sampling import draw_cells

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, owners, ranks
 from spn.base.progress import Report, part_of
-from spn.constraints.cases import deduced
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, KEPT, judge, keeps
+from spn.editing.cases import deduced
 from spn.editing.choosing import Choice, Starts, choose_states
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled

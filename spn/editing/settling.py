@@ -3,11 +3,11 @@
 import numpy as np
 
 from spn.base.arrays import Floats, ranks
-from spn.constraints.cases import intervals
-from spn.constraints.projection import project, rounded
 from spn.constraints.relations import ANY_SIGN
 from spn.constraints.truth import keeps
+from spn.editing.cases import intervals
 from spn.editing.editor import Editor
+from spn.editing.projection import project, rounded
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import means
 from spn.model.domain import within_domains

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Ints, Longs
-from spn.constraints.checking import hold
+from spn.constraints.forms import hold
 from spn.inference.evaluator import AnyEvaluator, Evaluator
 from spn.inference.evaluators import evaluator_of
 from spn.map.job import Job

@@ -9,7 +9,7 @@ import numpy as np
 from spn.base.arrays import Longs
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
-from spn.constraints.checking import hold
+from spn.constraints.forms import hold
 from spn.map.job import Fill, Job
 from spn.map.results import Results, empty_results
 from spn.model.evidence import MAXIMIZE

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Longs
-from spn.constraints.checking import hold
-from spn.constraints.forms import Constraints
+from spn.constraints.forms import Constraints, hold
 from spn.map.job import Job, Options
 from spn.map.programs.node_values import log_values
 from spn.map.programs.prepare import prepare

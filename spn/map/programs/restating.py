@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Floats, owners
-from spn.constraints.checking import hold
-from spn.constraints.forms import Constraints, Row
+from spn.constraints.forms import Constraints, Row, hold
 from spn.map.job import Job
 from spn.map.programs.constraint_rows import LARGEST_COEFFICIENT
 from spn.map.programs.prepare import prepare

@@ -11,7 +11,7 @@ import pytest
 
 import spn
 from spn.constraints import parse, var
-from spn.constraints.checking import hold
+from spn.constraints.forms import hold
 from tests.spn.formats.samples import product_of
 
 STATES = {"x0": (0, 1), "x1": (0, 1), "x2": (0, 1), "level": (-1, 0.5, 10), "colour": ("red", "green", "sky blue")}

@@ -11,7 +11,7 @@ import pytest
 
 import spn
 from spn.constraints import parse
-from spn.constraints.checking import hold
+from spn.constraints.forms import hold
 from spn.formats.tasks import read_rows, read_usp_tasks
 from tests.spn.editing.mixtures import random_mixture
 from tests.spn.formats.samples import FIXTURE, SAMPLES, product_of, saved, write_directory

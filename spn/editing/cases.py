@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Bytes, Floats, Longs, ranks, spans
-from spn.constraints.projection import Columns, project
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Rules
 from spn.constraints.truth import BROKEN, ROUNDING, Totals, awaited, judge
+from spn.editing.projection import Columns, project
 
 _SPLITS = {"<=": (BELOW | ZERO, ABOVE, 0), "<": (BELOW, ZERO | ABOVE, 0), "==": (BELOW, ZERO, ABOVE)}
 

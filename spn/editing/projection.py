@@ -11,10 +11,10 @@ import numpy as np
 
 from padd.plumbing.jit import inner, kernel
 from spn.base.arrays import Bools, Bytes, Floats, Longs
-from spn.constraints.polytope import Polytope, Room, empty_problem, move, total_of
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Lines, Rules
 from spn.constraints.truth import ROUNDING, Totals
+from spn.editing.polytope import Polytope, Room, empty_problem, move, total_of
 
 _DIGITS = 6  # After the first.
 _FINEST_DIGITS = 14  # More than those, where a rule needs them. After that comes the double itself.
