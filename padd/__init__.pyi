@@ -1,17 +1,20 @@
-from .assignments import best, sample
-from .averages import expectation, gradient
-from .boolean import bdd_arrays, bdd_manager, from_bdd, to_bdd
 from .categorical import Categorical
-from .conditions import condition
+from .choosing.ranking import best, sample
 from .diagram import Diagram
-from .drawing import draw
 from .errors import LimitError, NotMultilinearError, PrecisionError
-from .evaluation import evaluate, evaluate_many
 from .expression import Expression, Leaf, terms
-from .layers import Layer, to_layers
-from .leafwise import apply, map_leaves, round
+from .formats.bdds import bdd_arrays, bdd_manager, from_bdd, to_bdd
+from .formats.conditions import condition
+from .formats.drawing import draw
+from .formats.storage import load, save
+from .formats.symbols import from_sympy, to_sympy
+from .formats.tables import from_entries, from_table, reduce, to_table
 from .manager import Manager
-from .node_arrays import Arrays, from_arrays, to_arrays
+from .numerics.averages import expectation
+from .numerics.evaluation import evaluate, evaluate_many
+from .numerics.gradients import gradient
+from .numerics.ranges import argmax_leaves, argmin_leaves, bounds, max_leaves, min_leaves
+from .numerics.tying import Univariate, tie
 from .operations import (
     compose,
     contract,
@@ -27,14 +30,12 @@ from .operations import (
     restrict,
     sum,
 )
-from .queries import argmax, argmin, count, leaves, parameters, paths, size, support
-from .ranges import argmax_leaves, argmin_leaves, bounds, max_leaves, min_leaves
-from .reordering import find_order, rename, transfer
-from .storage import load, save
-from .substitution import substitute
-from .symbols import from_sympy, to_sympy
-from .tables import from_entries, from_table, reduce, to_table
-from .tying import Univariate, tie
+from .rewriting.leafwise import apply, map_leaves, round
+from .rewriting.reordering import find_order, rename, transfer
+from .rewriting.substitution import substitute
+from .structure.arrays import Arrays, from_arrays, to_arrays
+from .structure.layers import Layer, to_layers
+from .structure.queries import argmax, argmin, count, leaves, parameters, paths, size, support
 
 __all__ = [
     "Arrays",

@@ -11,6 +11,7 @@ from padd.core.connectives import AND, OR, XOR
 from padd.core.nodes import LEAF, NOT_BOOLEAN, SYMBOLIC
 from padd.errors import LimitError
 from padd.expression import NUMBERS, Expression, Leaf, power
+from padd.plumbing.records import Records
 
 if TYPE_CHECKING:
     from padd.manager import Manager
@@ -209,17 +210,17 @@ class Diagram:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from padd.node_arrays import pack, unpack
+        from padd.structure.arrays import pack, unpack
 
         return unpack, (self._manager, pack(self))
 
     def __repr__(self) -> str:
-        from padd.drawing import summary
+        from padd.formats.drawing import summary
 
         return summary(self)
 
     def _repr_svg_(self) -> str | None:
-        from padd.drawing import inline_svg
+        from padd.formats.drawing import inline_svg
 
         return inline_svg(self)
 
@@ -260,3 +261,10 @@ def manager_of(*operands: object) -> Manager:
         raise TypeError(BOOL_OPERAND)
     kinds = " and ".join(sorted({type(operand).__name__ for operand in operands})) or "nothing"
     raise TypeError(f"expected a Diagram, not {kinds}")
+
+
+def walk(f: Diagram, floor: int = LEAF) -> Records:
+    """List the nodes of `f`, children first. Those from the level `floor` down count as leaves."""
+    store = manager_of(f)._store
+    with store.lock:
+        return store.table.walk(f._node, floor)

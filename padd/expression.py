@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from padd.errors import NotMultilinearError
+from padd.plumbing.folding import repeated
 
 Number: TypeAlias = float | Fraction
 Monomial: TypeAlias = tuple[str, ...]
@@ -271,9 +272,7 @@ def power(base: Any, exponent: int, one: Any) -> Any:
     """Raise an expression or a diagram to a whole power, by repeated squaring."""
     if not isinstance(exponent, numbers.Integral) or exponent < 0:
         raise ValueError(f"an exponent must be a whole number of at least 0, not {exponent!r}")
-    for bit in f"{exponent:b}":
-        one = one * one * base if bit == "1" else one * one
-    return one
+    return repeated(operator.mul, one, base, int(exponent))
 
 
 def from_canonical(canonical: Terms, binary: frozenset[str]) -> Expression:

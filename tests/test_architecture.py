@@ -21,7 +21,19 @@ LAYERS = [
     {"api", "semirings", "graphs"},
     {"cli"},
 ]
-LEARNING_FROM_FRAMES = "spn/semirings/examples.py", "spn.api.frames"  # The one reader of DataFrames.
+PADD_LAYERS = [
+    {"plumbing", "errors"},
+    {"expression"},
+    {"core"},
+    {"diagram"},
+    {"categorical"},
+    {"manager"},
+    {"operations"},
+    {"structure"},
+    {"numerics"},
+    {"choosing", "rewriting", "formats"},
+]
+LEARNING_FROM_FRAMES = "spn/semirings/learners/examples.py", "spn.api.frames"  # The one reader of DataFrames.
 
 
 def imports(package):
@@ -50,6 +62,16 @@ def test_spn_imports_only_its_own_package_and_lower_layers():
             assert layer[below] < layer[own], (file, module)
 
 
+def test_padd_loads_only_its_own_package_and_lower_layers():
+    layer = {package: number for number, packages in enumerate(PADD_LAYERS) for package in packages}
+    for path in (ROOT / "padd").rglob("[!_]*.py"):
+        own = path.relative_to(ROOT).with_suffix("").parts[1]
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "padd":
+                below = f"{node.module}.{node.names[0].name}".split(".")[1]
+                assert below == own or layer[below] < layer[own], (path, below)
+
+
 @pytest.mark.parametrize(("package", "below"), [("milp", padd), ("spn", padd), ("spn", milp)])
 def test_only_public_names_cross(package, below):
     used = [found for found in imports(package) if found[1].split(".")[0] == below.__name__]
@@ -61,7 +83,7 @@ def test_only_public_names_cross(package, below):
 @pytest.mark.parametrize(
     ("library", "file"),
     [
-        ("dd", "padd/boolean.py"),
+        ("dd", "padd/formats/bdds.py"),
         ("mip", "milp/backends.py"),
         ("pandas", "spn/api/frames.py"),
         ("narwhals", "spn/api/frames.py"),

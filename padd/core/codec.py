@@ -7,12 +7,13 @@ import numpy as np
 
 from padd.core.expansion import MOST_EXPANDED, expanded, factored
 from padd.core.names import Names
-from padd.core.nodes import FRACTION, LEAF, LINEAR, NODE, NUMBER, WANTED, ZERO, Ints, unpacked
+from padd.core.nodes import FRACTION, LEAF, LINEAR, NODE, NUMBER, WANTED, ZERO, unpacked
 from padd.core.operators import EXACT_BITS
 from padd.core.table import Table
 from padd.core.tuning import FEW_LEAVES, MOST_CACHED_TERMS
 from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, Terms, Unrounded, as_bit, as_number, from_canonical, terms
+from padd.plumbing.records import Ints
 
 MOST_TERMS = 5_000_000
 

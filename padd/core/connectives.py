@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.core import tuning
-from padd.core.nodes import ONE, ROOM, USED, ZERO, Ints, Records, as_int64, hash_triple, make, prefetch_slot, unsigned
+from padd.core.nodes import ONE, ROOM, USED, ZERO, as_int64, hash_triple, make, prefetch_slot, unsigned
 from padd.core.operators import cofactors
-from padd.core.phases import NEEDS_NODES, NEEDS_TASKS, PAUSED
+from padd.core.phases import NEEDS_NODES, NEEDS_TASKS, PAUSED, set_half
 from padd.core.prefetch import prefetch
 from padd.core.table import Table, enlarged
 from padd.core.tuning import CHUNK, LEVELS_PER_GROUP, PREFETCH_DISTANCE, ROWS_PER_SLICE
 from padd.plumbing.jit import inlined, kernel
-from padd.plumbing.records import record_type
+from padd.plumbing.records import Ints, Records, record_type
 
 AND, OR, XOR = 1, 2, 3
 NONE = -1
@@ -34,12 +34,6 @@ QUEUE = record_type(requests="i4", chunk="i4", group_busy="i4", first_task="i4",
 RESULT = record_type(op="u4", a="u4", b="u4", node="u4")
 # With levels `busy`, `level` is the last one expanded; after that, it is the one being reduced.
 PROGRESS = record_type(tasks="i8", busy="i8", level="i8", chunks="i8", free_chunk="i8", wanted="i8")
-
-
-@inlined
-def _set_half(tasks: Records, place: int, half: int) -> None:
-    task = tasks[place >> 1]
-    task.low, task.high = (task.low, half) if place & 1 else (half, task.high)
 
 
 @inlined
@@ -108,7 +102,7 @@ def _merge_requests(
             if not found:
                 found, count = count, count + 1
                 seen[slot], tasks[found].a, tasks[found].b = found, a, b
-            _set_half(tasks, unsigned(request.place), ~found)
+            set_half(tasks, unsigned(request.place), ~found)
         following = as_int64(links[chunk])
         links[chunk], state.free_chunk = state.free_chunk, chunk
         left, chunk = left - filled, following

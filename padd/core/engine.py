@@ -8,10 +8,11 @@ import numpy as np
 
 from padd.core import operators, phases, tuning
 from padd.core.codec import Codec
-from padd.core.nodes import LINEAR, NUMBER, ONE, ZERO, Records
+from padd.core.nodes import LINEAR, NUMBER, ONE, ZERO
 from padd.core.phases import COUNT, DEPTH, DONE, NOBODY, TASK, WAITING
 from padd.core.table import Table, enlarged
 from padd.errors import NotMultilinearError
+from padd.plumbing.records import Records
 
 Entry = tuple[int, int, int]  # The `level`, `node` and `complement` of a row of a mapping.
 Entries = tuple[Entry, ...]

@@ -8,9 +8,10 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 
-from padd.core.nodes import LINEAR, Records, unpacked
+from padd.core.nodes import LINEAR, unpacked
 from padd.errors import LimitError
 from padd.expression import Monomial, Number, Terms
+from padd.plumbing.records import Records
 
 MOST_EXPANDED = 2_000_000  # Terms of all the nodes of a leaf together.
 

@@ -19,14 +19,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from padd.core.prefetch import prefetch
 from padd.core.tuning import PREFETCH_DISTANCE
 from padd.plumbing.jit import inlined, kernel
+from padd.plumbing.records import Ints, Longs, Records
 
-Records = NDArray[Any]
-Ints = NDArray[np.int32]
 # Arguments are widened so that each function compiles for one signature. Uncompiled, nothing may overflow.
 as_int64: Any = int if numba.config.DISABLE_JIT else np.int64
 # A hash must be unsigned: the compiler assumes that signed products do not overflow, and may then change them.
@@ -67,7 +65,7 @@ def unpacked(rows: Records) -> Iterator[tuple[int, int, int, int]]:
     return zip(rows["level"].data, rows["node"].data, rows["low"].data, rows["high"].data, strict=True)
 
 
-def last_parents(rows: Records, floor: int) -> NDArray[np.int64]:
+def last_parents(rows: Records, floor: int) -> Longs:
     """Return the last row that has each row as a child, after which a pass can drop what it knows of that."""
     parents, last = np.flatnonzero(rows["level"] < floor), np.zeros(len(rows), np.int64)
     for side in "low", "high":

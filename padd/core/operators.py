@@ -8,9 +8,9 @@ In a row that replaces a probability, or averages over a variable, `complement` 
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LEAF, LINEAR, NUMBER, ONE, ZERO, Ints, Records, as_int64, float_halves, make
+from padd.core.nodes import FRACTION, LEAF, LINEAR, NUMBER, ONE, ZERO, as_int64, float_halves, make
 from padd.plumbing.jit import inlined
-from padd.plumbing.records import record_type
+from padd.plumbing.records import Ints, Records, record_type
 
 Call = tuple[int, int, int, int, int]
 

@@ -17,8 +17,6 @@ from padd.core.nodes import (
     ROOM,
     USED,
     ZERO,
-    Ints,
-    Records,
     as_int64,
     float_halves,
     hash_triple,
@@ -30,7 +28,7 @@ from padd.core.operators import KNOWN, SQUARE, ZIP, Call, calculate, join, simpl
 from padd.core.prefetch import prefetch
 from padd.core.tuning import BATCHES_PER_SLICE, PREFETCH_DISTANCE
 from padd.plumbing.jit import inlined, kernel
-from padd.plumbing.records import record_type
+from padd.plumbing.records import Ints, Records, record_type
 
 TASK = record_type(op="i4", a="u4", b="u4", c="u4", d="u4", level="i4", low="i4", high="i4")
 
@@ -96,10 +94,8 @@ def index_tasks(tasks: Records, task_slots: Ints, count: int) -> None:
 
 @inlined
 def set_half(tasks: Records, place: int, half: int) -> None:
-    if place & 1:
-        tasks[place >> 1].high = half
-    else:
-        tasks[place >> 1].low = half
+    task = tasks[place >> 1]
+    task.low, task.high = (task.low, half) if place & 1 else (half, task.high)
 
 
 @inlined

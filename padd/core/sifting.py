@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from padd.core import tuning
-from padd.core.nodes import FRACTION, LEAF, NODE, Ints, Records, as_int64, hash_triple
+from padd.core.nodes import FRACTION, LEAF, NODE, as_int64, hash_triple
 from padd.core.tuning import SIFTING_GROWTH
 from padd.plumbing.jit import inner, kernel
-from padd.plumbing.records import record_type
+from padd.plumbing.records import Ints, Records, record_type
 
 # The nodes of a variable form a list through `next`, and so do the free nodes.
 LINKED = record_type(variable="i4", low="i4", high="i4", parents="i4", next="i4")

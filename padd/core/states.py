@@ -12,9 +12,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from padd.expression import as_bit
+from padd.plumbing.records import Longs
 
 State = Any  # A string or a number.
 MOST_STATES = 1 << 24
@@ -49,7 +49,7 @@ class States:
     def code(self, position: int) -> list[int]:
         return [position >> shift & 1 for shift in reversed(range(self.width))]
 
-    def meanings(self) -> NDArray[np.int64]:
+    def meanings(self) -> Longs:
         """Return the position of the state that each code means."""
         return np.minimum(np.arange(1 << self.width), self.count - 1)
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from padd.core import nodes as kernels
 from padd.core import tuning
-from padd.core.nodes import FRACTION, NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED, Ints, Records
+from padd.core.nodes import FRACTION, NODE, NUMBER, ONE, ROOM, UNWANTED, USED, WANTED
 from padd.errors import LimitError
+from padd.plumbing.records import Ints, Records
 
 _FLOAT, _HALVES = struct.Struct("d"), struct.Struct("II")
 
@@ -79,7 +80,7 @@ class Table:
                 break
         return rows
 
-    def covering(self, root: int) -> Records:
+    def spanning(self, root: int) -> Records:
         """Return nodes, children first, that end with `root` and include all that it reaches. They are not a copy."""
         rows = self._walked(root, FRACTION, root // tuning.SKIPS_PER_VISIT + 1)
         return rows if len(rows) else self.block.nodes[: root + 1]

@@ -9,13 +9,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from padd.plumbing.jit import inner, kernel
-from padd.plumbing.records import Record, Records, record_type
-
-_Longs = NDArray[np.int64]
-_Floats = NDArray[np.float64]
+from padd.plumbing.records import Floats, Longs, Record, Records, record_type
 
 _MAX_EDGES = 1 << 23  # About 300 MB.
 _MAX_EFFORT = 200_000_000  # Look-ups of edges: a second or two.
@@ -41,10 +38,10 @@ MIN_FILL = Cost(fill=1.0, bits=1 / 128)  # The smaller bucket breaks a tie.
 class Ordering(NamedTuple):
     """If the loop gave up, `order` is still whole, but the other fields stop short of it."""
 
-    order: _Longs
-    bits: _Floats  # By step: the log to base 2 of the bucket's joint states.
-    start: _Longs  # Step `s` ties the variables `neighbours[start[s]:start[s + 1]]`.
-    neighbours: _Longs
+    order: Longs
+    bits: Floats  # By step: the log to base 2 of the bucket's joint states.
+    start: Longs  # Step `s` ties the variables `neighbours[start[s]:start[s + 1]]`.
+    neighbours: Longs
     cells: float  # The joint states of all buckets. Each step that was not taken counts as the least that was left.
 
 
@@ -64,12 +61,12 @@ class _Graph(NamedTuple):
     state: Record
     vertices: Records
     arcs: Records  # Each vertex's neighbours, as a linked list that may still hold some that are gone.
-    edges: _Longs  # A hash set.
-    stale: _Longs  # The vertices whose cost has changed.
-    winners: _Longs  # A tournament: entry `i` is the cheaper of entries `2i` and `2i + 1`.
+    edges: Longs  # A hash set.
+    stale: Longs  # The vertices whose cost has changed.
+    winners: Longs  # A tournament: entry `i` is the cheaper of entries `2i` and `2i + 1`.
 
 
-def greedy_order(bits: _Floats, start: _Longs, scope: _Longs, cost: Cost, widest: float = math.inf) -> Ordering:
+def greedy_order(bits: Floats, start: Longs, scope: Longs, cost: Cost, widest: float = math.inf) -> Ordering:
     """Order the variables, of which number `v` has `2 ** bits[v]` states. Scope `s` is `scope[start[s]:start[s + 1]]`.
 
     It gives up at a bucket of more than `widest` bits, or after a second or two. The rest then go by their buckets.
@@ -97,7 +94,7 @@ def greedy_order(bits: _Floats, start: _Longs, scope: _Longs, cost: Cost, widest
 
 
 @kernel
-def _eliminate_all(graph: _Graph, start: _Longs, scope: _Longs, out: Ordering) -> tuple[int, float]:
+def _eliminate_all(graph: _Graph, start: Longs, scope: Longs, out: Ordering) -> tuple[int, float]:
     """Return the number of steps taken, and their buckets' joint states."""
     state, vertices, count, cells = graph.state, graph.vertices, len(graph.vertices), 0.0
     for number in range(len(start) - 1):
@@ -168,7 +165,7 @@ def _mark_stale(graph: _Graph, variable: int) -> None:
 
 
 @inner
-def _find_edge(edges: _Longs, a: int, b: int) -> tuple[int, int]:
+def _find_edge(edges: Longs, a: int, b: int) -> tuple[int, int]:
     """Return an edge's key, and the place that holds it or is free for it."""
     low, high, mask = min(a, b), max(a, b), len(edges) - 1
     key, mixed = (low << 32) + high, (low * 0x61C88647) ^ (high * 0x7FEB352D)  # Odd multipliers that scatter bits.
@@ -179,7 +176,7 @@ def _find_edge(edges: _Longs, a: int, b: int) -> tuple[int, int]:
 
 
 @inner
-def _tie_all(graph: _Graph, members: _Longs, first: int, end: int) -> bool:
+def _tie_all(graph: _Graph, members: Longs, first: int, end: int) -> bool:
     """Tie these variables to each other. Return False if the room or the effort runs out."""
     state = graph.state
     for at in range(first, end):

@@ -1,4 +1,4 @@
-"""Records with named fields, which kernels and plain Python read alike: as `node.kind`."""
+"""The arrays that kernels take. Records have named fields, which they and plain Python read alike: as `node.kind`."""
 
 from typing import Any
 
@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Record = Any  # Both can change one in place, so it also serves as a kernel's counters.
 Records = NDArray[Any]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 
 def record_type(**fields: str) -> np.dtype[Any]:

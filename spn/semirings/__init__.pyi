@@ -11,9 +11,9 @@ from .function import booleans as booleans
 from .function import constant as constant
 from .function import leaf as leaf
 from .function import table as table
-from .knowledge import entails as entails
-from .knowledge import learn_knowledge_base as learn_knowledge_base
-from .landscapes import learn_min_sum as learn_min_sum
+from .learners.knowledge import entails as entails
+from .learners.knowledge import learn_knowledge_base as learn_knowledge_base
+from .learners.landscapes import learn_min_sum as learn_min_sum
 from .loading import load as load
 from .networks import from_network as from_network
 from .networks import symbolic as symbolic
@@ -26,6 +26,6 @@ from .semiring import MAX_SUM as MAX_SUM
 from .semiring import MIN_SUM as MIN_SUM
 from .semiring import SUM_PRODUCT as SUM_PRODUCT
 from .semiring import Semiring as Semiring
-from .states import by_state as by_state
-from .summation import Total as Total
-from .summation import total as total
+from .summing.states import by_state as by_state
+from .summing.summation import Total as Total
+from .summing.summation import total as total

@@ -21,9 +21,9 @@ from spn.model.flat import LimitError as LimitError
 from spn.model.graphical import AnyModel, Factors
 from spn.semirings.function import Function
 from spn.semirings.layout import Term
-from spn.semirings.leaf_sums import check_starters, edge_weights
 from spn.semirings.networks import as_function
 from spn.semirings.semiring import Semiring
+from spn.semirings.summing.leaf_sums import check_starters, edge_weights
 
 # A diagram costs a few hundred microseconds a variable, whatever its size. Tables are quicker where they are this
 # small, once there are enough variables to be worth loading their kernels.

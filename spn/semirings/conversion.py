@@ -13,8 +13,8 @@ from spn.model.flat import STARTER, Values
 from spn.model.network import Network
 from spn.semirings.compilation import compile
 from spn.semirings.function import Function
-from spn.semirings.leaf_sums import check_starters, edge_weights
 from spn.semirings.semiring import SUM_PRODUCT, Semiring
+from spn.semirings.summing.leaf_sums import check_starters, edge_weights
 
 
 def to_network(function: Function, semiring: Semiring = SUM_PRODUCT, *, limit: int = 1_000_000) -> Network:

@@ -11,14 +11,14 @@ import numpy as np
 from spn.base.errors import InputError, NodeError
 from spn.base.text import AnyPath, FileError, line_at, reading
 from spn.compilers.cnf.clauses import Clauses, compile_clauses
+from spn.compilers.cnf.determinism import first_undecided_sum, to_clauses
 from spn.compilers.cnf.state import HARD
+from spn.formats.formulas.counting_lines import Counting, plain_counting, read_counting
+from spn.formats.formulas.dimacs import read_dimacs
+from spn.formats.formulas.nnf import C2D_HEADER, Nnf, read_c2d, read_d4
 from spn.model.circuit import SUM, check_decomposable
 from spn.model.flat import DEFAULT_LIMIT, Flat, LimitError
-from spn.semirings.counting_lines import Counting, plain_counting, read_counting
-from spn.semirings.determinism import first_undecided_sum, to_clauses
-from spn.semirings.dimacs import read_dimacs
 from spn.semirings.function import Function
-from spn.semirings.nnf import C2D_HEADER, Nnf, read_c2d, read_d4
 from spn.semirings.semiring import Semiring
 from spn.semirings.weighting import weigh_literals
 

@@ -100,18 +100,6 @@ def same(a: Any, b: Any) -> bool:
     return equal if isinstance(equal, bool) else bool(np.all(equal))
 
 
-def repeated(operation: Operation, identity: Any, value: Any, times: int) -> Any:
-    """Combine `times` copies of `value`, by doubling."""
-    if operation is operator.mul and type(value) is int and value == 2:
-        return 1 << times
-    result = identity
-    for digit in f"{times:b}":
-        result = operation(result, result)
-        if digit == "1":
-            result = operation(result, value)
-    return result
-
-
 def _exact(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value  # NumPy's integers overflow.
 

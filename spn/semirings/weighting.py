@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from spn.base.errors import InputError
+from spn.formats.formulas.counting_lines import Counting
 from spn.model.circuit import PRODUCT, Circuit
 from spn.model.flat import CONSTANT, INDICATOR, TABLE, Flat, objects
-from spn.semirings.counting_lines import Counting
 from spn.semirings.semiring import COUNT, Semiring
 
 

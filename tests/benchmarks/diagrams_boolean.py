@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import padd
 from padd.core.nodes import FRACTION
-from padd.node_arrays import walk
+from padd.diagram import walk
 from tests.benchmarks.diagrams import installed, peak_bytes
 from tests.benchmarks.measure import print_table, timed
 from tests.shared_data import DATA

@@ -7,7 +7,7 @@ import pytest
 import sympy
 
 import padd
-from padd import assembly
+from padd.structure import assembly
 from tests.padd import dense
 from tests.padd.dense import NAMES
 

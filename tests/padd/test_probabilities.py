@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import padd
+from padd.structure.arrays import pack
 from tests.benchmarks import diagrams_boolean
 from tests.padd import dense
 from tests.padd.dense import NAMES, WORLDS
@@ -169,7 +170,7 @@ def test_a_polynomial_has_the_nodes_of_its_event_in_any_order_of_declaration():
     event = functools.reduce(operator.or_, map(operator.and_, variables[::2], variables[1::2]))
     chances = {name: m.probability(f"p_{name}") for name in sorted(names)}
     polynomial = padd.expectation(event, chances)
-    assert len(padd.node_arrays.pack(polynomial).arrays.low) == padd.size(event) == 2 * size + 2
+    assert len(pack(polynomial).arrays.low) == padd.size(event) == 2 * size + 2
     assert padd.evaluate(polynomial, {f"p_{name}": 0.5 for name in names}) == pytest.approx(1 - 0.75**size)
     # Now a live leaf holds the order, and another use of the same probabilities must live with it.
     swapped = padd.expectation(event, dict(zip(names, reversed([chances[name] for name in names]), strict=True)))

@@ -1,0 +1,1 @@
+"""Diagrams to and from tables, text, files, pictures and other libraries."""

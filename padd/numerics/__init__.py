@@ -1,0 +1,1 @@
+"""A diagram as arithmetic: its values, averages, slopes and extremes."""

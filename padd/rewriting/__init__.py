@@ -1,0 +1,1 @@
+"""The same diagram with other leaves, other names or another order."""

@@ -1,0 +1,1 @@
+"""Reading a diagram's nodes, and making a diagram from a list of them."""

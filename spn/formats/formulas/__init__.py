@@ -1,0 +1,1 @@
+"""Files of Boolean formulas: DIMACS CNF and WCNF, and NNF."""

@@ -1,0 +1,1 @@
+"""LearnSPF: the recursion of LearnSPN, in other semirings."""
