@@ -1,5 +1,7 @@
 """Constraints as plain data over slots, in the two forms that every method takes, and whether assignments keep them."""
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -59,13 +61,17 @@ class Constraints(NamedTuple):
 
 def hold(constraints: Constraints, slot_start: Longs, states: NDArray[np.integer]) -> Bools:
     """Tell for each row of `states`, the positions of its variables' states, whether all the constraints hold."""
-    owner, result = owners(slot_start), np.ones(len(states), dtype=np.bool_)
+    return reduce(np.logical_and, each_holds(constraints, slot_start, states), np.ones(len(states), dtype=np.bool_))
+
+
+def each_holds(constraints: Constraints, slot_start: Longs, states: NDArray[np.integer]) -> Iterator[Bools]:
+    """As `hold`, for each linear row in turn and then for each automaton."""
+    owner, chosen_slots = owners(slot_start), states + slot_start[:-1]
     for slots, coefficients, lower, upper in constraints.rows:
-        totals = (states[:, owner[slots]] == slots - slot_start[owner[slots]]) @ coefficients
-        result &= (lower <= totals) & (totals <= upper)
+        totals = (chosen_slots[:, owner[slots]] == slots) @ coefficients
+        yield (lower <= totals) & (totals <= upper)
     for automaton in constraints.automata:
-        result &= _accepts(automaton, owner, states + slot_start[:-1])
-    return result
+        yield _accepts(automaton, owner, chosen_slots)
 
 
 def _accepts(automaton: Automaton, owner: Longs, chosen_slots: Longs) -> Bools:

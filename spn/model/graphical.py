@@ -132,14 +132,18 @@ def markov_network(
     return _model(variables, factors, last, False)
 
 
+def with_tables(factors: Factors, added: Factors) -> Factors:
+    return Factors(
+        np.concatenate((factors.scope_start, len(factors.scope) + added.scope_start[1:])),
+        np.concatenate((factors.scope, added.scope)),
+        np.concatenate((factors.table_start, len(factors.table) + added.table_start[1:])),
+        np.concatenate((factors.table, added.table)),
+    )
+
+
 def with_unary_tables(factors: Factors, variables: Longs, sizes: Longs, table: Floats) -> Factors:
     """Append a factor over each of these variables. Their numbers stand back to back in `table`."""
-    return Factors(
-        np.append(factors.scope_start, len(factors.scope) + 1 + np.arange(len(variables))),
-        np.append(factors.scope, variables),
-        np.append(factors.table_start, len(factors.table) + np.cumsum(sizes)),
-        np.append(factors.table, table),
-    )
+    return with_tables(factors, Factors(np.arange(len(variables) + 1), variables, offsets(sizes), table))
 
 
 def row_label(parents: Sequence[Variable], row: int) -> str:

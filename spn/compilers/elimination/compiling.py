@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from padd.plumbing.ordering import Ordering
-from spn.base.arrays import Bools, Floats, Longs, offsets
+from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.compilers.elimination.buckets import plan_buckets
 from spn.compilers.elimination.messages import Messages, eliminate, send_down
 from spn.compilers.elimination.orders import MAX_CELLS, exact_order, good_order, too_wide
@@ -20,7 +20,7 @@ from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, Trace, reachabl
 from spn.model.builder import MAX_TABLE_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.flat import DEFAULT_LIMIT, LimitError
-from spn.model.graphical import AnyModel, GraphicalModel, as_model, with_unary_tables
+from spn.model.graphical import AnyModel, Factors, GraphicalModel, as_model, with_unary_tables
 from spn.model.network import Network, Parameters
 
 # Diagrams cannot tell their size in advance. Within these limits, a failure takes about a second.
@@ -86,6 +86,21 @@ def eliminate_weighted(problem: Reduced, order: Longs, is_kept: Bools, weights: 
     variables = np.flatnonzero(is_kept & (problem.sizes > 1))
     factors = with_unary_tables(problem.factors, variables, problem.sizes[variables], weights)
     return eliminate_kept(problem._replace(factors=factors), order, is_kept)
+
+
+def without_summed(problem: Reduced, messages: Messages, is_kept: Bools) -> Reduced:
+    """Return the problem that is left once the summed variables, which must come first, have gone."""
+    tables, scope = messages.buckets.tables, messages.buckets.scope
+    is_early = np.arange(len(tables)) < messages.buckets.factors
+    is_early[messages.buckets.factors :] = ~is_kept[tables["variable"][messages.buckets.factors :]]
+    left = tables[is_early & (tables["parent"] >= 0) & ~is_early[tables["parent"]]]
+    lengths = left["end"] - left["first"]
+    numbers = messages.values[spans(left["start"], left["cells"])]
+    return problem._replace(
+        sizes=np.where(is_kept, problem.sizes, 1),
+        factors=Factors(offsets(lengths), scope[spans(left["first"], lengths)], offsets(left["cells"]), numbers),
+        log_scale=problem.log_scale + float(messages.log_shifts[is_early].sum()),
+    )
 
 
 def through_tables(messages: Messages, is_kept: Bools, limit: int = DEFAULT_LIMIT) -> Trace:

@@ -209,6 +209,10 @@ def choose_states(messages: Messages, uniforms: Floats) -> Longs:
     return chosen
 
 
+def best_states(messages: Messages) -> Longs:
+    return choose_states(messages, np.full((1, len(messages.buckets.sizes)), -1.0)).ravel()
+
+
 @kernel
 def _choose(messages: Messages, uniforms: Floats, chosen: Longs, weights: Floats) -> None:
     buckets, tables, in_logs = messages.buckets, messages.buckets.tables, messages.in_logs

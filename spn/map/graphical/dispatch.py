@@ -72,7 +72,7 @@ def by_elimination(search: Fill, job: Job, report: Report | None, results: Resul
                     question.log_evidence = question.log_rest = Eliminator(model).log_total(question.allowed, False)
                 for bound in _bounds(question) if question.log_rest > -math.inf else ():
                     question.log_rest = min(question.log_rest, bound)
-                    if question.log_rest <= question.to_beat or (not question.check_in() and question.has_tried):
+                    if question.log_rest <= question.to_beat or question.is_late():
                         break
             finally:
                 question.record(results, row)

@@ -28,7 +28,7 @@ def try_guess(question: Question, states: Longs) -> float:
         return 0.0
     if (ordering := good_order(problem)).cells > MAX_CELLS:
         raise too_wide(ordering)
-    if question.admits(states):
+    if not question.broken_by(states):
         question.offer(states, problem.log_scale + eliminate_kept(problem, ordering.order, question.is_kept).log_total)
     return ordering.cells
 

@@ -14,9 +14,10 @@ import numpy as np
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Longs
 from spn.compilers.elimination.compiling import eliminate_kept
+from spn.compilers.elimination.messages import best_states
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, costs, good_order, order_by, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
-from spn.map.graphical.exact import best_states, bound_by_exact_order
+from spn.map.graphical.exact import bound_by_exact_order
 from spn.map.graphical.guessing import improvements, try_guess
 from spn.map.graphical.question import TIE, Question
 
@@ -54,7 +55,8 @@ def by_conditioning(question: Question) -> Iterator[float]:
                 if steps and len(ordering.bits) < len(ordering.order):
                     ordering = known[shape] = order_by(problem, next(costs(problem.sizes))._replace(waits=is_kept))
                 messages = eliminate_kept(problem, ordering.order, is_kept, most_cells)
-                bound, states = min(bound, problem.log_scale + messages.log_total), best_states(problem, messages)
+                bound = min(bound, problem.log_scale + messages.log_total)
+                states = problem.original(best_states(messages))
                 if (before := question.to_beat) < bound and (until_guess := until_guess - 1) <= 0:
                     narrow = min(max(narrow, _LEAF_OVER_ANSWER * try_guess(question, states)), MAX_CELLS)
                     next(steps := steps or improvements(question, problem, states), None)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from spn.base.arrays import Longs
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
-from spn.constraints.forms import hold
+from spn.constraints.forms import Automaton, Row, each_holds
 from spn.map.job import Fill, Job
 from spn.map.results import Results, empty_results
 from spn.model.evidence import MAXIMIZE
@@ -25,7 +26,6 @@ class Question:
         self._started, cells = clock.seconds, job.tasks.cells[0]
         self.allowed, self.is_asked = job.tasks.allowed & model.slots_of(cells), cells == MAXIMIZE
         self.is_kept = self.is_asked  # It may come to include the variables that those determine.
-        self.is_plain = job.options.top == 1 and not job.constraints.restrict
         self.log_rest = math.inf  # A bound on the assignments that were never offered.
         self.log_evidence = math.nan
         self._is_summed = np.isnan(cells)
@@ -52,9 +52,11 @@ class Question:
             return None
         return np.frombuffer(max(self._found, key=self._found.__getitem__), np.int32).astype(np.int64)
 
-    def admits(self, states: Longs) -> bool:
-        constraints = self.job.constraints
-        return not constraints.restrict or bool(hold(constraints, self.model.slot_start, states[np.newaxis])[0])
+    def broken_by(self, states: Longs) -> list[Row | Automaton]:
+        if not (constraints := self.job.constraints).restrict:
+            return []
+        verdicts = each_holds(constraints, self.model.slot_start, states[np.newaxis])
+        return list(compress(constraints.rows + constraints.automata, (not holds[0] for holds in verdicts)))
 
     def offer(self, states: Longs, log_value: float) -> None:
         """Take an assignment that meets the constraints. Its states of summed-out variables do not count."""
@@ -71,6 +73,9 @@ class Question:
             limit = self.job.options.time_limit
             self._tell(min(self.seconds / limit, 1.0) if limit else 0.0, f"gap {gap:.3g} nats")
         return self.seconds_left > 0
+
+    def is_late(self) -> bool:
+        return not self.check_in() and self.has_tried
 
     def search(self, network: Network, seconds: float = math.inf) -> float:
         """Offer what the method finds in a network compiled for this task. Return a bound on the rest of it."""

@@ -8,39 +8,49 @@ import heapq
 import math
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from spn.base.arrays import Bools, Longs, offsets, owners, spans
 from spn.compilers.elimination.compiling import eliminate_weighted
-from spn.compilers.elimination.messages import Messages, choose_states, send_down
+from spn.compilers.elimination.messages import Messages, best_states, send_down
 from spn.compilers.elimination.reduction import Reduced
-from spn.map.graphical.question import Question
 
 
-def by_splitting(question: Question, problem: Reduced, order: Longs, messages: Messages) -> Iterator[float]:
-    """Offer those that meet the constraints, and yield bounds on the rest. `messages` are the whole problem's."""
+class Ranked(NamedTuple):
+    states: Longs  # The model's.
+    log_value: float
+    log_bound: float  # On all that come later.
+
+
+def from_the_best(problem: Reduced, order: Longs, is_kept: Bools, messages: Messages) -> Iterator[Ranked]:
+    """Yield every assignment of positive value. `messages` are the whole problem's."""
+    if (log_bound := problem.log_scale + messages.log_total) == -math.inf:
+        return
+    best = best_states(messages)
+    yield Ranked(problem.original(best), log_bound, log_bound)
     first_slot, numbers = offsets(problem.sizes), count()  # Slots are those of `send_down`.
-    owner, variables = owners(first_slot), np.flatnonzero(question.is_kept & (problem.sizes > 1))
+    owner, variables = owners(first_slot), np.flatnonzero(is_kept & (problem.sizes > 1))
     slots = spans(first_slot[variables], problem.sizes[variables])
     parts: list[tuple[float, int, Bools, Longs, int]] = []
 
-    def add_part(allowed: Bools, found: Messages, best: Longs | None) -> None:
-        log_best = problem.log_scale + found.log_total
-        if best is None:
-            best = choose_states(found, np.full((1, len(problem.sizes)), -1.0))[0]
-            if question.admits(states := problem.original(best)):
-                question.offer(states, log_best)
-        shares = send_down(found, by_max=True).by_slot * question.is_kept[owner]
-        shares[first_slot[:-1] + best] = 0.0
-        if shares[slot := int(shares.argmax())] > 0:
-            heapq.heappush(parts, (-log_best - math.log(shares[slot]), next(numbers), allowed, best, slot))
+    def solve(allowed: Bools) -> Messages:
+        return eliminate_weighted(problem, order, is_kept, allowed[slots] * 1.0)
 
-    add_part(np.ones(len(owner), np.bool_), messages, None)
+    def add_part(allowed: Bools, found: Messages, known: Longs) -> None:
+        shares = send_down(found, by_max=True).by_slot * is_kept[owner]
+        shares[first_slot[:-1] + known] = 0.0
+        if shares[slot := int(shares.argmax())] > 0:
+            log_next = problem.log_scale + found.log_total + math.log(shares[slot])
+            heapq.heappush(parts, (-log_next, next(numbers), allowed, known, slot))
+
+    add_part(np.ones(len(owner), np.bool_), messages, best)
     while parts:
-        yield -parts[0][0]
-        _, _, allowed, best, slot = heapq.heappop(parts)
+        negated, _, allowed, known, slot = heapq.heappop(parts)
         is_it = np.arange(len(owner)) == slot
-        for part, known in (allowed & (is_it | (owner != owner[slot])), None), (allowed & ~is_it, best):
-            add_part(part, eliminate_weighted(problem, order, question.is_kept, part[slots] * 1.0), known)
-    yield -math.inf
+        taking, leaving = allowed & (is_it | (owner != owner[slot])), allowed & ~is_it
+        best = best_states(messages := solve(taking))
+        yield Ranked(problem.original(best), problem.log_scale + messages.log_total, -negated)
+        add_part(taking, messages, best)
+        add_part(leaving, solve(leaving), known)

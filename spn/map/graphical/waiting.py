@@ -10,11 +10,11 @@ from itertools import count, islice
 
 from padd.plumbing.ordering import Ordering
 from spn.compilers.elimination.compiling import eliminate_kept, network_of, through_tables, waiting_order
-from spn.compilers.elimination.messages import Messages
+from spn.compilers.elimination.messages import Messages, best_states
 from spn.compilers.elimination.orders import MAX_CELLS, costs, good_order, order_by
 from spn.compilers.elimination.reduction import Reduced
 from spn.compilers.elimination.trace import Trace
-from spn.map.graphical.exact import best_states, by_exact_order
+from spn.map.graphical.exact import by_exact_order
 from spn.map.graphical.guessing import improvements, try_guess
 from spn.map.graphical.question import Question
 from spn.model.flat import LimitError
@@ -36,7 +36,7 @@ def by_waiting(question: Question, problem: Reduced, cheapest: Ordering) -> Iter
     yield problem.log_scale + messages.log_total
     if messages.log_total == -math.inf:
         return
-    steps = improvements(question, problem, guess := best_states(problem, messages))
+    steps = improvements(question, problem, guess := problem.original(best_states(messages)))
     try:
         trace = through_tables(messages, is_kept, _QUICK_EDGES)
     except LimitError:
@@ -87,7 +87,7 @@ def _tightest(
             found = eliminate_kept(problem, ordering.order, question.is_kept)
             best = min(best or found, found, key=lambda m: _merit(m.log_total, m.buckets.work))
             if best is found:
-                try_guess(question, best_states(problem, found))
+                try_guess(question, problem.original(best_states(found)))
             yield problem.log_scale + found.log_total
     return best
 

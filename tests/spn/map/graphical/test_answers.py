@@ -10,7 +10,7 @@ import pytest
 import milp
 import spn
 from spn.compilers.elimination import compiling, orders
-from spn.map.graphical import dispatch, exact, mini_buckets, waiting
+from spn.map.graphical import dispatch, exact, mini_buckets, shortlist, waiting
 from spn.map.graphical.mini_buckets import by_conditioning
 from spn.map.solve import solve
 from spn.model.evidence import MAXIMIZE, from_cells
@@ -37,8 +37,8 @@ def no_branches(question):
 WAYS = {
     "as it comes": [],
     "determined": [(orders, "FEW_CELLS", 0.5)],
-    "shortlist": [(exact, "_SMALL_CELLS", 0), (exact, "_FEW_ANSWERS", 0)],
-    "whole circuit": [(exact, "_FIRST_RANKED", 2)],
+    "shortlist": [(shortlist, "_SMALL_CELLS", 0), (exact, "_FEW_ANSWERS", 0)],
+    "whole circuit": [(exact, "_MOST_ROUNDS", 1)],
     "waiting": [(dispatch, "exact_order", never_exact)],
     "waiting for long": [
         (dispatch, "exact_order", never_exact),
