@@ -60,12 +60,14 @@ class Eliminator:
             tell_rows(report, done, len(rows))
         return result
 
-    def state_probabilities(self, cells: Floats) -> tuple[Floats, Floats]:
+    def state_probabilities(self, cells: Floats, is_wanted: Bools | None = None) -> tuple[Floats, Floats]:
+        """The slots of a variable that is not wanted may mean nothing."""
         if evaluator := self._compiled(len(cells)):
             return state_probabilities(evaluator, cells)
+        is_wanted = ~self._nothing if is_wanted is None else is_wanted
         by_slot, log_values = np.zeros((len(cells), self.network.slot_start[-1])), np.empty(len(cells))
         for row, own in enumerate(cells):
-            for problem, ordering in self._parts(self.network.slots_of(own)):
+            for problem, ordering in self._parts(self.network.slots_of(own), is_wanted):
                 log_values[row] = self._add_marginals(problem, ordering, own, by_slot[row])
         return by_slot.T, log_values
 
@@ -110,8 +112,8 @@ class Eliminator:
     def _through_diagrams(self, problem: Reduced, ordering: Ordering) -> Evaluator:
         return Evaluator(network_of(self.network, problem, through_diagrams(problem, ordering, ~self._nothing)))
 
-    def _parts(self, allowed: Bools) -> Iterator[tuple[Reduced, Ordering | None]]:
-        """Yield problems that have every variable between them. One without an order is impossible.
+    def _parts(self, allowed: Bools, is_wanted: Bools) -> Iterator[tuple[Reduced, Ordering | None]]:
+        """Yield problems that have every wanted variable between them. One without an order is impossible.
 
         A variable's marginal needs only its own ancestors and the evidence's, which may be far narrower than the whole.
         """
@@ -124,12 +126,12 @@ class Eliminator:
         def plan_for(wanted: Longs) -> tuple[Longs, Reduced, Ordering | None]:
             return wanted, *plan(np.isin(np.arange(len(model.sizes)), wanted))
 
-        problem, ordering = plan(~self._nothing)
+        problem, ordering = plan(is_wanted)
         if ordering is None or ordering.cells <= 4 * FEW_CELLS:
             yield problem, ordering
             return
         barren = reduce_model(model, allowed, self._nothing).barren
-        scopes = model.factors.scope_start
+        barren, scopes = barren[~np.isin(barren, problem.barren)], model.factors.scope_start
         parents = model.factors.scope[spans(scopes[barren], np.diff(scopes)[barren] - 1)]
         sinks = model.heads[barren][~np.isin(model.heads[barren], parents)]
         stack: list[tuple[Longs, Reduced, Ordering | None]] = [(sinks, problem, ordering)]

@@ -3,20 +3,20 @@
 import numpy as np
 
 from padd.plumbing.jit import kernel
-from spn.base.arrays import Floats, Longs, spans
+from spn.base.arrays import Bools, Floats, Longs, spans
 from spn.inference.evaluator import AnyEvaluator, Evaluator
 from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.family import add_scaled
 from spn.model.network import Model
 
 
-def state_probabilities(evaluator: AnyEvaluator, cells: Floats) -> tuple[Floats, Floats]:
+def state_probabilities(evaluator: AnyEvaluator, cells: Floats, is_wanted: Bools | None = None) -> tuple[Floats, Floats]:
     """Return P(state | known cells) by slot and row, and the log value of each row.
 
-    The slots of a known cell, and all slots of an impossible row, mean nothing.
+    The slots of a known cell or of a variable that is not wanted, and all slots of an impossible row, mean nothing.
     """
     if not isinstance(evaluator, Evaluator):
-        return evaluator.state_probabilities(cells)
+        return evaluator.state_probabilities(cells, is_wanted)
     probabilities, _, log_values = _posterior(evaluator, cells, None, wants_states=True)
     return probabilities, log_values
 
