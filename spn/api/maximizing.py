@@ -5,6 +5,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from spn.base.progress import Report
 from spn.constraints import Where, parse
 from spn.map.answers import Answer, Answers
 from spn.map.solve import Interrupted, Options, solve
@@ -64,26 +65,35 @@ def maximize_rows(
     table: Any,
     sum_out: Iterable[str] = (),
     *,
+    maximize: Iterable[str] | None = None,
     where: Where = (),
     top: int = 1,
     scheduler: str | None = None,
+    report: Report | None = None,
     **settings: Unpack[MapSettings],
 ) -> Answers:
     """Maximise the missing discrete cells of each row of an array or DataFrame, except in the columns of `sum_out`.
 
-    `jobs` cores share the rows, or the Dask cluster at the address `scheduler`.
+    With `maximize`, just those are maximised and the rest summed out. A variable without a column is missing.
+    `jobs` cores share the rows, or the Dask cluster at the address `scheduler`. `report` is told the share of the
+    rows that is done, and a remark.
     """
-    from spn.api.probabilities import cells_of
-
-    cells = cells_of(as_model(network), table)
-    is_maximized = from_names(network, sum_out=sum_out).cells == MAXIMIZE
-    tasks = from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
-    return _solve(network, tasks, where, Options(top=top, scheduler=scheduler, **settings))
+    tasks = tasks_of_cases(as_model(network), table, sum_out, maximize)
+    return _solve(network, tasks, where, Options(top=top, scheduler=scheduler, **settings), report)
 
 
-def _solve(network: AnyModel, tasks: Tasks, where: Where, options: Options) -> Answers:
+def tasks_of_cases(network: AnyModel, table: Any, sum_out: Iterable[str], maximize: Iterable[str] | None) -> Tasks:
+    """Return a task for each row of a table, in which the known cells are given."""
+    from spn.api.known import read_table
+
+    is_maximized = from_names(network, None, sum_out, maximize).cells == MAXIMIZE
+    cells = read_table(network, table, "error").cells
+    return from_cells(network, np.where(np.isnan(cells) & is_maximized, MAXIMIZE, cells))
+
+
+def _solve(network: AnyModel, tasks: Tasks, where: Where, options: Options, report: Report | None = None) -> Answers:
     try:
-        return solve(network, tasks, parse(network, where), options)
+        return solve(network, tasks, parse(network, where), options, report)
     except Interrupted as interruption:
         if np.isposinf(interruption.answers.log_bound).all():  # Nothing had started, so there is nothing to keep.
             raise

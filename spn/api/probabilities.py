@@ -5,16 +5,17 @@ states or numbers, and NaN and None are unknown. In place of a table, `{name: st
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from spn.api.frames import is_frame, like, new_frame
-from spn.api.known import WITHOUT_IMPOSSIBLE, Known, read_known, read_table
-from spn.base.arrays import Floats
+from spn.api.known import WITHOUT_IMPOSSIBLE, Known, read_known
+from spn.base.arrays import Bools, Floats, offsets, owners
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints import Where, parse
@@ -28,14 +29,9 @@ from spn.tables.decoding import all_labels
 
 MAX_SAMPLED_CELLS = 10**9
 
+_SHARES_AT_ONCE = 2**17  # These stay in the processor's cache.
 
-def cells_of(network: AnyModel, table: TableLike) -> Floats:
-    """Return a table by row and variable: the positions of states, continuous values, and NaN for unknown.
-
-    Raises:
-        InputError: the columns do not match the variables, or a cell is not a state.
-    """
-    return read_table(as_model(network), table, "error").cells
+Result = TypeVar("Result")
 
 
 def log_probability(
@@ -76,10 +72,8 @@ def score_known(
     if jobs == 1 and not scheduler:
         result = (evaluator if is_whole else evaluator_of(known.network)).log_values(known.cells, report) - log_mass
     else:
-        from spn.base.workers import in_parts
-
         result = np.empty(len(known.cells))
-        for rows, logs in in_parts(partial(_log_values, known.network), known.cells, jobs, scheduler, report):
+        for rows, logs in _shared(partial(_log_values, known.network), known.cells, jobs, scheduler, report):
             result[rows] = logs - log_mass
     if is_whole and not raw:
         result[np.isnan(known.cells).all(axis=1)] = 0.0  # Exactly, whatever the rounding.
@@ -92,49 +86,75 @@ def _log_values(network: AnyModel, cells: Floats) -> Floats:
     return evaluator_of(network).log_values(cells)
 
 
+def _shared(
+    function: Callable[[Floats], Result], cells: Floats, jobs: int, scheduler: str | None, report: Report | None
+) -> Iterable[tuple[slice, Result]]:
+    if jobs == 1 and not (scheduler or report):
+        return [(slice(None), function(cells))]
+    from spn.base.workers import in_parts  # joblib is slow to import.
+
+    return in_parts(function, cells, jobs, scheduler, report)
+
+
 def marginals(
     network: AnyModel,
     table: Evidence | TableLike | None = None,
     *,
+    of: Iterable[str] | None = None,
     unseen: str = "warn",
     jobs: int = 1,
     scheduler: str | None = None,
     report: Report | None = None,
 ) -> dict[str, Any]:
-    """Return P(state | the row's known cells) for every discrete variable, from one pass up and one down.
+    """Return P(state | the row's known cells) for every discrete variable, or for those named in `of`.
 
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
     columns. A known cell has probability 1, and a row of probability 0 NaN. Options are as in `log_probability`.
+    On a Bayesian network, a few variables may cost far less than all.
     """
     network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, WITHOUT_IMPOSSIBLE)
-    if jobs == 1 and not (scheduler or report):
-        by_slot, log_values = _state_probabilities(network, cells)
-    else:
-        from spn.base.workers import in_parts
-
-        by_slot, log_values = np.empty((network.slot_start[-1], len(cells))), np.empty(len(cells))
-        for rows, own in in_parts(partial(_state_probabilities, network), cells, jobs, scheduler, report):
-            by_slot[:, rows], log_values[rows] = own
-    results = {}
-    for variable, given, part in zip(
-        network.variables, cells.T, np.split(by_slot, network.slot_start[1:-1]), strict=True
-    ):
-        if variable.states:
-            shares = np.where(np.isnan(given), part, given == np.arange(len(part))[:, np.newaxis])
-            shares[:, ~np.isfinite(log_values)] = np.nan
-            results[variable.name] = like(table, shares.T, variable.states)
-    return results
+    is_wanted = network.sizes > 0
+    if of is not None:
+        is_wanted = np.isin(np.arange(len(is_wanted)), [*map(network.index, [of] if isinstance(of, str) else of)])
+    for position in np.flatnonzero(is_wanted & (network.sizes == 0))[:1]:
+        raise InputError(f"{network.names[position]} is continuous, so it has no states to give the probabilities of")
+    wanted, start = np.flatnonzero(is_wanted), offsets(network.sizes[is_wanted])
+    by_slot = np.empty((start[-1], len(cells)))
+    for rows, own in _shared(partial(_wanted_shares, network, is_wanted), cells, jobs, scheduler, report):
+        by_slot[:, rows] = own
+    return {
+        network.names[position]: like(table, by_slot[first:end].T, network.variables[position].states)
+        for position, (first, end) in zip(wanted.tolist(), pairwise(start.tolist()), strict=True)
+    }
 
 
-def _state_probabilities(network: AnyModel, cells: Floats) -> tuple[Floats, Floats]:
-    return state_probabilities(evaluator_of(network), cells)
+def _wanted_shares(network: AnyModel, is_wanted: Bools, cells: Floats) -> Floats:
+    """Return the probabilities of the wanted variables' states, by state and row."""
+    by_slot, log_values = state_probabilities(evaluator_of(network), cells, is_wanted)
+    owner = owners(network.slot_start)
+    slots = np.flatnonzero(is_wanted[owner])
+    shares = by_slot if len(slots) == len(owner) else by_slot[slots]
+    states = slots - network.slot_start[owner[slots]]
+    for first in range(0, len(cells), step := max(_SHARES_AT_ONCE // max(len(slots), 1), 1)):
+        given = cells[first : first + step].T[owner[slots]]
+        np.copyto(shares[:, first : first + step], given == states[:, np.newaxis], where=given == given)
+    shares[:, ~np.isfinite(log_values)] = np.nan
+    return shares
 
 
-def conditional_means(network: AnyModel, table: Evidence | TableLike, *, unseen: str = "warn") -> Any:
+def conditional_means(
+    network: AnyModel,
+    table: Evidence | TableLike,
+    *,
+    unseen: str = "warn",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    report: Report | None = None,
+) -> Any:
     """Return E[variable | the row's known cells], as an array or DataFrame of rows by variables.
 
     A known cell is its own mean. A variable with a state that is not a number gets NaN, as do the
-    unknown cells of a row of probability 0. `unseen` is as in `log_probability`.
+    unknown cells of a row of probability 0. Options are as in `log_probability`.
     """
     known = read_known(as_model(network), table, unseen, WITHOUT_IMPOSSIBLE)
     network, cells = known.network, known.cells
@@ -142,12 +162,18 @@ def conditional_means(network: AnyModel, table: Evidence | TableLike, *, unseen:
     for variable, first in zip(network.variables, network.slot_start, strict=False):
         is_named = any(isinstance(state, str) for state in variable.states)
         values[first : first + len(variable.states)] = np.nan if is_named else variable.states
-    result = np.where(np.isnan(cells), means(evaluator_of(network), cells, values), cells)
+    result = np.empty_like(cells)
+    for part, own in _shared(partial(_means, network, values), cells, jobs, scheduler, report):
+        result[part] = np.where(np.isnan(cells[part]), own, cells[part])
     rows, variables = np.nonzero(~np.isnan(cells) & (network.sizes > 0))
     result[rows, variables] = values[network.slot_start[variables] + cells[rows, variables].astype(np.int64)]
     for position, rows, _, numbers in known.unseen():
         result[rows, position] = np.where(np.isnan(numbers), result[rows, position], numbers)
     return like(table, result, network.names)
+
+
+def _means(network: AnyModel, values: Floats, cells: Floats) -> Floats:
+    return means(evaluator_of(network), cells, values)
 
 
 def sample(

@@ -135,4 +135,4 @@ def _safe_interrupts(stops: _Stops) -> Iterator[None]:
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="padd")
 def main() -> None:
-    """Proven most-likely answers, and other queries, on sum-product networks."""
+    """Proven most-likely answers, and other queries, on sum-product, Bayesian and Markov networks."""

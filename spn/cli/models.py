@@ -1,16 +1,14 @@
-"""`spn info`, `spn marginals`, `spn convert` and `spn draw`."""
+"""`spn info`, `spn convert` and `spn draw`."""
 
 import json
-import math
 import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spn.base.errors import InputError
 from spn.cli.group import main
-from spn.cli.options import BASE, GIVEN, PATH, parse_given
+from spn.cli.options import BASE, PATH
 from spn.cli.terminal import notice, print_table
 
 _VARIABLES_SHOWN = 20
@@ -58,11 +56,12 @@ def _network_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _graphical_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    cells = "{cells:,.0f}" if facts["cells"] < 1e12 else "{cells:.1e}"
     lines = {
         "kind": "{kind} network",
         "variables": "{variables:,}",
         "tables": "{tables:,}, with {numbers:,} numbers, of which {zeros:,} are 0",
-        "width": "{width:,}, and {cells:.3g} cells to eliminate; evidence lowers both",
+        "width": "{width:,}, and " + cells + " cells to eliminate; evidence lowers both",
         "log Z": "unknown: the model is too wide" if facts["too_wide"] and facts["log_z"] is None else _log_z(facts),
     }
     return [(name, line.format(**facts)) for name, line in lines.items()]
@@ -81,47 +80,19 @@ def _formulations(sizes: dict[str, Any]) -> list[tuple[str, str, str]]:
     return rows
 
 
-@main.command("marginals")
-@_model
-@GIVEN
-@click.option("--evidence", type=PATH, help="A UAI or USP evidence file, in place of --given.")
-@BASE
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: {name: {state: probability}}.")
-def marginals_command(model: Path, given: list[str], evidence: Path | None, base: int | None, as_json: bool) -> None:
-    """Give the probability of each state of each discrete variable of MODEL, given the evidence."""
-    from spn.api.probabilities import marginals
-    from spn.formats import load
-    from spn.formats.tasks import read_one_evidence
-
-    if given and evidence:
-        raise InputError("give the evidence in one form: --given or --evidence")
-    network = load(model, base=base)
-    found = marginals(network, read_one_evidence(network, evidence) if evidence else parse_given(network, given))
-    shares = {
-        v.name: dict(zip(v.states, found[v.name][0].tolist(), strict=True)) for v in network.variables if v.states
-    }
-    if any(math.isnan(share) for own in shares.values() for share in own.values()):
-        raise InputError("the evidence has probability 0, so it gives no marginals")
-    if as_json:
-        click.echo(json.dumps(shares))
-        return
-    rows = [(name, state, f"{share:.6g}") for name, own in shares.items() for state, share in own.items()]
-    print_table(("variable", "state", "probability"), rows)
-
-
 @main.command()
 @_model
 @BASE
-@click.option("-o", "--output", type=PATH, required=True, help="A .json, .npz, .spn (USP text) or .maxspn file.")
+@click.option("-o", "--output", type=PATH, required=True, help="A .json, .npz, .spn, .maxspn, .bif or .uai file.")
 @click.option(
     "--format",
-    type=click.Choice(["json", "npz", "usp", "maxspn"], case_sensitive=False),
+    type=click.Choice(["json", "npz", "usp", "maxspn", "bif", "uai"], case_sensitive=False),
     help="What to write, whatever the suffix.",
 )
 def convert(model: Path, base: int | None, output: Path, format: str | None) -> None:
-    """Write MODEL in another format. Only JSON and .npz keep names and continuous leaves.
+    """Write MODEL in another format. JSON, .npz and BIF keep the names.
 
-    A Bayesian or Markov network is compiled to a sum-product network.
+    BIF and UAI hold a Bayesian or Markov network's tables. For the others, it is compiled to a sum-product network.
     """
     from spn.formats import LossWarning, load, save
 

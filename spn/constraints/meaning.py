@@ -1,6 +1,5 @@
 """From an expression over names to a condition on a network's states."""
 
-import fnmatch
 import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
@@ -198,7 +197,7 @@ class Reader:
         if group.operator not in ("glob", ".."):
             yield argument
             return
-        names = self._matching(group) if group.operator == "glob" else self._span(*group.operands)
+        names = (self._network.by_name.matching if group.operator == "glob" else self._span)(*group.operands)
         if not names:
             raise PlacedError("no variable fits this pattern or range", group.place)
         for name in names:
@@ -206,10 +205,6 @@ class Reader:
             if group is not argument:
                 member = Expression(argument.operator, member, *argument.operands[1:], place=argument.place)
             yield member
-
-    def _matching(self, glob: Expression) -> list[str]:
-        names, pattern = self._network.names, fnmatch.translate(glob.operands[0])
-        return [*filter(re.compile(pattern).match, names)] or [*filter(re.compile(pattern, re.I).match, names)]
 
     def _span(self, first: Expression, last: Expression) -> Sequence[str]:
         """`q2..q9` runs by number, and any other range by the network's order."""

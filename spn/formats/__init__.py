@@ -1,10 +1,10 @@
-"""Model files: reading every format, told apart by content, and writing four of them."""
+"""Model files: reading every format, told apart by content, and writing six of them."""
 
 import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from padd.plumbing.collecting import no_collecting
 from padd.plumbing.files import replacing
@@ -13,7 +13,7 @@ from spn.base.text import AnyPath, FileError, line_at, naming, quoted, read_byte
 from spn.formats import archive, blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, spflow_json, usp
 from spn.formats.fields import parse_json
 from spn.formats.graphical import bif, hugin, markup, uai
-from spn.model.graphical import AnyModel
+from spn.model.graphical import AnyModel, GraphicalModel, as_model
 from spn.model.network import Network
 from spn.model.variables import numbered_variables
 
@@ -43,9 +43,10 @@ class Format(NamedTuple):
 class Writer(NamedTuple):
     """A row of `WRITERS`."""
 
-    write: Callable[[Network, Path], None]
+    write: Callable[[Any, Path], None]
     suffixes: tuple[str, ...]
     is_lossless: bool = False  # Otherwise it holds only discrete variables, without their names.
+    model: type[AnyModel] = Network  # What it holds.
 
 
 class LossWarning(UserWarning):
@@ -99,8 +100,8 @@ def _starts(pattern: str) -> Callable[[Source], bool]:
     return lambda source: bool(re.compile(pattern, re.IGNORECASE).match(source.text, source.start))
 
 
-def _as_text(lines: Callable[[Network], Iterator[str]]) -> Callable[[Network, Path], None]:
-    def write(network: Network, path: Path) -> None:
+def _as_text(lines: Callable[[Any], Iterator[str]]) -> Callable[[Any, Path], None]:
+    def write(network: AnyModel, path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(lines(network))
 
@@ -157,6 +158,8 @@ WRITERS = {
     "npz": Writer(archive.write, (".npz",), is_lossless=True),
     "usp": Writer(_as_text(usp.write), (".spn", ".spn2l", ".usp")),
     "maxspn": Writer(_as_text(maxspn.write), (".maxspn",)),
+    "bif": Writer(_as_text(bif.write_bif), (".bif",), is_lossless=True, model=GraphicalModel),
+    "uai": Writer(_as_text(uai.write_uai), (".uai",), model=GraphicalModel),
 }
 
 # Files that people mistake for a network, by how they start.
@@ -174,20 +177,22 @@ _OTHER_KINDS = {
 
 
 def save(network: AnyModel, path: AnyPath, format: str | None = None) -> None:
-    """Write a network, whole or not at all, as `json`, `npz`, `usp` or `maxspn`. By default the suffix chooses.
+    """Write a network, whole or not at all, as `json`, `npz`, `usp`, `maxspn`, `bif` or `uai`, or by its suffix.
 
-    JSON and `npz` are lossless. The others number the variables and states, with a `LossWarning` if they had names.
-    A graphical model is compiled to a sum-product network first.
+    `usp`, `maxspn` and `uai` number the variables and states, with a `LossWarning` if they had names. `bif` and
+    `uai` hold a graphical model's tables. For the other formats, it is compiled to a sum-product network first.
 
     Raises:
-        InputError: the format is unknown, or cannot hold the network's continuous leaves.
+        InputError: the format is unknown, or cannot hold this network.
     """
     suffixes = {suffix: name for name, row in WRITERS.items() for suffix in row.suffixes}
     format = suffixes.get(Path(path).suffix.lower()) if format is None else format
     if format not in WRITERS:
         known = f"name a format ({', '.join(WRITERS)}) or use a suffix ({', '.join(suffixes)})"
         raise InputError(f"{path}: cannot tell what to write; {known}")
-    if not isinstance(network, Network):
+    if not isinstance(as_model(network), WRITERS[format].model):
+        if isinstance(network, Network):
+            raise InputError(f"{path}: {format} holds a graphical model's tables, not a sum-product network; use json")
         from spn.compilers.elimination.compiling import compile_network
 
         network = compile_network(network)
@@ -197,7 +202,7 @@ def save(network: AnyModel, path: AnyPath, format: str | None = None) -> None:
         WRITERS[format].write(network, scratch)
 
 
-def _check_fit(network: Network, path: AnyPath, format: str) -> None:
+def _check_fit(network: AnyModel, path: AnyPath, format: str) -> None:
     for variable in (variable for variable in network.variables if not variable.states):
         raise InputError(f"{path}: {format} cannot hold the continuous variable {variable.name}; use json")
     if any(v.name != f"x{i}" or not isinstance(v.states, range) for i, v in enumerate(network.variables)):

@@ -32,9 +32,8 @@ def read_cells(network: Model, path: AnyPath) -> Floats:
     columns: list[Column] = []
     for variable, source in zip(network.variables, (by_name if sheet.header else match)(network, table), strict=True):
         if source is None:
-            raise InputError(
-                f"{path}:{sheet.header and sheet.header.first + 1}: the header has no column for {variable.name}"
-            )
+            cause = f"the header has no column for {variable.name}; for a table of evidence, use --cases"
+            raise InputError(f"{path}:{sheet.header and sheet.header.first + 1}: {cause}")
         column = table.columns[source]
         if (key := (variable.states, id(column.entries))) not in meanings:
             meanings[key] = _meanings(variable, column)

@@ -10,7 +10,9 @@ from spn.model.leaves.family import add_scaled
 from spn.model.network import Model
 
 
-def state_probabilities(evaluator: AnyEvaluator, cells: Floats, is_wanted: Bools | None = None) -> tuple[Floats, Floats]:
+def state_probabilities(
+    evaluator: AnyEvaluator, cells: Floats, is_wanted: Bools | None = None
+) -> tuple[Floats, Floats]:
     """Return P(state | known cells) by slot and row, and the log value of each row.
 
     The slots of a known cell or of a variable that is not wanted, and all slots of an impossible row, mean nothing.

@@ -71,6 +71,11 @@ class GraphicalModel(Model):
         members = self.factors.scope.tolist()
         return [members[first:end] for first, end in pairwise(self.factors.scope_start.tolist())]
 
+    @property
+    def tables(self) -> list[Floats]:
+        """Each is flat, and the last variable of its scope varies fastest."""
+        return [self.factors.table[first:end] for first, end in pairwise(self.factors.table_start.tolist())]
+
     def __repr__(self) -> str:
         kind = "Bayesian" if self.is_bayesian else "Markov"
         return f"<GraphicalModel: a {kind} network of {len(self.variables):,} variables, {len(self.heads):,} tables>"

@@ -1,5 +1,7 @@
 """Finding a variable or a column by its name, as people type it."""
 
+import difflib
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -65,8 +67,15 @@ class Names:
         position, names = self.find(name), self._names
         if position is None:
             listed = names if len(names) <= 8 else (*names[:5], "...", names[-1])
-            raise InputError(f"unknown variable {name}; the variables are {', '.join(listed) or 'none'}")
+            near = difflib.get_close_matches(str(name)[:100], names, 1, 0.8) if len(listed) < len(names) else []
+            hint = "".join(f" (is it {own}?)" for own in near)
+            raise InputError(f"unknown variable {name}; the variables are {', '.join(listed) or 'none'}{hint}")
         return position
+
+    def matching(self, pattern: str) -> list[str]:
+        """Return the names that fit a pattern with `*` and `?`, in its letter case if any does."""
+        exact, loose = (re.compile(fnmatch.translate(pattern), flags).match for flags in (0, re.IGNORECASE))
+        return [*filter(exact, self._names)] or [*filter(loose, self._names)]
 
     def _by(self, key: Callable[[str], str]) -> dict[str, int | None]:
         positions: dict[str, int | None] = {}

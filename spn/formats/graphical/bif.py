@@ -2,10 +2,12 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from spn.base.arrays import Floats
+from spn.base.errors import InputError
 from spn.base.text import FileError, quoted
 from spn.formats.graphical.declarations import STRING, Declaration, blank_out, read_declarations
 from spn.formats.graphical.nodes import Nodes, not_modelled, to_numbers
@@ -18,6 +20,8 @@ _REMARKS = re.compile(
 _TYPE = re.compile(r"\s*+type\s++(\w++)\s*+(?:\[\s*+([0-9]{1,9})\s*+\]\s*+\{(.*)\}[\s;]*+\Z)?", re.S | re.I)
 _NAME = re.compile(r'"([^"]*+)"|([^\s,|"]++)')
 _ENTRY = re.compile(rf'[\s;]*+(?:\(((?:[^)"]++|{STRING})*+)\)|(table|default)\b|(?=\S)|\Z)([^;]*+)(;?)', re.I)
+_BARE = re.compile(r"(?!.*//)[\w.+<>=/-]+")
+_QUOTABLE = re.compile(r'[^"\\|\x00-\x1f]+')
 
 
 def read_bif(text: str) -> GraphicalModel:
@@ -118,3 +122,27 @@ def _row(label: str, parents: list[Variable], line: int) -> int:
             raise FileError(line, f"{parent.name} has no state {quoted(state)}; its states are {parent.listed()}")
         row = row * len(parent.states) + position
     return row
+
+
+def write_bif(model: GraphicalModel) -> Iterator[str]:
+    """Yield the text as bnlearn lays it out, which the most programs read."""
+    if not model.is_bayesian:
+        raise InputError("BIF holds only Bayesian networks; write a Markov network as UAI")
+    names, states = [*map(_written, model.names)], [[*map(_written, own.states)] for own in model.variables]
+    yield "network unknown {\n}\n"
+    for name, own in zip(names, states, strict=True):
+        yield f"variable {name} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}\n"
+    for (*parents, child), table in zip(model.scopes, model.tables, strict=True):
+        yield f"probability ( {names[child]}{' | ' * bool(parents)}{', '.join(names[at] for at in parents)} ) {{\n"
+        labels = itertools.product(*(states[at] for at in parents))
+        for label, row in zip(labels, table.reshape(-1, len(states[child])).tolist(), strict=True):
+            yield f"  {'(' + ', '.join(label) + ')' if parents else 'table'} {', '.join(map(repr, row))};\n"
+        yield "}\n"
+
+
+def _written(name: object) -> str:
+    if _BARE.fullmatch(text := str(name)) and text.lower() != "property":
+        return text
+    if not _QUOTABLE.fullmatch(text):
+        raise InputError(f"BIF has no way to write the name {quoted(text)}; use UAI, which numbers everything")
+    return f'"{text}"'

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -87,3 +88,12 @@ def _is_conditional(
         for scope, table in zip(scopes, tables, strict=True)
     ]
     return bool((np.abs(np.concatenate([[1.0], *totals]) - 1) <= 0.01).all())
+
+
+def write_uai(model: GraphicalModel) -> Iterator[str]:
+    scopes = model.scopes
+    yield "BAYES\n" if model.is_bayesian else "MARKOV\n"
+    for line in [len(model.sizes)], model.sizes.tolist(), [len(scopes)], *([len(own), *own] for own in scopes):
+        yield " ".join(map(str, line)) + "\n"
+    for table in model.tables:
+        yield f"\n{len(table)}\n{' '.join(map(repr, table.tolist()))}\n"

@@ -36,7 +36,7 @@ def from_the_best(problem: Reduced, order: Longs, is_kept: Bools, messages: Mess
     parts: list[tuple[float, int, Bools, Longs, int]] = []
 
     def solve(allowed: Bools) -> Messages:
-        return eliminate_weighted(problem, order, is_kept, allowed[slots] * 1.0)
+        return eliminate_weighted(problem, order, is_kept, allowed[slots].astype(np.float64))
 
     def add_part(allowed: Bools, found: Messages, known: Longs) -> None:
         shares = send_down(found, by_max=True).by_slot * is_kept[owner]

@@ -35,7 +35,8 @@ def test_rows_match_enumeration(monkeypatch, count, spread, few_cells):
         )
         model = toy.model()
         logs, found = spn.log_probability(model, table, raw=True), spn.marginals(model, table)
-        means = spn.conditional_means(model, table)
+        means, some = spn.conditional_means(model, table), spn.marginals(model, table, of=["x2", "x5", "x6"])
+        assert some == {name: close(found[name]) for name in ("x2", "x5", "x6")}
         for at, row in enumerate(table):
             joint = toys.restricted(toy, {f"x{v}": cell for v, cell in enumerate(row) if cell == cell})
             assert logs[at] == close(toys.log_sum(joint))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import spn
+from spn.model.graphical import bayesian_network
 from tests import graphical_models as toys
 
 BIF = """network n { }
@@ -46,6 +47,31 @@ def joint(model):
     worlds = np.array([*np.ndindex(*model.sizes)])
     states = [np.array(v.states, dtype=object)[column] for v, column in zip(model.variables, worlds.T, strict=True)]
     return np.exp(spn.log_probability(model, np.column_stack(states), raw=True))
+
+
+@pytest.mark.parametrize("suffix", ["bif", "uai"])
+def test_what_is_saved_comes_back(tmp_path, suffix):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        toy = toys.random_toy(rng, 5, is_bayesian=suffix == "bif" or None)
+        spn.save(toy.model(), path := tmp_path / f"m.{suffix}")
+        assert joint(spn.load(path)) == pytest.approx(np.exp(toy.log_joint()).ravel())
+
+
+def test_saving_keeps_odd_names_or_refuses(tmp_path):
+    def pair(*names):
+        return bayesian_network([spn.Variable(name, names) for name in names], [[], [0]], [np.eye(2)[0], np.eye(2)])
+
+    for name in "a b", "x//y", "/*", "property", "table", "{a};", "(a, b)", " é ", "<5", "%":
+        spn.save(model := pair(name, "other"), tmp_path / "m.bif")
+        assert spn.load(tmp_path / "m.bif").variables == model.variables
+    with pytest.warns(spn.LossWarning):
+        spn.save(model, tmp_path / "m.uai")
+    refused = [pair('"', "b"), toys.grid(np.random.default_rng(0), 2).model(), spn.compile_network(model)]
+    for other, cause in zip(refused, ["no way to write", "only Bayesian", "not a sum-product"], strict=True):
+        with pytest.raises(spn.InputError, match=cause):
+            spn.save(other, tmp_path / "m.bif")
+    assert spn.load(tmp_path / "m.bif").variables == model.variables
 
 
 @pytest.mark.parametrize("write", toys.WRITERS)

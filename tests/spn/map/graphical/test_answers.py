@@ -90,6 +90,49 @@ def test_answers_match_enumeration(monkeypatch, way, spread):
         check(toy, *toys.random_task(rng, toy), int(rng.choice([1, 1, 4, 9])), rng.choice([None, None, 1, 2, 3]))
 
 
+RULES = {
+    "{a} != {b}": lambda a, b, c: a != b,
+    "({a} == 0) ^ ({b} == 0) ^ ({c} > 0)": lambda a, b, c: (a == 0) ^ (b == 0) ^ (c > 0),
+    "3 * {a} - 2 * {b} + {c} <= 1": lambda a, b, c: 3 * a - 2 * b + c <= 1,
+    "1 <= {a} + {b} + {c} <= 2": lambda a, b, c: 1 <= a + b + c <= 2,
+    "{a} > 0 -> {b} == 0 & {c} == 0": lambda a, b, c: a == 0 or b == c == 0,
+    "{a} != 1": lambda a, b, c: a != 1,
+}
+
+
+@pytest.mark.parametrize("spread", [1, 200])
+def test_constraints_as_tables_need_no_search(monkeypatch, spread):
+    monkeypatch.setattr(exact, "by_shortlist", None)
+    rng = np.random.default_rng(spread)
+    for _ in range(150):
+        toy, top = toys.random_toy(rng, 7, spread=spread), int(rng.choice([1, 5, 20]))
+        evidence, asked = toys.random_task(rng, toy)
+        given = {name: state for name, state in evidence.items() if not isinstance(state, set)}
+        names = [*asked, *given]
+        rules = [(str(rule), rng.choice(names, 3)) for rule in rng.choice([*RULES], rng.integers(4) * bool(names))]
+        expected = [
+            value
+            for states, value in toys.answers(toy, evidence, asked).items()
+            if (own := given | dict(zip(asked, states, strict=True))) is not None
+            and all(RULES[rule](*map(own.get, members)) for rule, members in rules)
+        ]
+        where = [rule.format(a=a, b=b, c=c) for rule, (a, b, c) in rules]
+        found = spn.best_answers(toy.model(), top, evidence, maximize=asked, where=where)
+        assert {answer.status for answer in found} == {"optimal" if expected else "infeasible"}
+        assert [own.log_value for own in found[: len(expected)]] == close(sorted(expected, reverse=True)[:top])
+
+
+def test_many_clauses_on_a_long_chain_are_proven():
+    rng, count = np.random.default_rng(0), 1_000
+    tables = rng.uniform(0.1, 1, (count - 1, 2, 2))
+    model = toys.Toy([2] * count, [[v, v + 1] for v in range(count - 1)], list(tables), False).model()
+    answer = spn.maximize(model, where=[f"x{v} -> x{v + 1}" for v in range(0, count, 2)])
+    tables[::2, 1, 0], best = 1e-300, np.zeros(2)
+    for table in np.log(tables):
+        best = (best[:, np.newaxis] + table).max(axis=0)
+    assert (answer.status, answer.log_value) == ("optimal", close(best.max()))
+
+
 @pytest.mark.parametrize("method", ["milp", "maxsearch-fc"])
 def test_other_methods_get_a_network(method):
     rng = np.random.default_rng(0)
@@ -138,6 +181,9 @@ def test_a_batch_tells_its_progress_and_runs_on_a_cluster():
     with distributed.LocalCluster(**settings) as cluster:
         there = spn.maximize_rows(model, table, scheduler=cluster.scheduler_address)
         logs = spn.log_probability(model, table, scheduler=cluster.scheduler_address)
+        shares = spn.marginals(model, table, of="x1", scheduler=cluster.scheduler_address)
+        means = spn.conditional_means(model, table, scheduler=cluster.scheduler_address)
+    assert [*shares["x1"][:, 1], *means[:, 1]] == close(2 * [*spn.marginals(model, table)["x1"][:, 1]])
     assert (there.states.tolist(), there.log_value) == (here.states.tolist(), close(here.log_value))
     assert logs == close(spn.log_probability(model, table))
 
