@@ -16,9 +16,9 @@ from spn.api.probabilities import sample
 from spn.base.arrays import Bools, Floats
 from spn.constraints import parse
 from spn.editing.completing import fill_within_rules
+from spn.editing.filling import TIME_LIMIT, Filling
 from spn.inference.evaluator import Evaluator
 from spn.learning.settings import AUTO
-from spn.map.filling import TIME_LIMIT, Filling
 from spn.tables.columns import Table, TableLike
 from spn.tables.decoding import Change, changes
 from spn.tables.encoding import encode, holds_entry, warn_of_rows

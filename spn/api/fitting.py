@@ -11,12 +11,14 @@ import numpy as np
 from spn.api.frames import as_table
 from spn.api.known import WITHOUT_IMPOSSIBLE, check_unseen, read_table
 from spn.base.errors import InputError
-from spn.base.progress import Report
+from spn.base.progress import Report, silent
+from spn.base.workers import Workers
 from spn.constraints import Where, listed
 from spn.learning.em import Schedule, distinct_rows, improve
 from spn.learning.natures import find_domains
 from spn.learning.settings import Settings
-from spn.learning.training import hold_out, silent, train
+from spn.learning.structures import hold_out
+from spn.learning.training import train
 from spn.model.leaves.prior import make_prior
 from spn.model.network import Network, as_network
 from spn.model.variables import Variable
@@ -27,7 +29,14 @@ from spn.tables.matching import Sources
 
 
 def learn(
-    table: TableLike, *, types: Types = None, where: Where = (), report: Report | None = None, **settings: Any
+    table: TableLike,
+    *,
+    types: Types = None,
+    where: Where = (),
+    jobs: int = 1,
+    scheduler: str | None = None,
+    report: Report | None = None,
+    **settings: Any,
 ) -> Network:
     """Learn a network of mass 1 from a DataFrame or an array, whose cells may be missing.
 
@@ -38,6 +47,7 @@ def learn(
         types: `discrete`, `continuous`, `ignore` or a list of states, by column name or for all columns.
             `column_types` shows the guesses that this overrides.
         where: rules that true rows keep. The cells of a broken one are left out, and what they determine is added.
+        jobs, scheduler: so many cores, or the Dask cluster at this address, share the work of the structure `auto`.
         report: is told the share of the work that is done, and a remark.
         settings: `structure` (`auto`, `learnspn`, `hclt` or `chow-liu`), `seed`, `smoothing`, `min_rows`, `trees`,
             `hidden_states` and `em_steps`.
@@ -45,16 +55,17 @@ def learn(
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
-    return learn_columns(as_table(table), types, settings, report or silent, where=where)[0]
+    return learn_columns(as_table(table), types, where, settings, Workers(jobs, scheduler), report or silent)[0]
 
 
 def learn_columns(
     table: Table,
     types: Types,
+    where: Where,
     settings: Mapping[str, Any],
-    report: Report = silent,
+    workers: Workers,
+    report: Report,
     warns_of_rows: bool = True,
-    where: Where = (),
 ) -> tuple[Network, Sources]:
     """As `learn`. Also return the column of each variable."""
     known = [field.name for field in fields(Settings)]
@@ -71,7 +82,7 @@ def learn_columns(
         cells, faults = encode(variables, table, sources)
     if warns_of_rows:
         warn_of_rows(table, faults, "taken as missing")
-    return train(variables, cells, chosen, report), sources
+    return train(variables, cells, chosen, workers, report), sources
 
 
 def choose_variables(table: Table, types: Types) -> tuple[list[Variable], Sources]:

@@ -1,6 +1,7 @@
 """Filling in the missing cells of a table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,15 +12,16 @@ from spn.api.fitting import learn_columns
 from spn.api.frames import as_table, with_changes, with_columns
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
-from spn.base.progress import Report
+from spn.base.progress import Report, part_of, silent
+from spn.base.workers import Workers
 from spn.constraints import Where, listed, parse
 from spn.editing.completing import fill_within_rules
 from spn.editing.conflicts import smallest_conflicts
 from spn.editing.editor import Editor
+from spn.editing.filling import CAUSES, TIME_LIMIT, Filling, Fills, check_method, no_fills
 from spn.editing.preparing import decimal_places, encode_exactly
 from spn.editing.redrawing import CHAINED, Redrawer
 from spn.learning.settings import Settings
-from spn.map.filling import CAUSES, TIME_LIMIT, Filling, Fills, check_method
 from spn.model.graphical import AnyModel, as_model
 from spn.model.naming import Names
 from spn.model.network import Model
@@ -30,6 +32,8 @@ from spn.tables.kinds import Types
 from spn.tables.matching import Sources, match
 
 MAX_IMPUTATIONS = 10_000
+
+_LEARNING_SHARE = 0.5  # Of the progress, where no network is given.
 
 
 class _Gaps(NamedTuple):
@@ -62,6 +66,7 @@ def impute(
     scheduler: str | None = None,
     types: Types = None,
     seed: int = 0,
+    report: Report | None = None,
 ) -> Any:
     """Return a copy of a DataFrame or an array with its missing cells filled in.
 
@@ -77,20 +82,24 @@ def impute(
         details: return a DataFrame with two more columns, each row's `probability` and `status`.
         time_limit: seconds for each row, after which it takes the best answer so far.
         jobs: the number of cores, or -1 for all.
-        scheduler: the address of a Dask scheduler, whose workers then share the search.
+        scheduler: the address of a Dask scheduler, whose workers then share the learning and the rows.
         types, seed: as in `learn`, where no network is given.
+        report: is told the share of the work that is done, and a remark.
 
     Raises:
         InputError: the columns do not match the variables, or the rule or a constraint is wrong.
         KeyboardInterrupt: on Ctrl-C. Once filling has begun, its `table` holds the result so far.
     """
+    if isinstance(table, Model):
+        raise InputError("the network comes first: call impute(network, table)")
     if table is None and not isinstance(network, Model):
         network, table = None, network
     elif network is None or table is None:
         raise InputError("call impute(table), or impute(network, table)")
-    network, columns, sources = model_table(network, table, types, seed, where := listed(where))
+    where, workers = listed(where), Workers(jobs, scheduler)
+    network, columns, sources, report = model_table(network, table, types, seed, where, workers, report)
     method = Filling(rule, parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler)
-    fills = fill_table(network, columns, sources, method)
+    fills = fill_table(network, columns, sources, method, report)
     result = with_changes(table, changes(columns, network, sources, fills.cells))
     if details:
         result = with_columns(result, (column.name for column in columns.columns), detail_columns(columns, fills))
@@ -111,6 +120,7 @@ def impute_many(
     scheduler: str | None = None,
     types: Types = None,
     seed: int = 0,
+    report: Report | None = None,
 ) -> list[Any]:
     """Return `count` copies of a table, each with its own random draws in the gaps, for multiple imputation.
 
@@ -129,12 +139,13 @@ def impute_many(
     if not isinstance(count, Integral) or not 1 <= count <= MAX_IMPUTATIONS:
         raise InputError(f"call impute_many(table, count), with a whole count from 1 to {MAX_IMPUTATIONS:,}")
     refits, copies = network is None, []
-    network, columns, sources = model_table(network, table, types, seed, where := listed(where))
+    where, workers = listed(where), Workers(jobs, scheduler)
+    network, columns, sources, report = model_table(network, table, types, seed, where, workers, report)
     method = Filling(
         "joint", parse(network, where), time_limit, jobs, kept_variables(columns, sources, keep), scheduler
     )
     try:
-        for fills in draw_tables(network, columns, sources, method, count, seed, refits):
+        for fills in draw_tables(network, columns, sources, method, count, seed, refits, report):
             copies.append(with_changes(table, changes(columns, network, sources, fills.cells)))
     except KeyboardInterrupt:
         raise Unfinished(copies) from None
@@ -142,17 +153,27 @@ def impute_many(
 
 
 def model_table(
-    network: AnyModel | None, table: TableLike, types: Types, seed: int, where: Where
-) -> tuple[AnyModel, Table, Sources]:
-    """Return the network, which is learned if there is none, the table's columns, and the column of each variable."""
+    network: AnyModel | None,
+    table: TableLike,
+    types: Types,
+    seed: int,
+    where: Where,
+    workers: Workers,
+    report: Report | None,
+) -> tuple[AnyModel, Table, Sources, Report]:
+    """Return the network, which is learned if there is none, the table's columns, and the column of each variable.
+
+    The last result is the report for the rest of the work.
+    """
+    report = report or silent
     if network is None:
-        columns = as_table(table)
-        network, sources = learn_columns(columns, types, {"seed": seed}, warns_of_rows=False, where=where)
-        return network, columns, sources
+        columns, first = as_table(table), part_of(report, 0.0, _LEARNING_SHARE)
+        network, sources = learn_columns(columns, types, where, {"seed": seed}, workers, first, warns_of_rows=False)
+        return network, columns, sources, part_of(report, _LEARNING_SHARE, 1 - _LEARNING_SHARE)
     if types is not None:
         raise InputError("a network is used as it is, so `types` does not go with it")
     columns = as_table(table, as_model(network))
-    return network, columns, match(network, columns)
+    return network, columns, match(network, columns), report
 
 
 def kept_variables(table: Table, sources: Sources, keep: str | Iterable[str]) -> list[int]:
@@ -192,23 +213,40 @@ def fill_table(
 
 
 def draw_tables(
-    network: AnyModel, table: Table, sources: Sources, method: Filling, count: int, seed: int, refits: bool
+    network: AnyModel,
+    table: Table,
+    sources: Sources,
+    method: Filling,
+    count: int,
+    seed: int,
+    refits: bool,
+    report: Report,
 ) -> Iterator[Fills]:
     """Yield `count` draws of a table's gaps. If the network was learned from this table, each `refits` to it."""
-    from spn.learning.completions import completions  # SciPy's search trees are slow to import.
+    from spn.learning.completions import completer  # SciPy's search trees are slow to import.
 
     check_method(method)
     gaps = _find_gaps(network, table, sources, method, takes_empty_rows=True)
     cells, random = gaps.cells[gaps.is_chosen], np.random.default_rng(Settings(seed=seed).seed)
     method, is_gap = method._replace(places=decimal_places(table, sources)), np.isnan(cells) & gaps.wanted
-    redrawer = Redrawer(network, cells, method, random)
-    for turn, drawn in enumerate(completions(network, redrawer.known, count, random, refits, method.jobs)):
-        status = redrawer.mend(np.arange(len(cells)), drawn)
-        status[(status == "filled") & ~is_gap.any(axis=1)] = "complete"
-        fills = _for_all_rows(gaps, Fills(np.where(is_gap, drawn, np.nan), status, np.full(len(cells), np.nan)))
+    redrawer = Redrawer(network, cells, method._replace(jobs=1, scheduler=None), random)
+    draw = partial(_draw_gaps, completer(network, redrawer.known, random, refits), redrawer, is_gap)
+    for turn, (drawn, status) in enumerate(Workers(method.jobs, method.scheduler).map(draw, random.spawn(count))):
+        chosen = no_fills(cells, "")._replace(status=status)
+        chosen.cells[is_gap], status[(status == "filled") & ~is_gap.any(axis=1)] = drawn, "complete"
+        fills = _for_all_rows(gaps, chosen)
         if not turn:
             _warn(network, table, gaps, fills, method)
         yield fills
+        report((turn + 1) / count, f"table {turn + 1} of {count}")
+
+
+def _draw_gaps(
+    complete: Callable[[np.random.Generator], Floats], redrawer: Redrawer, is_gap: Bools, random: np.random.Generator
+) -> tuple[Floats, NDArray[Any]]:
+    drawn = complete(random)
+    status = redrawer.using(random).mend(np.arange(len(drawn)), drawn)
+    return drawn[is_gap], status
 
 
 def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Filling, takes_empty_rows: bool) -> _Gaps:
@@ -223,8 +261,7 @@ def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Fillin
 
 
 def _for_all_rows(gaps: _Gaps, chosen: Fills) -> Fills:
-    rows = len(gaps.cells)
-    fills = Fills(np.full(gaps.cells.shape, np.nan), np.full(rows, "empty", dtype=object), np.full(rows, np.nan))
+    fills = no_fills(gaps.cells, "empty")
     fills.cells[gaps.is_chosen], fills.status[gaps.is_chosen], fills.probability[gaps.is_chosen] = chosen
     fills.status[list(gaps.faults)] = "unseen"
     return fills

@@ -219,7 +219,7 @@ def sampler(known: Known, where: Where, random: np.random.Generator) -> Callable
     """Return the function that draws so many completions of each known row."""
     if not (constraints := parse(known.network, where)).restrict:
         return lambda count: draw_cells(evaluator_of(known.network), known.cells, count, random)
+    from spn.editing.filling import Filling
     from spn.editing.redrawing import Redrawer  # It brings the search with it.
-    from spn.map.filling import Filling
 
     return Redrawer(known.network, known.cells, Filling(constraints=constraints), random).sample

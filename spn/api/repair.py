@@ -13,12 +13,12 @@ from spn.api.known import read_known
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
+from spn.base.workers import Workers
 from spn.constraints import Where, listed, parse
-from spn.editing.editor import Editor
+from spn.editing.filling import CAUSES, STOPPED, TIME_LIMIT, Filling, check_method
 from spn.editing.preparing import decimal_places, encode_exactly
 from spn.editing.repairing import Repairs, repair_rows
 from spn.inference.evaluators import evaluator_of
-from spn.map.filling import CAUSES, STOPPED, TIME_LIMIT, Filling, check_method
 from spn.map.solve import network_for_task
 from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
@@ -46,6 +46,7 @@ def repair(
     scheduler: str | None = None,
     types: Types = None,
     seed: int = 0,
+    report: Report | None = None,
 ) -> tuple[Any, Any]:
     """Return a copy of a table in which each row that broke a rule is its likeliest true row, and the changes.
 
@@ -64,9 +65,11 @@ def repair(
     """
     if not (where := listed(where)):
         raise InputError("a repair needs rules, in `where`")
-    network, columns, sources = model_table(network, table, types, seed, where)
+    network, columns, sources, report = model_table(
+        network, table, types, seed, where, Workers(jobs, scheduler), report
+    )
     method = Filling("joint", parse(network, where), time_limit, jobs, scheduler=scheduler)
-    repairs = repair_table(network, columns, sources, method, error_chances(columns, error))
+    repairs = repair_table(network, columns, sources, method, error_chances(columns, error), report)
     listing = list_changes(network, columns, sources, method, repairs)
     listing["row"] = row_labels(table, listing["row"])
     result = with_changes(table, changes(columns, network, sources, repairs.cells)), new_frame(listing, table)
@@ -99,11 +102,9 @@ def repair_table(
         raise InputError("a repair needs at least one rule")
     cells, faults = encode_exactly(network.variables, table, sources)
     warn_of_rows(table, faults, "taken as missing")
-    editor = Editor(
-        network_for_task(network, from_names(network)), method._replace(places=decimal_places(table, sources))
-    )
+    method = method._replace(places=decimal_places(table, sources))
     by_variable = np.array([0.0 if source is None else chances[source] for source in sources])
-    repairs = repair_rows(editor, cells, by_variable, report)
+    repairs = repair_rows(network_for_task(network, from_names(network)), cells, by_variable, method, report)
     causes = CAUSES | {"infeasible": "no change that is allowed makes it possible"}
     failures = {
         row: f"it breaks {rules.listed(np.flatnonzero(repairs.broken[row]))}, and {causes[repairs.status[row]]}"

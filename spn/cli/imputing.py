@@ -21,12 +21,13 @@ from spn.cli.table_options import (
     read_with_model,
     search_options,
     table_options,
+    tell_of_scores,
 )
 from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.cli.table_files import TableFile
-    from spn.map.filling import Filling, Fills
+    from spn.editing.filling import Filling, Fills
     from spn.model.graphical import AnyModel
     from spn.tables.matching import Sources
 
@@ -80,14 +81,18 @@ def impute(
     from spn.api.imputation import kept_variables
     from spn.cli.table_files import EXCEL, format_of
     from spn.constraints import parse
-    from spn.map.filling import Filling
+    from spn.editing.filling import Filling
 
     if multiple and (details or rule != "joint"):
         raise InputError("--multiple draws its cells at random, so --rule and --details do not go with it")
     # A workbook is written anew from what its library can read, so it must not replace the only copy.
     # Nor must several tables, in which nothing shows where the gaps were.
     check_output(output, model, *where_file, path if multiple or format_of(output) == EXCEL else None)
-    source, network, sources = read_with_model(read, model, by_position, [*where, *where_file], options)
+    source, network, sources = read_with_model(
+        read, model, by_position, [*where, *where_file], jobs, scheduler, options
+    )
+    if model is None:
+        tell_of_scores(network)
     kept = kept_variables(source.table, sources, keep)
     method = Filling(rule, parse(network, where, where_file), time_limit, jobs, kept, scheduler)
     if multiple:
@@ -137,10 +142,9 @@ def _draw_tables(
         notice("With --model, the tables show no doubt about the network itself, so intervals will be too narrow.")
     drawn = []  # Only the gaps of each table, since all their cells may not fit in memory.
     with suppress(KeyboardInterrupt), progress_bar("Drawing") as report:
-        for fills in draw_tables(network, source.table, sources, method, count, seed, refits):
+        for fills in draw_tables(network, source.table, sources, method, count, seed, refits, report):
             places = np.flatnonzero(~np.isnan(fills.cells))
             drawn.append((places, fills.cells.flat[places]))
-            report(len(drawn) / count, f"table {len(drawn)} of {count}")
 
     def spread_out(places: Any, values: Any) -> Any:
         cells = np.full(fills.cells.shape, np.nan)

@@ -24,7 +24,7 @@ GIVEN = click.option(
 )
 CASES = click.option("--cases", type=PATH, metavar="TABLE", help="Evidence, a case a row. Its gaps are unknown.")
 JOBS = click.option("--jobs", type=int, default=1, metavar="N", help="Share the work among N cores; -1 is all.")
-SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Share the rows among the workers of a Dask cluster.")
+SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Share the work among the workers of a Dask cluster.")
 WHERE_FILE = click.option("--where-file", multiple=True, type=PATH, help="A file of constraints, one a line.")
 
 Command = Callable[..., None]

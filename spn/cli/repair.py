@@ -65,7 +65,7 @@ def repair(
     from spn.api.repair import error_chances, list_changes, repair_table
     from spn.cli.table_files import format_of, write_columns, write_filled
     from spn.constraints import parse
-    from spn.map.filling import STOPPED, Filling
+    from spn.editing.filling import STOPPED, Filling
 
     if not where and not where_file:
         raise InputError("a repair needs rules; give them with --where or --where-file")
@@ -75,7 +75,9 @@ def repair(
         format_of(own)
     if changes and (str(changes) == str(output or "-") or (output and changes.resolve() == output.resolve())):
         raise InputError("the table and its --changes need a file each")
-    source, network, sources = read_with_model(read, model, by_position, [*where, *where_file], options)
+    source, network, sources = read_with_model(
+        read, model, by_position, [*where, *where_file], jobs, scheduler, options
+    )
     method = Filling("joint", parse(network, where, where_file), time_limit, jobs, scheduler=scheduler)
     with progress_bar("Repairing") as report:
         repairs = repair_table(network, source.table, sources, method, error_chances(source.table, errors), report)

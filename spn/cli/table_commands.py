@@ -20,6 +20,7 @@ from spn.cli.table_options import (
     learning_options,
     match_table,
     table_options,
+    tell_of_scores,
 )
 from spn.cli.terminal import notice, progress_bar
 
@@ -33,6 +34,8 @@ _CELLS_AT_ONCE = 2**20
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL.json", help="JSON, unless it is named .npz.")
 @click.option("--where", multiple=True, metavar="RULE", help="Learn nothing from the cells that break this.")
 @WHERE_FILE
+@JOBS
+@SCHEDULER
 @learning_options
 @table_options
 def learn(path: Path, read: Read, output: Path, where: list[str], where_file: list[Path], **options: Any) -> None:
@@ -41,6 +44,7 @@ def learn(path: Path, read: Read, output: Path, where: list[str], where_file: li
 
     check_output(output, path, *where_file)
     network, _ = learn_table(read(None).table, [*where, *where_file], **options)
+    tell_of_scores(network)
     with finishing():
         # No other format keeps names and continuous columns.
         save(network, output, "npz" if output.suffix.lower() == ".npz" else "json")

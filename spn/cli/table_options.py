@@ -95,7 +95,13 @@ def search_options(command: Command) -> Command:
 
 
 def read_with_model(
-    read: Read, model: Path | None, by_position: bool, where: Sequence[str | Path], options: dict[str, Any]
+    read: Read,
+    model: Path | None,
+    by_position: bool,
+    where: Sequence[str | Path],
+    jobs: int,
+    scheduler: str | None,
+    options: dict[str, Any],
 ) -> tuple["TableFile", "AnyModel", "Sources"]:
     """Return the table, its model, which is learned if there is none, and the column of each variable."""
     from spn.formats import load
@@ -103,7 +109,7 @@ def read_with_model(
     if model is None:
         source = read(None)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # The command names the same rows.
-            return source, *learn_table(source.table, where, **options)
+            return source, *learn_table(source.table, where, jobs=jobs, scheduler=scheduler, **options)
     if any(value not in (None, ()) for name, value in options.items() if name != "seed"):
         raise InputError("--model is used as it is, so the options for learning do not go with it")
     source = read(network := load(model))
@@ -141,13 +147,14 @@ def learn_table(
     settings = {name: value for name, value in options.items() if value is not None}
     with progress_bar("Learning") as report:
         network = learn(table, types=kinds, where=where, report=report, **settings)
-    tell_of_scores(network)
     return network, sources
 
 
-def tell_of_scores(network: "Network") -> None:
+def tell_of_scores(network: "AnyModel") -> None:
     """Say how well the blend filled cells that it had not seen, beside each column's mean or mode."""
-    scores = network.blend.scores if network.blend else {}
+    from spn.model.network import Network
+
+    scores = network.blend.scores if isinstance(network, Network) and network.blend else {}
     if not scores:
         return
     hidden = counted(sum(score.cells for score in scores.values()), "held-out cell")

@@ -16,7 +16,7 @@ from spn.constraints.rules import Rules
 from spn.constraints.truth import judge
 from spn.editing.cases import Cases, whole_rows
 from spn.editing.editor import Editor
-from spn.map.filling import STOPPED, solve_rows
+from spn.editing.filling import STOPPED, solve_rows
 from spn.model.evidence import MAXIMIZE
 
 _TURNS = (1, 4, np.inf)  # Of a row's branches, by their bounds: each turn searches those that may still win.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from spn.editing.cases import deduced
 from spn.editing.choosing import Starts, choose_states
 from spn.editing.conflicts import can_keep, linked, mentioned
 from spn.editing.editor import Editor
+from spn.editing.filling import CAUSES, STOPPED, Filling, Fills, check_method, expected, fill, no_fills
 from spn.editing.settling import settle, written
-from spn.inference.blending import blended, tilted_cells
+from spn.editing.sharing import share_rows
+from spn.inference.blending import blended
 from spn.inference.evaluators import evaluator_of
-from spn.map.filling import CAUSES, STOPPED, Filling, Fills, check_method, expected, fill
+from spn.inference.tilting import tilted_cells
 from spn.model.domain import within_domains
 from spn.model.graphical import AnyModel
 from spn.model.network import Network
@@ -34,16 +37,26 @@ def fill_within_rules(
     report: Report | None = None,
     absent: Sequence[int] = (),
 ) -> Fills:
-    """As `fill`, but every row that is filled keeps the method's constraints."""
+    """As `fill`, but every row that is filled keeps the method's constraints.
+
+    To share the rows among workers, `wanted` must be by variable.
+    """
+    check_method(method)
+    work = partial(_fill_part, network, wanted, absent)
+    return share_rows(work, network, cells, method, report, partial(no_fills, cells, STOPPED))
+
+
+def _fill_part(
+    network: AnyModel, wanted: Bools, absent: Sequence[int], cells: Floats, method: Filling, report: Report | None
+) -> Fills:
     if not method.constraints.restrict:
         return fill(network, cells, wanted, method, report, absent)
-    check_method(method)
     editor, is_state = Editor(network, method), network.sizes > 0
     rules, needed = editor.rules, np.broadcast_to(wanted | editor.is_ruled, cells.shape)
     known = deduced(rules, cells, editor.columns)
     truth = judge(rules, known).truth
     rows = np.flatnonzero((truth != BROKEN).all(axis=1))
-    fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), "infeasible", object), np.full(len(cells), np.nan))
+    fills = no_fills(cells, "infeasible")
     without, share = method._replace(constraints=Constraints()), _PLAIN_SHARE
     plain = fill(network, known[rows], needed[rows], without, report and part_of(report, 0.0, share), absent)
     fills.cells[rows], fills.status[rows], fills.probability[rows] = plain

@@ -11,10 +11,10 @@ from spn.constraints.relations import ABOVE, ANY_SIGN, ZERO
 from spn.constraints.rules import Rules
 from spn.constraints.truth import Totals
 from spn.editing.cases import Cases, intervals, joined, split
+from spn.editing.filling import Filling
 from spn.editing.projection import Columns
 from spn.inference.tilting import tilted
 from spn.inference.truncating import Truncator
-from spn.map.filling import Filling
 from spn.map.solve import Options
 from spn.model.circuit import PRODUCT, Circuit
 from spn.model.domain import Domain
@@ -44,7 +44,7 @@ class Editor:
     def __init__(self, model: AnyModel, method: Filling) -> None:
         assert method.constraints.rules
         self.model, self.rules, self.width = model, method.constraints.rules, len(model.sizes)
-        self.options = Options("auto", method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
+        self.options = Options("auto", method.time_limit, jobs=method.jobs)
         self.is_ruled = np.asarray(self.rules.mentions[:, : self.width].any(axis=0))
         self.has_blend = isinstance(model, Network) and model.blend is not None
         # A learned model has seen rows that keep the rules, and so it has allowed for them already.

@@ -4,7 +4,9 @@ A row that breaks one is drawn again, which is exact. An equation would hardly e
 first moved onto those that its states demand. Where the rules hold too rarely, a Markov chain takes over.
 """
 
+import copy
 import warnings
+from functools import cached_property
 
 import numpy as np
 
@@ -16,11 +18,12 @@ from spn.editing.cases import deduced
 from spn.editing.completing import fill_within_rules
 from spn.editing.conflicts import can_keep, smallest_conflicts
 from spn.editing.editor import Editor
+from spn.editing.filling import CAUSES, Filling
 from spn.editing.projection import project
 from spn.editing.settling import written
+from spn.inference.evaluator import AnyEvaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.sampling import draw_cells
-from spn.map.filling import CAUSES, Filling
 from spn.model.domain import within_domains
 from spn.model.graphical import AnyModel
 from spn.tables.columns import TableWarning
@@ -37,12 +40,22 @@ class Redrawer:
     """Mends draws for the gaps of some rows. Make those from `known`, which adds the numbers that rules determine."""
 
     def __init__(self, network: AnyModel, cells: Floats, method: Filling, random: np.random.Generator) -> None:
-        self.known, self._method, self._random, self._evaluator = cells, method, random, evaluator_of(network)
+        self.known, self._network, self._method, self._random = cells, network, method, random
         if method.constraints.restrict:
             self._editor = editor = Editor(network, method)
             self._given = cells
             self.known = deduced(editor.rules, cells, editor.columns)
             self._is_possible = can_keep(editor.rules, self.known, editor.columns)
+
+    @cached_property
+    def _evaluator(self) -> AnyEvaluator:
+        return evaluator_of(self._network)
+
+    def using(self, random: np.random.Generator) -> "Redrawer":
+        """Return a copy for another thread."""
+        other = copy.copy(self)
+        other._random = random
+        return other
 
     def mend(self, origin: Longs, drawn: Floats) -> np.ndarray:
         """Make `drawn`, which completes the rows `origin`, keep the rules in place, and return each row's status.

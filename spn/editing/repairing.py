@@ -6,6 +6,7 @@ soft evidence. The sets of wrong numbers are listed, by rising size, and compete
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +21,13 @@ from spn.editing.choosing import Choice, Starts, choose_states
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
 from spn.editing.editor import Editor
+from spn.editing.filling import STOPPED, Filling, expected
 from spn.editing.settling import settle
+from spn.editing.sharing import share_rows
 from spn.inference.evaluators import evaluator_of
 from spn.inference.tilting import with_factors
-from spn.map.filling import STOPPED, expected
 from spn.model.domain import within_domains
-from spn.model.network import as_network
+from spn.model.network import Network, as_network
 
 SOUND, REPAIRED = "sound", "repaired"
 
@@ -44,8 +46,19 @@ class Repairs(NamedTuple):
     broken: Bools  # By row and rule.
 
 
-def repair_rows(editor: Editor, cells: Floats, chances: Floats, report: Report | None = None) -> Repairs:
+def repair_rows(network: Network, cells: Floats, chances: Floats, method: Filling, report: Report | None) -> Repairs:
     """`chances` are by variable. Ctrl-C does not raise: the rows that were not finished are `STOPPED`."""
+
+    def unfinished() -> Repairs:
+        assert method.constraints.rules
+        broken = np.zeros((len(cells), len(method.constraints.rules.conditions)), dtype=np.bool_)
+        return Repairs(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, dtype=object), broken)
+
+    return share_rows(partial(_repair_part, network, chances), network, cells, method, report, unfinished)
+
+
+def _repair_part(network: Network, chances: Floats, cells: Floats, method: Filling, report: Report | None) -> Repairs:
+    editor = Editor(network, method)
     broken = troubled(editor.rules, cells, editor.columns)
     rows = np.flatnonzero(broken.any(axis=1))
     repairs = Repairs(np.full(cells.shape, np.nan), np.full(len(cells), SOUND, dtype=object), broken)

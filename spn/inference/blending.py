@@ -9,8 +9,7 @@ import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs
 from spn.inference.evaluator import Evaluator
-from spn.inference.posterior import state_probabilities, states_and_means
-from spn.inference.tilting import with_factors
+from spn.inference.posterior import states_and_means
 from spn.model.blend import AS_IT_IS, IS_GAP, Blend, Member
 from spn.model.forest import named_columns
 from spn.model.network import Network
@@ -101,11 +100,3 @@ def completed(cells: Floats, sizes: Longs, forecasts: Forecasts) -> Floats:
             guesses[:, column], lines.argmax(axis=1) if sizes[column] else lines[:, 0], where=np.isnan(cells[:, column])
         )
     return guesses
-
-
-def tilted_cells(network: Network, cells: Floats, chances: Floats) -> Floats:
-    """Return the cells for `tilted(network)` that rescale each gap's own probabilities to these `chances`."""
-    own, _ = state_probabilities(Evaluator(network), cells)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_factors = np.log(chances.clip(1e-300)) - np.log(own.T)
-    return with_factors(network, cells, np.where(np.isfinite(log_factors), log_factors, 0.0))

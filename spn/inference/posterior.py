@@ -9,6 +9,8 @@ from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.family import add_scaled
 from spn.model.network import Model
 
+_SLIGHT_FLOW = 1e-3  # Beside that of the row's likeliest component.
+
 
 def state_probabilities(
     evaluator: AnyEvaluator, cells: Floats, is_wanted: Bools | None = None
@@ -34,14 +36,17 @@ def means(evaluator: AnyEvaluator, cells: Floats, state_values: Floats) -> Float
 
 
 def states_and_means(evaluator: Evaluator, cells: Floats) -> tuple[Floats, Floats]:
-    """Return the probabilities of the states and the means of the continuous variables. Impossible rows get NaN."""
-    probabilities, expected, log_values = _posterior(evaluator, cells, np.zeros(1), wants_states=True)
+    """Return the probabilities of the states and the means of the continuous variables. Impossible rows get NaN.
+
+    These are for forecasts, so the means leave out the components of a mixture that a row hardly uses.
+    """
+    probabilities, expected, log_values = _posterior(evaluator, cells, np.zeros(1), True, _SLIGHT_FLOW)
     probabilities[:, ~np.isfinite(log_values)] = np.nan
     return probabilities, expected
 
 
 def _posterior(
-    evaluator: Evaluator, cells: Floats, state_values: Floats | None, wants_states: bool
+    evaluator: Evaluator, cells: Floats, state_values: Floats | None, wants_states: bool, least_flow: float = 0.0
 ) -> tuple[Floats, Floats, Floats]:
     slot_start, (tables, uses) = evaluator.network.slot_start, evaluator.leaves[0]
     probabilities = np.empty((slot_start[-1] * wants_states, len(cells)))
@@ -59,6 +64,9 @@ def _posterior(
             add_scaled(lines, slots, shares, flow, totals)
             probabilities[:, block.rows] = totals
         if state_values is not None:
+            if least_flow and flow.sum(axis=0).max() < 1 + least_flow:  # Each row uses one bundle.
+                flow *= flow > least_flow * flow.max(axis=0)
+                flow /= flow.sum(axis=0).clip(least_flow)
             totals = np.zeros_like(block.cells)
             for family, own in evaluator.leaves:
                 family.add_means(own, block.cells, flow, state_values, totals)

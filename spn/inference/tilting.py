@@ -6,6 +6,8 @@ The result is a network too, so the search maximises it with a proof, under cons
 import numpy as np
 
 from spn.base.arrays import Floats, offsets, owners, spans
+from spn.inference.evaluator import Evaluator
+from spn.inference.posterior import state_probabilities
 from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE, families
 from spn.model.leaves.categorical import Categorical
@@ -14,6 +16,14 @@ from spn.model.network import Network, Parameters
 from spn.model.variables import Variable
 
 _LEAST_LOG = -60.0  # Of a factor, beside the largest of its variable's.
+
+
+def tilted_cells(network: Network, cells: Floats, chances: Floats) -> Floats:
+    """Return the cells for `tilted(network)` that rescale each gap's own probabilities to these `chances`."""
+    own, _ = state_probabilities(Evaluator(network), cells)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_factors = np.log(chances.clip(1e-300)) - np.log(own.T)
+    return with_factors(network, cells, np.where(np.isfinite(log_factors), log_factors, 0.0))
 
 
 def with_factors(network: Network, cells: Floats, log_factors: Floats) -> Floats:

@@ -6,10 +6,10 @@ it, and each gap takes the cell of a row with nearly the same prediction. That i
 mixture follows curves and clusters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -54,27 +54,26 @@ class _Regressors(NamedTuple):
         return result
 
 
-def completions(
-    network: AnyModel, cells: Floats, count: int, random: np.random.Generator, refits: bool, jobs: int
-) -> Iterator[Floats]:
-    """Yield copies of `cells` with draws in the gaps. A row of probability 0 keeps its gaps.
+Completer = Callable[[np.random.Generator], Floats]
+
+
+def completer(network: AnyModel, cells: Floats, random: np.random.Generator, refits: bool) -> Completer:
+    """Return the function that gives a copy of `cells` with draws in the gaps. A row of probability 0 keeps its gaps.
 
     Unless each copy `refits` to the cells, these are the network's own exact draws.
     """
-    evaluator = evaluator_of(network)
-    rows = np.flatnonzero(np.isfinite(evaluator.log_values(cells)))
+    rows = np.flatnonzero(np.isfinite(evaluator_of(network).log_values(cells)))
     given, data = cells[rows], None
     if refits and np.isnan(given).any():
         prior = make_prior(network.variables, given, 1.0)._replace(spike=find_spikes(network.sizes, given))
         data = prepare_mixtures(network.variables, given, prior, random)
+    return partial(_complete, network, cells, rows, data)
 
-    def complete(own: np.random.Generator) -> Floats:
-        result, drawn = cells.copy(), draw_cells(evaluator, given, 1, own)
-        result[rows] = _matched(network, data, drawn, own) if data else drawn
-        return result
 
-    calls = map(joblib.delayed(complete), random.spawn(count))
-    yield from joblib.Parallel(jobs, require="sharedmem", return_as="generator")(calls)
+def _complete(network: AnyModel, cells: Floats, rows: Longs, data: Data | None, random: np.random.Generator) -> Floats:
+    result, drawn = cells.copy(), draw_cells(evaluator_of(network), cells[rows], 1, random)
+    result[rows] = _matched(network, data, drawn, random) if data else drawn
+    return result
 
 
 def _matched(network: AnyModel, data: Data, cells: Floats, random: np.random.Generator) -> Floats:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Floats, Longs
-from spn.base.progress import Report, part_of
+from spn.base.progress import Report, part_of, silent
+from spn.base.workers import Workers
 from spn.inference.blending import Forecasts, forecast
 from spn.inference.evaluator import Evaluator
 from spn.learning.dependence import some_of
@@ -22,7 +23,7 @@ from spn.learning.mixture import Data, count_components, features, flag_view, le
 from spn.learning.natures import find_ranges
 from spn.learning.settings import HCLT, LEARNSPN, Settings
 from spn.learning.stacking import learn_forests
-from spn.learning.structures import SMOOTHING, average, count_trees, learn_structure, silent
+from spn.learning.structures import SMOOTHING, average, count_trees, learn_structure
 from spn.learning.weighing import Quiz, grade, make_quiz, weigh
 from spn.model.blend import AS_IT_IS, IS_GAP, Blend, Member, View, plain_view
 from spn.model.network import Network
@@ -35,6 +36,7 @@ _ROWS_FOR_GAPS = 5_000  # In which to look for telling gaps.
 _TELLING_SCORE, _MOST_TELLING = 5.0, 32  # Chance alone hardly ever gives five standard errors.
 _LEARNSPN = Settings(LEARNSPN, trees=1, em_steps=2)
 _HIDDEN_TREE = Settings(HCLT, hidden_states=10, em_steps=12)
+_NETWORKS_SHARE = 0.75  # Of the progress bar. Forests take the rest.
 _LEAST_SPLIT = 8  # Rows.
 _WORST_LOG = 50.0  # A row counts at most this far behind its best network, so that one wild row cannot decide.
 
@@ -48,7 +50,7 @@ class Recipe(NamedTuple):
     joined: int = 0  # If it is the likeliest, how many of its networks make the result. 0 if it cannot be the result.
 
 
-def learn_ensemble(data: Data, random: np.random.Generator, report: Report) -> Network:
+def learn_ensemble(data: Data, random: np.random.Generator, workers: Workers, report: Report) -> Network:
     rows, sizes = len(data.cells), data.sizes
     order, recipes = random.permutation(rows), _recipes(data, random)
     fold = np.argsort(order) % _FOLDS
@@ -58,25 +60,27 @@ def learn_ensemble(data: Data, random: np.random.Generator, report: Report) -> N
 
     members: list[list[Member]] = [[] for _ in recipes]
     forecasts: list[Forecasts] = [{} for _ in recipes]
-    for turn in range(folds):
-        training = data.take(some_of(np.flatnonzero(fold != turn), _MOST_ROWS, random))
-        for at, recipe in enumerate(recipes):
-            network, view = recipe.cook(training, random)
-            member = Member(network, view, dict.fromkeys(view.columns.tolist(), 1 / folds), recipe.extrapolates)
-            _answer(member, sizes, ranges, quiz, fold[quiz.rows] == turn, forecasts[at])
-            members[at].append(member)
-            report((turn + (at + 1) / len(recipes)) / (folds + 1), f"fold {turn + 1} of {folds}")
+    training = [some_of(np.flatnonzero(fold != turn), _MOST_ROWS, random) for turn in range(folds)]
+    trials = [(turn, at, random.spawn(1)[0]) for turn in range(folds) for at in range(len(recipes))]
+    results = workers.map(partial(_try, recipes, data, training, ranges, quiz, fold), trials)
+    for (member, asked, own), (turn, at, _) in zip(results, trials, strict=True):
+        members[at].append(member)
+        for column, lines in own.items():
+            forecasts[at].setdefault(column, np.full((len(quiz.rows), lines.shape[1]), np.nan))[asked] = lines
+        report(_NETWORKS_SHARE * (turn + (at + 1) / len(recipes)) / folds, f"fold {turn + 1} of {folds}")
 
     weights, answers = weigh(quiz, sizes, forecasts)
     kept = [
-        member._replace(weights=own)
-        for at, cooked in enumerate(members)
-        for member in cooked
-        if (own := {int(i): share * float(weights[i, at]) for i, share in member.weights.items() if weights[i, at]})
+        [
+            member._replace(weights=shares)
+            for at, member in enumerate(cooked)
+            if (shares := {i: float(weights[i, at]) / folds for i in member.weights if weights[i, at]})
+        ]
+        for cooked in zip(*members, strict=True)
     ]
-    last_part = part_of(report, folds / (folds + 1), 1 / (folds + 1))
-    forests, answers = learn_forests(data, Blend(kept, ranges, {}), fold, quiz, answers, random, last_part)
-    blend = Blend(kept, ranges, grade(quiz, sizes, answers), forests)
+    last_part, by_fold = part_of(report, _NETWORKS_SHARE, 1 - _NETWORKS_SHARE), [Blend(own, ranges, {}) for own in kept]
+    forests, answers = learn_forests(data, by_fold, fold, quiz, answers, random, workers, last_part)
+    blend = Blend([member for own in kept for member in own], ranges, grade(quiz, sizes, answers), forests)
     held_out = np.unique(quiz.rows)
     candidates = [(recipe, cooked) for recipe, cooked in zip(recipes, members, strict=True) if recipe.joined]
     logs = np.array([_held_out_logs(cooked, data.cells[held_out], fold[held_out]) for _, cooked in candidates])
@@ -159,12 +163,21 @@ def _with_gaps(telling: Longs, data: Data, random: np.random.Generator) -> Cooke
     return _mixture(data.seen_through(view), random)[0], view
 
 
-def _answer(member: Member, sizes: Longs, ranges: Floats, quiz: Quiz, is_own: np.ndarray, forecasts: Forecasts) -> None:
-    rows = np.flatnonzero(is_own & quiz.is_hidden[:, list(member.weights)].any(axis=1))
-    for column, lines in forecast(member, sizes, ranges, quiz.cells[rows], member.weights).items():
-        if column not in forecasts:
-            forecasts[column] = np.full((len(quiz.rows), lines.shape[1]), np.nan)
-        forecasts[column][rows] = lines
+def _try(
+    recipes: Sequence[Recipe],
+    data: Data,
+    training: Sequence[Longs],
+    ranges: Floats,
+    quiz: Quiz,
+    fold: Longs,
+    trial: tuple[int, int, np.random.Generator],
+) -> tuple[Member, Longs, Forecasts]:
+    """Cook one recipe for one fold. Return the member, the fold's rows of the quiz, and the forecasts for those."""
+    turn, at, random = trial
+    network, view = recipes[at].cook(data.take(training[turn]), random)
+    member = Member(network, view, dict.fromkeys(view.columns.tolist(), 1.0), recipes[at].extrapolates)
+    rows = np.flatnonzero((fold[quiz.rows] == turn) & quiz.is_hidden[:, list(member.weights)].any(axis=1))
+    return member, rows, forecast(member, data.sizes, ranges, quiz.cells[rows], member.weights)
 
 
 def _held_out_logs(members: Sequence[Member], cells: Floats, fold: Longs) -> Floats:

@@ -11,7 +11,7 @@ from spn.model.leaves.prior import LEAST_ROWS
 
 _TRIES_A_COLUMN, _MOST_TRIES = 2, 24  # Tests at a node.
 _PATIENCE = 3  # Times the tries, after which a node that nothing divides is a leaf.
-_STEPS_A_SPREAD = 1e3  # Cuts are rounded down to so fine a grid, which keeps them short in a file.
+_STEPS_A_SPREAD = 1e3  # Cuts and leaves are rounded to so fine a grid, which keeps them short in a file.
 _MODULUS, _MULTIPLIER = 2**31 - 1, 48_271  # Of Park and Miller's generator, which costs next to nothing.
 
 
@@ -47,7 +47,8 @@ def grow_forest(
     seed, counts, states = int(random.integers(1, _MODULUS)), np.zeros((2, size)), np.empty(size, dtype=np.uint32)
     rows, targets = rows.astype(np.uint32), predictors.cells[column, rows]
     count = _grow(predictors, column, rows, targets, len(samples), tries, seed, counts, states, nodes)
-    return Forest(column, 1.0, nodes.tests[:count].copy(), nodes.values[:count].copy())
+    tests, values, grid = nodes.tests[:count].copy(), nodes.values[:count], predictors.grid[column]
+    return Forest(column, 1.0, tests, np.where(tests == NO_TEST, np.rint(values * grid) / grid, values))
 
 
 @inlined

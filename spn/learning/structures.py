@@ -22,10 +22,6 @@ _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 2000
 _WARM_UP_ROWS = 2000
 
 
-def silent(share: float, remark: str) -> None:
-    pass
-
-
 def learn_structure(
     variables: Sequence[Variable],
     cells: Floats,

@@ -8,15 +8,14 @@ import numpy as np
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
+from spn.base.workers import Workers
 from spn.learning.dependence import some_of
 from spn.learning.natures import find_domains, find_spikes
 from spn.learning.settings import AUTO, LEARNSPN, Settings
-from spn.learning.structures import SMOOTHING, hold_out, learn_structure, silent
+from spn.learning.structures import SMOOTHING, learn_structure
 from spn.model.leaves.prior import make_prior
 from spn.model.network import Network
 from spn.model.variables import Variable
-
-__all__ = ["hold_out", "silent", "train"]
 
 MAX_COLUMNS = 5_000  # Every pair of columns is tested.
 
@@ -24,7 +23,9 @@ _ENOUGH_ROWS = 100_000  # For a network of the default size, which does not grow
 _LEAST_TO_CHOOSE_ON = 4  # Rows.
 
 
-def train(variables: Sequence[Variable], cells: Floats, settings: Settings, report: Report = silent) -> Network:
+def train(
+    variables: Sequence[Variable], cells: Floats, settings: Settings, workers: Workers, report: Report
+) -> Network:
     """Return a network of mass 1 over all the variables."""
     if len(variables) > MAX_COLUMNS:
         raise InputError(f"{len(variables):,} columns are past the limit of {MAX_COLUMNS:,} for learning")
@@ -43,4 +44,5 @@ def train(variables: Sequence[Variable], cells: Floats, settings: Settings, repo
     from spn.learning.ensemble import learn_ensemble  # SciPy's optimisers are slow to import.
     from spn.learning.mixture import prepare_mixtures
 
-    return replace(learn_ensemble(prepare_mixtures(variables, cells, prior, random), random, report), domains=domains)
+    data = prepare_mixtures(variables, cells, prior, random)
+    return replace(learn_ensemble(data, random, workers, report), domains=domains)

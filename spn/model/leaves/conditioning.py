@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from padd.plumbing.jit import inlined, inner, kernel
+from padd.plumbing.jit import fusing, inlined, inner, kernel
 from spn.base.arrays import Floats, Longs
 from spn.base.elementary import log
 
 _PIVOTS_AT_ONCE = 8  # Their product stays within a double.
+_STRIDE = 16  # What a vectorised loop takes at once. It would take the lanes that are left over one by one.
 
 
 class Lanes(NamedTuple):
@@ -32,6 +33,12 @@ class Completion(NamedTuple):
     covariance: Floats  # Of the gaps, in the order of `gaps`.
     pull: Floats  # By gap, the slope of the quadratic form where the gaps are at the mean.
     pivots: Floats  # By gap. Their product is the determinant of P[gaps, gaps].
+
+
+def as_lanes(mean: Floats, precision: Floats, log_peak: Floats) -> Lanes:
+    """The first Gaussians come again at the end, to fill the last stride."""
+    chosen = np.arange(len(mean) + -len(mean) % _STRIDE) % len(mean)
+    return Lanes(mean[chosen].T.copy(), precision[chosen].transpose(1, 2, 0).copy(), log_peak[chosen])
 
 
 def log_densities(z: Floats, lanes: Lanes) -> Floats:
@@ -79,15 +86,13 @@ def _log_densities(
         for a in range(size):
             for k in range(lanes):
                 term[k] = 0.5 * precision[known[a], known[a], k] * distance[a, k]
-            for b in range(a):
-                _add_product(term, 1.0, precision[known[a], known[b]], distance[b])
+            _add_products(term, precision[known[a]], known, distance, a)
             _add_product(square, 2.0, term, distance[a])
         for a in range(missing):
             pull = distance[size + a]  # The lines after those of the known numbers are free.
             for k in range(lanes):
                 pull[k] = 0.0
-            for b in range(size):
-                _add_product(pull, 1.0, precision[gaps[a], known[b]], distance[b])
+            _add_products(pull, precision[gaps[a]], known, distance, size)
             for b in range(a + 1):
                 entry, given = factor[a, b], precision[gaps[a], gaps[b]]
                 for k in range(lanes):
@@ -116,6 +121,18 @@ def _log_densities(
 def _add_product(total: Floats, sign: float, these: Floats, those: Floats) -> None:
     for k in range(len(total)):
         total[k] += sign * these[k] * those[k]
+
+
+@fusing
+def _add_products(total: Floats, these: Floats, chosen: np.ndarray, those: Floats, count: int) -> None:
+    """Add `these[chosen[b]] * those[b]` for the first `b`. Four at once spare most loads and stores of the total."""
+    for b in range(3, count, 4):
+        p, q, r, s = these[chosen[b - 3]], these[chosen[b - 2]], these[chosen[b - 1]], these[chosen[b]]
+        w, x, y, z = those[b - 3], those[b - 2], those[b - 1], those[b]
+        for k in range(len(total)):
+            total[k] = total[k] + p[k] * w[k] + q[k] * x[k] + r[k] * y[k] + s[k] * z[k]
+    for b in range(count - count % 4, count):
+        _add_product(total, 1.0, these[chosen[b]], those[b])
 
 
 def room_to_complete(width: int) -> Completion:

@@ -14,6 +14,7 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.model.leaves.conditioning import (
     Completion,
     Lanes,
+    as_lanes,
     complete,
     draw_gaps,
     log_densities,
@@ -81,7 +82,7 @@ class Group:
 
     @cached_property
     def lanes(self) -> Lanes:
-        return Lanes(self.mean.T.copy(), self.precision.transpose(1, 2, 0).copy(), self.log_peak)
+        return as_lanes(self.mean, self.precision, self.log_peak)
 
     def unshifted_means(self) -> Floats:
         """Return by leaf what `_add_expected` finds for a row in which nothing is known."""
@@ -102,7 +103,7 @@ class Group:
         z = self.scores(x)
         is_scored = ~np.isnan(z)
         if len(self.mean) >= _LEAST_LANES:
-            logs = log_densities(z, self.lanes)
+            logs = log_densities(z, self.lanes)[:, : len(self.mean)]
         else:
             logs = np.empty((len(z), len(self.mean)))
             log_densities_in_turn(z, self.mean, self.precision, self.log_peak, room_to_complete(self.width), logs)

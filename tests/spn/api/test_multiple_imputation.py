@@ -108,11 +108,17 @@ def test_a_wrong_count_is_refused(count):
 
 
 def test_ctrl_c_keeps_the_finished_copies(monkeypatch, run, tmp_path):
-    def twice(*arguments, work=completions.completions):
-        yield from work(*arguments[:2], 2, *arguments[3:])
-        raise KeyboardInterrupt
+    def twice(*arguments, make=completions.completer):
+        complete, turns = make(*arguments), iter(range(2))
 
-    monkeypatch.setattr(completions, "completions", twice)
+        def stopping(random):
+            if next(turns, None) is None:
+                raise KeyboardInterrupt
+            return complete(random)
+
+        return stopping
+
+    monkeypatch.setattr(completions, "completer", twice)
     with pytest.raises(KeyboardInterrupt) as caught:
         spn.impute_many(np.array([[0.5, 1.5], [np.nan, 2.5]]), 5)
     assert len(caught.value.table) == 2

@@ -137,7 +137,7 @@ def test_a_signal_while_writing_keeps_the_old_file(example, tmp_path, stop):
 @pytest.mark.parametrize("place", ["_take_modes", "write_filled"])
 def test_a_signal_while_filling_keeps_the_finished_rows(example, tmp_path, stop, place):
     program = (
-        "import signal, spn.map.filling as filling, spn.cli.table_files as files\n"
+        "import signal, spn.editing.filling as filling, spn.cli.table_files as files\n"
         f"module = filling if hasattr(filling, '{place}') else files\n"
         f"work, filling._VALUES_AT_ONCE = module.{place}, 1\n"
         f"module.{place} = lambda *arguments: (work(*arguments), signal.raise_signal({int(stop)}))\n"

@@ -13,11 +13,11 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints.forms import Constraints
-from spn.inference.blending import blended, tilted_cells
+from spn.inference.blending import blended
 from spn.inference.evaluator import AnyEvaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import leading_states, means, state_probabilities
-from spn.inference.tilting import tilted
+from spn.inference.tilting import tilted, tilted_cells
 from spn.map.answers import Answers
 from spn.map.solve import Interrupted, Options, solve
 from spn.model.domain import within_domains
@@ -42,7 +42,7 @@ class Filling(NamedTuple):
     time_limit: float | None = TIME_LIMIT
     jobs: int = 1
     kept: Sequence[int] = ()  # The variables whose gaps stay.
-    scheduler: str | None = None
+    scheduler: str | None = None  # Only `spn.editing.sharing` uses it.
     places: Mapping[int, int] = MappingProxyType({})  # By variable, if its column holds only so many decimal places.
 
 
@@ -54,6 +54,10 @@ class Fills(NamedTuple):
     @property
     def were_stopped(self) -> bool:
         return bool((self.status == STOPPED).any())
+
+
+def no_fills(cells: Floats, status: str) -> Fills:
+    return Fills(np.full(cells.shape, np.nan), np.full(len(cells), status, object), np.full(len(cells), np.nan))
 
 
 def fill(
@@ -71,11 +75,10 @@ def fill(
     The `absent` variables have no column in the table, so that it means nothing that their cells are missing.
     Ctrl-C ends the work, and does not raise: the rows that were not finished get no cells, and the status `STOPPED`.
     """
-    check_method(method)
     gaps = np.isnan(cells) & wanted
     state_gaps = gaps & (network.sizes > 0)
     lacks_states, lacks_numbers = np.asarray(state_gaps.any(axis=1)), (gaps & ~state_gaps).any(axis=1)
-    fills = Fills(np.full(cells.shape, np.nan), np.full(len(cells), STOPPED, object), np.full(len(cells), np.nan))
+    fills = no_fills(cells, STOPPED)
     evaluator, others = evaluator_of(network), np.flatnonzero(~lacks_states)
     numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
     with suppress(KeyboardInterrupt):
@@ -84,15 +87,14 @@ def fill(
             for_rows = tilted(network)
             for rows in _blocks(network, lacks_states, report):
                 chances, numbers[rows] = blended(network, cells[rows], gaps[rows], absent)
-                extended = tilted_cells(network, cells[rows], chances)
+                is_left = _take_lone_states(network, chances, state_gaps[rows], rows, method.rule, fills)
+                rows, extended = rows[is_left], tilted_cells(network, cells[rows[is_left]], chances[is_left])
                 _take_states(for_rows, extended, state_gaps[rows], rows, method, None, fills)
         else:
             rows = np.flatnonzero(lacks_states)
             _take_states(network, cells[rows], state_gaps[rows], rows, method, report, fills)
     is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
-    fills.status[is_answered & ~lacks_states] = np.where(lacks_numbers, "filled", "complete")[
-        is_answered & ~lacks_states
-    ]
+    fills.status[is_answered & ~lacks_states & ~lacks_numbers] = "complete"
 
     is_waiting = is_answered & lacks_numbers  # These get their means even after Ctrl-C, unless there is another.
     number_gaps = gaps & ~state_gaps
@@ -123,7 +125,7 @@ def check_method(method: Filling) -> None:
         raise InputError(f"the rule is one of {', '.join(RULES)}, not {rule}")
     if constraints.restrict and rule != "joint":
         raise InputError(f"constraints tie a row's cells together, so they need the rule joint, not {rule}")
-    if not isinstance(time_limit, Real | None) or not isinstance(jobs, Integral):
+    if not isinstance(time_limit, Real | None) or not isinstance(jobs, Integral) or not jobs:
         raise InputError(f"time_limit is a number of seconds and jobs one of cores, not {time_limit!r} and {jobs!r}")
 
 
@@ -134,6 +136,16 @@ def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Itera
         yield rows[first : first + step]
         if report:
             report(min(first + step, len(rows)) / len(rows), "")
+
+
+def _take_lone_states(network: Network, chances: Floats, gaps: Bools, rows: Longs, rule: str, fills: Fills) -> Bools:
+    """Rescaled, a row's only missing state has just the blend's chances, and needs no search. Tell which are left."""
+    states, best, _ = leading_states(network, np.nan_to_num(chances.T).copy())
+    is_lone = (gaps.sum(axis=1) == 1) & (best > 0).any(axis=1) & (rule != "max-product")
+    own = rows[is_lone]
+    fills.cells[own], fills.probability[own] = np.where(gaps, states, np.nan)[is_lone], best[is_lone].max(axis=1)
+    fills.status[own] = "optimal" if rule == "joint" else "filled"
+    return np.asarray(~is_lone)
 
 
 def _take_states(
@@ -162,7 +174,7 @@ def _take_best(
     network: AnyModel, cells: Floats, gaps: Bools, rows: Longs, method: Filling, report: Report | None, fills: Fills
 ) -> None:
     name = "auto" if method.rule == "joint" else method.rule
-    options = Options(name, method.time_limit, jobs=method.jobs, scheduler=method.scheduler)
+    options = Options(name, method.time_limit, jobs=method.jobs)
     answers, status = solve_rows(network, np.where(gaps, MAXIMIZE, cells), Constraints(), options, report)
     fills.cells[rows] = np.where(gaps, answers.states, np.nan)[:, : fills.cells.shape[1]]
     fills.probability[rows], fills.status[rows] = np.exp(answers.log_conditional), status
