@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spn.api.frames import as_table
+from spn.api.frames import as_table, as_training_table
 from spn.api.known import WITHOUT_IMPOSSIBLE, check_unseen, read_table
 from spn.base.errors import InputError
 from spn.base.progress import Report, silent
@@ -55,7 +55,9 @@ def learn(
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
-    return learn_columns(as_table(table), types, where, settings, Workers(jobs, scheduler), report or silent)[0]
+    return learn_columns(as_training_table(table), types, where, settings, Workers(jobs, scheduler), report or silent)[
+        0
+    ]
 
 
 def learn_columns(

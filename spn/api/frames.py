@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ def as_array(table: TableLike) -> NDArray[Any]:
     except ValueError:
         raise InputError("the rows of the table differ in length") from None
     if array.ndim not in (1, 2) or array.dtype.names or (array.size and isinstance(array.flat[0], Mapping)):
-        raise InputError(f"a table is a DataFrame or a 2-dimensional array, not this {type(table).__name__}")
+        advice = "; read a file first, as with pandas.read_csv" * isinstance(table, str | PathLike)
+        raise InputError(f"a table is a DataFrame or a 2-dimensional array, not this {type(table).__name__}{advice}")
     if isinstance(table, np.ndarray) and array.dtype.kind == "U":  # This is how an array of text holds NaN.
         array = np.where(array == "nan", np.nan, array.astype(object))
     elif array.dtype.kind not in "biuf":
@@ -61,6 +63,14 @@ def as_table(table: TableLike, network: Model | None = None) -> Table:
     if not columns:
         raise InputError("the table has no columns")
     return Table(columns, has_names)
+
+
+def as_training_table(table: TableLike) -> Table:
+    """A query takes a flat array or a Series for one row, which is never what one means to learn from."""
+    columns = as_table(table)
+    if columns.rows == 1 and not isinstance(table, Table) and np.ndim(table) == 1:
+        raise InputError("learning needs rows and columns; for one column, pass series.to_frame() or array[:, None]")
+    return columns
 
 
 def new_frame(columns: Mapping[Any, NDArray[Any]], other: TableLike = None) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.api.fitting import learn_columns
-from spn.api.frames import as_table, with_changes, with_columns
+from spn.api.frames import as_table, as_training_table, with_changes, with_columns
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report, part_of, silent
@@ -167,7 +167,7 @@ def model_table(
     """
     report = report or silent
     if network is None:
-        columns, first = as_table(table), part_of(report, 0.0, _LEARNING_SHARE)
+        columns, first = as_training_table(table), part_of(report, 0.0, _LEARNING_SHARE)
         network, sources = learn_columns(columns, types, where, {"seed": seed}, workers, first, warns_of_rows=False)
         return network, columns, sources, part_of(report, _LEARNING_SHARE, 1 - _LEARNING_SHARE)
     if types is not None:
@@ -207,7 +207,7 @@ def fill_table(
     absent = [variable for variable, source in enumerate(sources) if source is None]
     method = method._replace(places=decimal_places(table, sources))
     chosen = fill_within_rules(network, gaps.cells[gaps.is_chosen], gaps.wanted, method, report, absent)
-    fills = _for_all_rows(gaps, chosen)
+    fills = _for_all_rows(gaps, chosen, method)
     _warn(network, table, gaps, fills, method)
     return fills
 
@@ -234,7 +234,7 @@ def draw_tables(
     for turn, (drawn, status) in enumerate(Workers(method.jobs, method.scheduler).map(draw, random.spawn(count))):
         chosen = no_fills(cells, "")._replace(status=status)
         chosen.cells[is_gap], status[(status == "filled") & ~is_gap.any(axis=1)] = drawn, "complete"
-        fills = _for_all_rows(gaps, chosen)
+        fills = _for_all_rows(gaps, chosen, method)
         if not turn:
             _warn(network, table, gaps, fills, method)
         yield fills
@@ -260,10 +260,12 @@ def _find_gaps(network: AnyModel, table: Table, sources: Sources, method: Fillin
     return _Gaps(cells, faults, is_chosen, wanted)
 
 
-def _for_all_rows(gaps: _Gaps, chosen: Fills) -> Fills:
+def _for_all_rows(gaps: _Gaps, chosen: Fills, method: Filling) -> Fills:
     fills = no_fills(gaps.cells, "empty")
     fills.cells[gaps.is_chosen], fills.status[gaps.is_chosen], fills.probability[gaps.is_chosen] = chosen
     fills.status[list(gaps.faults)] = "unseen"
+    for variable in method.places.keys() - set(method.constraints.variables):  # Rules have rounded their own.
+        fills.cells[:, variable] = fills.cells[:, variable].round(method.places[variable]) + 0.0
     return fills
 
 

@@ -8,8 +8,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spn.base.errors import InputError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 AnyPath = str | os.PathLike[str]
 
@@ -17,6 +21,7 @@ MAX_FILE_BYTES = 2**31
 
 _BYTES_AT_ONCE = 2**20
 _ANY_UNPACKED, _MOST_EXPANSION = 2**21, 200  # Model files shrink up to some 30 times, and gzip allows 1,000.
+_ANY_ARCHIVE, _ARCHIVE_EXPANSION = 2**25, 100  # The same for a file that declares its size.
 
 _REBUILD = "Load it in the library that saved it, and write it as text or JSON or pass its nodes to spn.Builder"
 _CONVERT = 'If you trust it, convert it in Python: spn.save({}, "model.npz")'
@@ -93,13 +98,34 @@ def read_bytes(path: Path) -> bytes:
                 if not (piece := file.read(_BYTES_AT_ONCE)):
                     return b"".join(pieces)
                 total += len(piece)
-                if file is not raw and size and total > max(_ANY_UNPACKED, _MOST_EXPANSION * raw.tell()):
-                    raise InputError(f"this gzip file expands over {_MOST_EXPANSION} times; unpack it, if you trust it")
+                if file is not raw and size:
+                    check_gzip(total, raw.tell())
                 if not pieces or b"\0" not in pieces[-1]:  # Enough is kept to say what the file is.
                     pieces.append(piece)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError("this gzip file is damaged or cut short") from None
     raise InputError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
+
+
+def check_gzip(unpacked: int, packed: int) -> None:
+    """Refuse a stream that has given too many bytes for those that were read."""
+    if unpacked > max(_ANY_UNPACKED, _MOST_EXPANSION * packed):
+        raise InputError(f"this gzip file expands over {_MOST_EXPANSION} times; unpack it, if you trust it")
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    """Refuse a file that declares too many bytes for its size."""
+    if unpacked > (limit := max(packed, _ANY_ARCHIVE, min(_ARCHIVE_EXPANSION * packed, MAX_FILE_BYTES))):
+        raise InputError(f"this file unpacks to {unpacked:,} bytes, past the limit of {limit:,} for a file of its size")
+
+
+def check_zip(archive: "ZipFile", size: int) -> None:
+    """`zipfile` unpacks no more than an entry declares, as long as it is stored or deflated."""
+    from zipfile import ZIP_DEFLATED, ZIP_STORED
+
+    if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.infolist()):
+        raise InputError("this archive is packed in an unusual way; only stored and deflated entries are read")
+    check_unpacked(sum(entry.file_size for entry in archive.infolist()), size)
 
 
 def line_at(text: str, position: int) -> int:

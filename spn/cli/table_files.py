@@ -24,6 +24,7 @@ from spn.tables.columns import Table
 from spn.tables.decoding import Change, cells_of, changes, typed_cells
 from spn.tables.delimited import is_packed
 from spn.tables.matching import Sources
+from spn.tables.parquet import read_arrow, write_arrow
 from spn.tables.reading import Sheet, TextFormat, read_sheet
 from spn.tables.writing import filled_lines, lines_of, stacked_lines
 
@@ -68,13 +69,7 @@ def read_file(path: Path, given: TextFormat, network: Model | None) -> TableFile
         return (read_sheet if name == TEXT else workbooks.read_worksheet)(path, given, network)
     if given != TextFormat():
         raise InputError(f"{path}: a Parquet file says its own names, types and gaps, so it takes no options for them")
-    import pyarrow.parquet
-
-    with path.open("rb") as file:
-        try:
-            arrow = pyarrow.parquet.ParquetFile(file).read()
-        except (pyarrow.ArrowException, OSError) as error:
-            raise InputError(f"{path}: this is not a whole Parquet file ({error})") from None
+    arrow = read_arrow(path)
     table = as_table(arrow)._replace(place=lambda row: f"{path}: row {row}", source=str(path), is_file=True)
     return Parquet(table, arrow)
 
@@ -178,10 +173,8 @@ def write_text(output: Path | None, pieces: Iterable[str], encoding: str = "utf-
 
 
 def _write_parquet(output: Path, arrow: Any) -> None:
-    import pyarrow.parquet
-
-    with replacing(output) as scratch, scratch.open("wb") as file:
-        pyarrow.parquet.write_table(arrow, file)
+    with replacing(output) as scratch:
+        write_arrow(scratch, arrow)
 
 
 def _without_nan(cells: NDArray[Any]) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -182,7 +183,7 @@ def match_table(network: "Model", table: "Table", by_position: bool) -> "Sources
 
 def tell_of_marks(variables: Sequence["Variable"], table: "Table", sources: "Sources") -> None:
     """`NA` may be Namibia, and only the user can know."""
-    from spn.tables.encoding import gap_marks
+    from spn.tables.encoding import doubtful_marks, gap_marks
 
     if found := list(gap_marks(variables, table, sources)):
         notice("Taken for gaps (list the marks yourself with --missing; --missing '' leaves only empty cells):")
@@ -190,6 +191,10 @@ def tell_of_marks(variables: Sequence["Variable"], table: "Table", sources: "Sou
         notice(f"  {name}: " + ", ".join(f"{mark} in {counted(count, 'row')}" for mark, count in marks.items()))
     if rest := found[_COLUMNS_LISTED:]:
         notice(f"  {counted(len(rest), 'more column')}: {', '.join(sorted({mark for _, own in rest for mark in own}))}")
+    if doubtful := doubtful_marks(variables, table, sources):
+        listed = dict.fromkeys([*doubtful, *(mark for _, own in found for mark in own)])
+        options = " ".join(f"--missing={shlex.quote(mark)}" for mark in listed)
+        notice(f"Not taken for gaps: {', '.join(doubtful)}. To fill such cells too, give {options}")
 
 
 def counted(count: SupportsInt, noun: str) -> str:

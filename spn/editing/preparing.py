@@ -19,7 +19,7 @@ from spn.model.network import Model
 from spn.model.variables import Variable
 from spn.tables.columns import Column, Table
 from spn.tables.encoding import Encoded, encode
-from spn.tables.kinds import Kind, Types, classify, modelled
+from spn.tables.kinds import DISCRETE, Kind, Types, classify, kind_of, modelled
 from spn.tables.matching import Sources
 
 _STRAY_FRACTIONS = 0.02  # So few among whole numbers are slips, and must not cost the column its whole numbers.
@@ -57,9 +57,7 @@ def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
     try:
         parse(_Untrained(read(kinds)[0]), where)
     except InputError:
-        variables, sources = read(with_numbers(left_out))
-        used = {sources[at] for at in parse(_Untrained(variables), where).variables}
-        kinds = with_numbers([at for at in left_out if at in used])
+        kinds = _for_rules(table, kinds, with_numbers(left_out), where)
 
     variables, sources = read(with_numbers(few))
     try:
@@ -81,6 +79,28 @@ def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
             if has_measurement or not _is_closed(cells[:, at], known[is_new[:, at], at])
         ]
     return with_numbers([at for at in wider if at in few])
+
+
+def _for_rules(table: Table, kinds: list[Kind], wider: list[Kind], where: Where) -> list[Kind]:
+    """Give each column that the rules mention its `wider` kind. If need be, states such as `19%` become numbers."""
+    plain = [
+        kind_of(column._replace(unit=None), DISCRETE)
+        if column.unit and kind.variable and kind.variable.states
+        else kind
+        for column, kind in zip(table.columns, wider, strict=True)
+    ]
+    for tried in wider, plain:
+        try:
+            used = parse(_Untrained([kind.variable for kind in tried if kind.variable]), where).variables
+            break
+        except InputError as error:
+            for kind in tried:
+                if kind.variable is None and f"unknown variable {kind.name};" in str(error):
+                    raise InputError(f"a rule mentions {kind.name}, which is {kind.description}") from None
+            if tried is plain:
+                raise
+    chosen = {modelled(tried)[at] for at in used}
+    return [tried[at] if at in chosen else kind for at, kind in enumerate(kinds)]
 
 
 def encode_trusted(variables: Sequence[Variable], table: Table, sources: Sources, where: Where) -> Encoded:
@@ -107,12 +127,14 @@ def encode_exactly(variables: Sequence[Variable], table: Table, sources: Sources
 
 
 def decimal_places(table: Table, sources: Sources) -> dict[int, int]:
-    """Return the places of each variable whose column is of a type that holds no more: integers or decimals."""
+    """Return the places of each variable whose column holds no more: integers, decimals, or amounts with cents."""
     places = {}
     for at, source in enumerate(sources):
         if source is not None and (column := table.columns[source]).known.any():
             if column.entries.dtype.kind in "iu":
                 places[at] = 0
+            elif column.unit and column.unit.has_cents:
+                places[at] = 2
             elif isinstance(column.entries[column.known.argmax()], Decimal):
                 entries = column.entries[~np.isnan(column.numbers)]
                 places[at] = max([0, *(-int(own.as_tuple().exponent) for own in entries if isinstance(own, Decimal))])

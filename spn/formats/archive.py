@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from spn.base.errors import InputError
-from spn.base.text import MAX_FILE_BYTES, to_text
+from spn.base.text import check_zip, to_text
 from spn.formats import native
 from spn.formats.fields import field, items, parse_json
 from spn.model.network import Network
@@ -25,9 +25,6 @@ _ROW_HEADER = re.compile(
     rb"\x93NUMPY\x01\0v\0\{'descr': '[<>|](?:[iu]|f(?!1))([1248])', "
     rb"'fortran_order': False, 'shape': \((0|[1-9]\d*),\), \} *\n"
 )
-
-# A compressed archive may unpack to this many times its size, or to this many bytes if that is more.
-_MAX_EXPANSION, _ALWAYS_ALLOWED = 100, 2**25
 
 # What `zipfile` and NumPy raise on broken bytes. A wrong offset is an OSError, and a password a RuntimeError.
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError
@@ -51,7 +48,7 @@ def write(network: Network, path: Path) -> None:
 def read(path: Path) -> Network:
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(archive, path.stat().st_size)
+            check_zip(archive, path.stat().st_size)
             document = _read_document(archive)
     except InputError:
         raise
@@ -68,15 +65,6 @@ def _columns(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], st
         yield from ((prefix + name, owner, name) for name in _COLUMNS)
     for number, forest in enumerate(items(blend, "forests", dict)):
         yield from ((f"forest{number}/{name}", forest, name) for name in ("tests", "values"))
-
-
-def _check_size(archive: zipfile.ZipFile, size: int) -> None:
-    """`zipfile` unpacks no more than an entry declares, as long as it is stored or deflated."""
-    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
-        raise InputError("this archive is not packed as NumPy packs them; only stored and deflated entries are read")
-    limit = max(size, _ALWAYS_ALLOWED, min(_MAX_EXPANSION * size, MAX_FILE_BYTES))
-    if (total := sum(entry.file_size for entry in archive.infolist())) > limit:
-        raise InputError(f"this archive unpacks to {total:,} bytes, past the limit of {limit:,} for a file of its size")
 
 
 def _read_document(archive: zipfile.ZipFile) -> dict[str, Any]:

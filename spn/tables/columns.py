@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs
-from spn.tables.numbers import Unit, parse_all, unit_of
+from spn.tables.numbers import Unit, parse_all, unit_of, with_cents
 
 TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Table`. See `spn.api.frames`.
 Codes = NDArray[np.integer[Any]]
@@ -106,4 +106,5 @@ def _parsed(name: str, texts: Sequence[str], codes: Codes, known: Bools, decimal
     present = entries[known].tolist()
     unit = unit_of(present)
     numbers[known] = parse_all(list(map(unit.removed, present)) if unit else present, decimal)
+    unit = unit and with_cents(unit, entries[~np.isnan(numbers)], decimal)
     return Column(name, codes, entries, known, numbers, unit=unit, decimal=decimal)

@@ -48,7 +48,7 @@ def labels(variable: Variable, cells: Floats, column: Column | None = None) -> N
     if not variable.states:
         if column and column.unit:
             texts = (repr(cell).replace(".", column.decimal) for cell in cells.tolist())
-            return np.array(list(map(column.unit.added, texts)), dtype=object)
+            return np.array([column.unit.added(text, column.decimal) for text in texts], dtype=object)
         if column and column.known.any() and isinstance(column.entries[column.known.argmax()], Decimal):
             return np.array([Decimal(repr(cell)) for cell in cells.tolist()], dtype=object)
         return cells

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,12 +11,13 @@ from itertools import chain, islice
 from pathlib import Path
 
 from spn.base.errors import InputError
-from spn.base.text import MAX_FILE_BYTES
+from spn.base.text import MAX_FILE_BYTES, check_gzip, naming
 from spn.model.network import Model
 from spn.tables.outline import SAMPLE, Record, find_names, is_number, is_row_of
 
 _SEPARATORS = "\t;|, "  # Of two that fit equally well, the first: a comma may be a decimal one.
 _LONGEST_LINE = 2**26
+_CHECKED_EVERY = 2**18  # Characters.
 
 
 def is_packed(path: Path) -> bool:
@@ -27,7 +29,9 @@ def read_lines(path: Path, encoding: str, advice: str) -> tuple[str, list[str]]:
     lines: list[str] = []
     size, not_text = 0, f"this is not {encoding} text; save it as CSV in UTF-8{advice}"
     try:
-        with (gzip.open if is_packed(path) else open)(path, "rt", encoding=encoding, newline="") as file:
+        with path.open("rb") as raw:
+            file = io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if is_packed(path) else raw, encoding, newline="")
+            checked = 0 if is_packed(path) and raw.seekable() else MAX_FILE_BYTES
             while line := file.readline(_LONGEST_LINE):
                 size += len(line)
                 if "\0" in line:
@@ -35,6 +39,9 @@ def read_lines(path: Path, encoding: str, advice: str) -> tuple[str, list[str]]:
                 if size > MAX_FILE_BYTES or len(line) == _LONGEST_LINE:
                     limits = f"{MAX_FILE_BYTES:,} characters, and {_LONGEST_LINE:,} in a line"
                     raise InputError(f"{path}: the file is past the limits of {limits}")
+                if size > checked + _CHECKED_EVERY:
+                    with naming(path):
+                        check_gzip(checked := size, raw.tell())
                 lines.append(line)
     except LookupError:
         raise InputError(f"there is no text encoding called {encoding}") from None

@@ -1,6 +1,7 @@
 """From a table's columns to a network's cells: state positions, continuous values, and NaN for unknown."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from spn.tables.columns import Column, Table, TableWarning
 from spn.tables.matching import Sources
 
 ROWS_LISTED = 100
+_DASHES, _MARKS_LISTED = ("-", "--", "\u2013", "\u2014"), 4
 _EXACT = 2**53  # A double may have lost digits of a longer code.
 
 
@@ -84,6 +86,21 @@ def gap_marks(variables: Sequence[Variable], table: Table, sources: Sources) -> 
                 marks[mark] = marks.get(mark, 0) + int(np.count_nonzero(column.codes == code))
         if marks:
             yield column.name, marks
+
+
+def doubtful_marks(variables: Sequence[Variable], table: Table, sources: Sources) -> list[str]:
+    """Return the texts that may mark gaps, but were not taken so: dashes, and words that recur among numbers."""
+    found: Counter[str] = Counter()
+    for variable, source in zip(variables, sources, strict=True):
+        if source is not None and (column := table.columns[source]).entries.dtype == object:
+            is_word = column.known & np.isnan(column.numbers)
+            for entry, count in zip(column.entries[is_word], column.counts()[is_word].tolist(), strict=True):
+                text = str(entry).strip()
+                if text in _DASHES and "+" not in variable.states:
+                    found[text] += 2
+                elif not variable.states and text != "*" and not any(map(str.isdigit, text)):
+                    found[text] += count
+    return [text for text, count in found.most_common(_MARKS_LISTED) if count > 1]
 
 
 def warn_of_rows(table: Table, faults: Mapping[int, str], outcome: str) -> None:

@@ -39,7 +39,8 @@ _DATE_FORMS = (
     rf"(\d\d?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ]\d\d(\d\d)?",
 )
 _DATE = re.compile(rf"({'|'.join(_DATE_FORMS)})([ T]\d\d?:.*)?", re.IGNORECASE)
-_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index)|unnamed: 0)|.*[a-z]I[dD]")
+_NUMBERED = r"(account|case|client|customer|employee|invoice|order|patient|serial)[\W_]?(no\.?|nr\.?|number)"
+_IDENTIFIER_NAME = re.compile(rf"(?i:(.*[\W_])?(id|key|index|{_NUMBERED})|unnamed: 0)|.*[a-z]I[dD]")
 
 
 class Kind(NamedTuple):
@@ -60,7 +61,7 @@ class Kind(NamedTuple):
         if not (states := self.variable.states):
             return CONTINUOUS
         listed = ", ".join(map(str, states[:6])) + (f", ... {len(states)} in all" if len(states) > 6 else "")
-        return f"discrete ({listed}){'; ' * bool(self.merged)}{self.merged}{self.remark}"
+        return f"discrete ({listed}){'; ' * bool(self.merged)}{self.merged}"
 
 
 Types = Mapping[str, Type] | Type | Sequence[Kind] | None
@@ -122,13 +123,11 @@ def kind_of(column: Column, wanted: Type | None = None) -> Kind:
     states, merged = _states(column, is_coded or column.unit is not None)
     if wanted is None and _are_dates(states[:100]):
         return Kind(name, None, _DATES)
-    has_dash = "-" in states and "+" not in states
-    remark = "; if - marks a missing cell, give --missing for it and for each other mark" * has_dash
     if wanted is None and _is_text(name, states, int(column.counts().sum())):
         return Kind(name, None, _TEXT)
     if len(states) > MAX_LEARNED_STATES:
         raise InputError(f"{name} has {len(states):,} states, past the limit of {MAX_LEARNED_STATES:,}")
-    return Kind(name, Variable(name, states), remark, merged)
+    return Kind(name, Variable(name, states), merged=merged)
 
 
 def has_codes(column: Column, among: int | None = None) -> bool:

@@ -29,12 +29,16 @@ class Unit(NamedTuple):
 
     before: str = ""
     after: str = ""
+    has_cents: bool = False  # Whether each amount has two decimal places.
 
     def removed(self, text: str) -> str:
         sign = self.before + self.after
         return text.replace(sign if sign in text else sign.strip(), "", 1)
 
-    def added(self, number: str) -> str:
+    def added(self, number: str, decimal: str) -> str:
+        if self.has_cents and "e" not in number:
+            whole, _, cents = number.partition(decimal)
+            number = f"{whole}{decimal}{cents:0<2}"
         return "-" * number.startswith("-") + self.before + number.removeprefix("-") + self.after
 
 
@@ -42,7 +46,13 @@ def unit_of(texts: Iterable[str]) -> Unit | None:
     """Return the unit of the first text with a digit, if it has one. Texts in other units are not numbers."""
     first = next((text for text in texts if any(map(str.isdigit, text))), "")
     found = _WITH_UNIT.fullmatch(first.strip())
-    return Unit(*found.groups("")) if found else None
+    return Unit(found[1] or "", found[2] or "") if found else None
+
+
+def with_cents(unit: Unit, amounts: Iterable[str], decimal: str) -> Unit:
+    """Return the unit of a column whose numbers are written so."""
+    has_cents = re.compile(rf"[{decimal}]\d\d(?!\d)").search
+    return unit._replace(has_cents="%" not in unit.after and all(map(has_cents, amounts)))
 
 
 def parse_number(text: str, decimal: str) -> float:

@@ -15,9 +15,15 @@ from spn.model.network import Model
 from spn.tables.columns import MISSING, Column, Table, of_texts
 from spn.tables.delimited import find_separator, read_lines, records_of
 from spn.tables.numbers import decimal_mark
-from spn.tables.outline import SAMPLE, Record, find_outline
+from spn.tables.outline import SAMPLE, Record, find_outline, is_number
 
 _ROWS_AT_ONCE = 128  # Enough to spare Python's loop, and too few to wake the garbage collector.
+# Among words these may be categories. Among numbers they can only be gaps, unlike `-` and `none`, which may be 0.
+_FURTHER_MARKS = frozenset(
+    case(mark)
+    for mark in ("missing", "n.a.", "n.a", "n/a", "null", ".")
+    for case in (str.lower, str.upper, str.capitalize)
+)
 
 
 class TextFormat(NamedTuple):
@@ -68,10 +74,11 @@ def read_sheet(path: Path, given: TextFormat, network: Model | None = None) -> S
         return next((f"{path}:{number}" for number, line in enumerate(lines, 1) if text in line), str(path))
 
     decimal, decimals = find_decimals(place_of, texts, separator, given)
+    missing = find_marks(zip(texts, texts, strict=True), given)
 
     @cache  # The columns of a wide file mostly hold the same few texts.
     def column_of(own: tuple[str, ...], decimal: str) -> Column:
-        return of_texts("", own, by_column[0], decimal, given.missing)
+        return of_texts("", own, by_column[0], decimal, missing)
 
     columns = [
         column_of(own, decimals[own])._replace(name=name, codes=own_codes)
@@ -79,6 +86,22 @@ def read_sheet(path: Path, given: TextFormat, network: Model | None = None) -> S
     ]
     table = Table(columns, bool(header), lambda row: f"{path}:{spans[2 * row] + 1}", str(path), is_file=True)
     return Sheet(table, mark, lines, header, spans, separator, decimal, given.encoding)
+
+
+def find_marks(columns: Iterable[tuple[Iterable[str], Iterable[object]]], given: TextFormat) -> Collection[str]:
+    """Return a file's marks for gaps, given each column's different texts and its cells.
+
+    Unless the user has listed them, they are the usual ones, and any further ones that a column of numbers holds.
+    """
+    marks = set(given.missing)
+    for texts, cells in columns if given.missing is MISSING else ():
+        if found := _FURTHER_MARKS.intersection(texts) - marks:
+            others = (
+                {str(cell).strip() for cell in islice(cells, SAMPLE) if cell is not None} - MISSING - _FURTHER_MARKS
+            )
+            if 2 * sum(map(is_number, others)) > len(others):
+                marks |= found
+    return marks
 
 
 def find_decimals(

@@ -141,8 +141,12 @@ def _texts(sheet: Sheet, variable: Variable, column: Column, values: Floats, is_
     if not variable.states:
         known = column.numbers[~np.isnan(column.numbers)]
         spread = float(np.subtract(*np.quantile(known, (0.75, 0.25)))) if len(known) else 0.0
-        numbers = spell_exactly(values, column.decimal) if is_exact else spell(values, column.decimal, spread)
-        written = map(column.unit.added, numbers) if column.unit else numbers
+        numbers = (
+            spell_exactly(values, column.decimal)
+            if is_exact or (column.unit and column.unit.has_cents)
+            else spell(values, column.decimal, spread)
+        )
+        written = [column.unit.added(own, column.decimal) for own in numbers] if column.unit else numbers
         return np.array([_quoted(text, sheet.separator) for text in written], dtype=object)
     own = spellings(variable, column)
     texts = [

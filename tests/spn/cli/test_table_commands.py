@@ -3,6 +3,7 @@ import io
 import json
 import math
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -252,9 +253,9 @@ def test_mutated_tables_give_a_result_or_our_own_error(run, model, write):
 @pytest.mark.parametrize(
     ("cells", "fill"),
     [
-        (["$1,000.50", "$3,000.50"], "$2000.5"),
+        (["$1,000.50", "$3,000.50"], "$2000.50"),
         (["-$ 1.5", "-$ 3.5"], "-$ 2.5"),
-        (["1.000,25 €", "3.000,75 €"], "2000,5 €"),
+        (["1.000,25 €", "3.000,75 €"], "2000,50 €"),
         (["1.5%", "3.5 %"], "2.5%"),
         (["(1.50)", "3.50-"], "-2.5"),
     ],
@@ -280,9 +281,29 @@ def test_dates_that_recur_are_not_made_up(run, write, form):
     assert result.stdout == text and "day: not modelled, as it holds dates" in result.stderr
 
 
-def test_a_dash_among_states_is_pointed_out(run, write):
-    notices = run("impute", write("size,strand\nS,+\n-,-\nS,+\nM,-\n")).stderr.splitlines()
-    assert [line.split(":")[0].strip() for line in notices if "--missing" in line] == ["size"]
+def test_doubtful_marks_are_pointed_out_with_the_options_that_take_them(run, write):
+    assert "--missing" not in run("impute", write("size,strand\nS,+\nS,-\nS,+\nM,-\n")).stderr
+    table = write("size,x\n" + "S,1.5\n" * 20 + "-,1.5\nS,none\nS,none\nNA,1.5\n")
+    first = run("impute", table)
+    options = first.stderr.partition("too, give ")[2].splitlines()[0].split()
+    assert "S,none" in first.stdout and options == ["--missing=-", "--missing=none", "--missing=NA"]
+    assert run("impute", table, *options).stdout == "size,x\n" + "S,1.5\n" * 24
+
+
+def test_a_word_for_missing_is_a_gap_only_in_a_file_that_has_it_among_numbers(run, write):
+    text = "state,x\n" + "found,1.5\n" * 5 + "missing,1.5\n"
+    assert run("impute", write(text)).stdout == text
+    assert run("impute", write(text + "found,missing\nfound,n.a.\n")).stdout == "state,x\n" + "found,1.5\n" * 8
+
+
+def test_rules_on_percentages_and_cents(run, write):
+    rows = "".join(f"1.1.2026;{7 * (n % 2)}%;{n},10 €;{n % 2},25 €;{n + n % 2},35 €\n" for n in range(30))
+    table = write("day;rate;net;tax;total\n" + rows + "1.1.2026;;;1,25 €;\n1.1.2026;0%;2,75 €;0,25 €;\n")
+    *_, guessed, deduced = run(
+        "impute", table, "--where", "net + tax == total", "--where", "tax > 1 -> rate > 5"
+    ).stdout.splitlines()
+    assert re.fullmatch(r"1.1.2026;7%;\d+,\d\d €;1,25 €;\d+,\d\d €", guessed) and deduced.endswith(";3,00 €")
+    assert "day, which is not modelled, as it holds dates" in run("impute", table, "--where", "day > 0").stderr
 
 
 def test_a_gap_made_of_spaces_does_not_indent_its_fill(run, write):
