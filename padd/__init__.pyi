@@ -1,5 +1,7 @@
 from .categorical import Categorical
-from .choosing.ranking import best, sample
+from .choosing.cuts import CutSets, cut_sets
+from .choosing.ranking import argmax, argmin, best
+from .choosing.sampling import sample
 from .diagram import Diagram
 from .errors import LimitError, NotMultilinearError, PrecisionError
 from .expression import Expression, Leaf, terms
@@ -35,11 +37,12 @@ from .rewriting.reordering import find_order, rename, transfer
 from .rewriting.substitution import substitute
 from .structure.arrays import Arrays, from_arrays, to_arrays
 from .structure.layers import Layer, to_layers
-from .structure.queries import argmax, argmin, count, leaves, parameters, paths, size, support
+from .structure.queries import count, leaves, parameters, paths, size, support
 
 __all__ = [
     "Arrays",
     "Categorical",
+    "CutSets",
     "Diagram",
     "Expression",
     "Layer",
@@ -62,6 +65,7 @@ __all__ = [
     "condition",
     "contract",
     "count",
+    "cut_sets",
     "derivative",
     "draw",
     "equal",

@@ -22,6 +22,11 @@ Terms: TypeAlias = tuple[tuple[Monomial, Number], ...]
 NUMBERS = (float, int, numbers.Real, np.bool_, Decimal)
 _PLAIN_SUM = 4  # This few terms are as the user wrote them, and add up as Python's floats do.
 HEAVY_CANCELLATION = 1e4  # Where terms are this many times their sum, floats are not trusted unchecked.
+_NAME_HINTS = {
+    "Diagram": '; write "x", and not the x that m.variable("x") gave',
+    "Categorical": '; write "c", and not the c that m.categorical("c", ...) gave',
+    "list": "; unpack several, as in m.variables(*names)",
+}
 _NONE: frozenset[str] = frozenset()
 
 
@@ -75,13 +80,15 @@ def as_number(value: Any) -> Number:
 
 def check_name(name: object) -> None:
     if not isinstance(name, str):
-        raise TypeError(f"a name must be a string, not {type(name).__name__}")
+        hint = _NAME_HINTS.get(kind := type(name).__name__, "")
+        raise TypeError(f"a name must be a string, not {kind}{hint}")
 
 
 def as_bit(name: str, value: Any) -> int:
     """Return the value of a variable or a binary parameter as 0 or 1."""
     if not isinstance(value, NUMBERS) or value not in (0, 1):
-        raise ValueError(f"{name!r} must be 0 or 1, not {value!r}")
+        hint = "; for a chance, see expectation and gradient" if isinstance(value, float) and 0 < value < 1 else ""
+        raise ValueError(f"{name!r} must be 0 or 1, not {value!r}{hint}")
     return int(value == 1)
 
 

@@ -218,7 +218,9 @@ class Manager:
 
     def _need_boolean(self, node: int) -> None:
         if self._store.table.block.kinds[node] & NOT_BOOLEAN:
-            raise ValueError("a condition must have only the leaves 0 and 1; make one with a comparison")
+            raise ValueError(
+                "a condition must have only the leaves 0 and 1; make one with a comparison, in brackets: x | (f >= 2)"
+            )
 
     def _need_numeric(self, node: int, purpose: str) -> None:
         if self._store.table.block.kinds[node] & SYMBOLIC:

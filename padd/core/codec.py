@@ -13,13 +13,21 @@ from padd.core.table import Table
 from padd.core.tuning import FEW_LEAVES, MOST_CACHED_TERMS
 from padd.errors import LimitError
 from padd.expression import Expression, Leaf, Number, Terms, Unrounded, as_bit, as_number, from_canonical, terms
-from padd.plumbing.records import Ints
+from padd.plumbing.records import Ints, Records
 
 MOST_TERMS = 5_000_000
 
 
 def _is_short(leaf: Leaf) -> bool:
     return not isinstance(leaf, Expression) or len(leaf.terms) <= MOST_CACHED_TERMS
+
+
+def count_terms(rows: Records) -> int:
+    """Return the number of terms of a leaf without probabilities, from its rows."""
+    counts: list[int] = []
+    for level, node, low, high in unpacked(rows):
+        counts.append(counts[low] + counts[high] if level < FRACTION else int(node != ZERO))
+    return counts[-1]
 
 
 class Codec:
@@ -170,15 +178,9 @@ class Codec:
                     binary.add(path[-1])
                 node = block.high[node]
             found.append((tuple(sorted(path)), self.number(node)))
-            if len(found) == 10_000 and self.count_terms(root) > MOST_TERMS:
+            if len(found) == 10_000 and count_terms(self.table.walk(root, FRACTION)) > MOST_TERMS:
                 raise LimitError(
                     f"a leaf has more than the {MOST_TERMS:,} terms that an Expression may have; "
                     "evaluate, substitute and derivative work on the diagram without expanding it"
                 )
         return from_canonical(tuple(sorted(found)), frozenset(binary))
-
-    def count_terms(self, leaf: int) -> int:
-        counts: list[int] = []
-        for level, node, low, high in unpacked(self.table.walk(leaf, FRACTION)):
-            counts.append(counts[low] + counts[high] if level < FRACTION else int(node != ZERO))
-        return counts[-1]

@@ -82,8 +82,10 @@ class Table:
 
     def spanning(self, root: int) -> Records:
         """Return nodes, children first, that end with `root` and include all that it reaches. They are not a copy."""
-        rows = self._walked(root, FRACTION, root // tuning.SKIPS_PER_VISIT + 1)
-        return rows if len(rows) else self.block.nodes[: root + 1]
+        room = root // tuning.SKIPS_PER_VISIT
+        if room > tuning.FEW_ROWS and len(rows := self._walked(root, FRACTION, room)):
+            return rows
+        return self.block.nodes[: root + 1]
 
     def _walked(self, root: int, floor: int, room: int) -> Records:
         """As `walk`, but return no rows unless they fit in `room`."""

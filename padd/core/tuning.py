@@ -33,6 +33,9 @@ LEVELS_PER_GROUP = 64
 # They remember this many results, a power of 2. Every task looks here, so it must fit in the fastest caches.
 CACHED_RESULTS = 1 << 12
 
+# The search for cut sets remembers up to this many results, a power of 2, in 12 bytes each.
+MOST_KNOWN_CUTS = 1 << 23
+
 # A walk starts again if it runs out of room. NumPy keeps arrays of the first size at hand, and gives arrays beyond
 # the second huge pages, which are slow to clear.
 WALK_ROOMS = 256, 1 << 17
@@ -51,6 +54,9 @@ INPUTS_PER_BATCH, LEAST_POINTS = 1 << 17, 1 << 12
 
 # The extremes of all leaves are sought together while leaves times parameters is at most this many times their nodes.
 INPUTS_PER_ROW = 64
+# Up to this many nodes times corners, trying every corner of the box is quicker than setting that search up.
+FEW_CORNER_VISITS = 1 << 14
+
 # That search rewrites parameters as probabilities only within this many times the nodes, as a long sum would explode.
 CONVERSION_GROWTH = 64
 

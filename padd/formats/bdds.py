@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from padd.core.names import listed
+from padd.core.states import BIT
 from padd.diagram import Diagram
 from padd.manager import Manager
 from padd.operations import equal
+from padd.plumbing.collecting import no_collecting
 from padd.structure.arrays import Arrays, from_arrays, to_arrays
 
 
@@ -26,6 +28,7 @@ def bdd_manager(names: str | Iterable[str] = ()) -> Any:
     return bdd
 
 
+@no_collecting()
 def bdd_arrays(u: Any) -> Arrays:
     """Return a `dd` BDD as arrays without complemented edges. The leaves are 0 and 1."""
     places = {int(u.bdd.false): 0, int(u.bdd.true): 1}
@@ -66,15 +69,17 @@ def _from_bits(manager: Manager, arrays: Arrays) -> Diagram:
     """Return the diagram of arrays that have `dd`'s names."""
     known = manager._store.names
     owners = {bit: name for name in known.categoricals for bit in _bit_names(manager, [name]) if bit not in manager}
-    for name in arrays.names:
-        if name not in owners:
-            manager.variable(name)
+    with manager._store.lock:
+        for name in arrays.names:
+            if name not in owners:
+                known.declare_variable(name, BIT)
     tested = dict.fromkeys(owners.get(bit, bit) for bit in arrays.names)
     places = {bit: place for place, bit in enumerate(_bit_names(manager, tested))}
     variable = np.array([*map(places.get, arrays.names), -1], np.int32)[arrays.variable]
     return from_arrays(manager, arrays._replace(names=[owners.get(bit, bit) for bit in places], variable=variable))
 
 
+@no_collecting()
 def to_bdd(f: Diagram, bdd: Any = None) -> Any:
     """Return the `dd` BDD of where `f` is not 0, in the manager `bdd` or a new one.
 

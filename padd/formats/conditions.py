@@ -109,7 +109,8 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
 
 
 def _unexpected(token: re.Match[str]) -> ValueError:
-    return ValueError(f"cannot read the condition: unexpected '{token[0][:40]}' at character {token.start() + 1}")
+    hint = "; write &, | and ~" * (token[0].lower() in ("and", "or", "not"))
+    return ValueError(f"cannot read the condition: unexpected '{token[0][:40]}' at character {token.start() + 1}{hint}")
 
 
 def condition(manager: Manager, text: str) -> Diagram:

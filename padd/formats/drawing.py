@@ -3,7 +3,7 @@
 import os
 from typing import Any, NamedTuple
 
-from padd.core.codec import Codec
+from padd.core.codec import Codec, count_terms
 from padd.core.nodes import FRACTION, LEAF, LINEAR, unpacked
 from padd.core.states import BIT, State
 from padd.diagram import Diagram, walk
@@ -52,7 +52,7 @@ def _leaf_text(codec: Codec, level: int, node: int) -> str:
             return f"(a polynomial of {len(codec.table.walk(node, FRACTION)):,} nodes)"
         is_long = len(leaf.terms) > MOST_SHOWN_TERMS
     else:
-        is_long = level < FRACTION and codec.count_terms(node) > MOST_SHOWN_TERMS
+        is_long = level < FRACTION and count_terms(codec.table.walk(node, FRACTION)) > MOST_SHOWN_TERMS
     return f"(more than {MOST_SHOWN_TERMS} terms)" if is_long else show(codec.decode(node))
 
 

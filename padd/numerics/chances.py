@@ -13,7 +13,7 @@ from padd.expression import NUMBERS
 from padd.manager import Manager
 from padd.numerics.evaluation import value_for
 from padd.numerics.polynomials import Polynomials, flattened
-from padd.structure.layers import Axis, tested_axes
+from padd.structure.layers import Axis, entering, tested_axes
 
 SUM_TOLERANCE = 1e-9  # How far the probabilities of a variable's states may miss 1.
 
@@ -27,6 +27,8 @@ def as_chance(manager: Manager, chance: Any) -> Operand:
 def distribution(manager: Manager, name: str, given: Any) -> list[Any]:
     """Return the chance of each state of a categorical variable. One state alone is certain."""
     states = manager._store.names.states(name)
+    if isinstance(given, float) and given not in states.values:
+        raise ValueError(f"{name!r} needs a list or a dict of chances, one for each of {states}, not {given}")
     if isinstance(given, (str, *NUMBERS)):
         return (np.arange(states.count) == states.position(name, given)).astype(int).tolist()  # type: ignore[no-any-return]
     chances = [as_chance(manager, chance) for chance in manager[name]._in_order(given)]
@@ -55,17 +57,15 @@ def at_point(
 def _by_states(flat: Polynomials, axes: list[Axis]) -> Polynomials:
     """Replace the bits of each axis by a sum over its states, which get columns after the present ones."""
     old, zero = flat.rows, len(flat.rows)
-    highest_parent, has_children = np.full(len(old), -1), old["level"] < FRACTION
-    highest_parent[:-1] = NUMBER
-    for side in "low", "high":
-        np.minimum.at(highest_parent, old[side][has_children], old["level"][has_children])
+    enters, by_level = entering(old, axes), np.argsort(old["level"], kind="stable")
+    levels = old["level"][by_level]
     kept, number_row = old.copy(), np.zeros(1, NODE)
     number_row["level"] = NUMBER
     parts, depths = [kept, number_row], [old["level"].astype(float), np.array([float(NUMBER)])]
     count, column = zero + 1, len(flat.levels)
     for axis in axes:
-        own = np.flatnonzero((old["level"] >= axis.level) & (old["level"] < axis.level + axis.states.width))
-        entries, size = own[highest_parent[own] < axis.level], axis.states.count
+        own = by_level[slice(*levels.searchsorted(np.array([0, axis.states.width], np.int32) + axis.level))]
+        entries, size = own[enters[own]], axis.states.count
         sums = np.zeros((size, len(entries)), NODE)  # Each adds one state to the sum before it.
         sums["level"], sums["high"] = LINEAR, axis.children(old, entries).T
         sums["node"], sums["low"] = column + np.arange(size)[:, np.newaxis], zero

@@ -21,7 +21,7 @@ _RULES = {"binary": "0 or 1", "probability": "a probability, from 0 to 1", "ordi
 
 def value_for(values: Mapping[str, Any], name: str) -> Any:
     if name not in values:
-        raise ValueError(f"no value is given for {name!r}; restrict and substitute take some of the names")
+        raise ValueError(f"no value is given for {name!r}; restrict, substitute and expectation take some of the names")
     return values[name]
 
 
@@ -99,5 +99,6 @@ def _column(names: Names, level: int, given: Mapping[str, NDArray[Any]]) -> NDAr
     if kind == "probability":
         wrong |= (array < 0) | (array > 1)
     if wrong.any():
-        raise ValueError(f"{name!r} must be {_RULES[kind]}, not {array[wrong].flat[0]}")
+        hint = "; for chances, evaluate the expectation over m.probabilities" * (level < LEAF)
+        raise ValueError(f"{name!r} must be {_RULES[kind]}, not {array[wrong].flat[0]}{hint}")
     return array

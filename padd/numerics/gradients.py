@@ -92,7 +92,10 @@ def importances(f: Diagram, point: Mapping[str, Any]) -> tuple[float, dict[str, 
     if store.codec.exact or not _PLAIN.issuperset(map(type, values)) or not names.categoricals.keys().isdisjoint(point):
         return None
     with store.lock:
-        levels, rows = np.array(list(map(names.level, point)), np.int64), store.table.spanning(f._node)
+        levels, rows = (
+            np.array([names.levels.get(name, LINEAR) for name in point], np.int64),
+            store.table.spanning(f._node),
+        )
         chances, slopes = np.array(values, float), np.zeros(len(values))
         columns, order = np.zeros(len(names.variables) + len(names.levels), np.int32), np.empty(len(rows), np.int32)
         scratch = columns, np.zeros(len(rows), np.uint8), order, np.empty((len(rows), 2))

@@ -31,14 +31,22 @@ class _Domain(NamedTuple):
     groups: list[list[int]]
 
 
-class _Extremes(NamedTuple):
-    """For some of a diagram's leaves, by their places among them all."""
+class _Part(NamedTuple):
+    """Some symbolic leaves: their places among all the leaves, and their rows `roots`."""
 
     leaves: Longs
-    values: Array
-    levels: list[int]
-    points: Array  # A column for each of `levels`.
-    point_of: Longs
+    flat: Polynomials
+    roots: Longs
+    levels: list[int]  # Of the columns of `box`.
+    box: Intervals
+    groups: Groups
+
+
+class _Leaves(NamedTuple):
+    rows: Records  # Of the decisions and the leaves.
+    values: Array  # By leaf. It is 0 for a symbolic one.
+    is_number: Array
+    parts: list[_Part]
 
 
 @in_fixed_order
@@ -49,13 +57,10 @@ def bounds(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] =
     out range from 0 to 1. The parameters of each of `groups` add up to 1, and no term may have two of them.
     Both values are attained. The problem is NP-hard, so time can be exponential in a leaf's parameters.
     """
-    store = manager_of(f)._store
-    domain = _domain(store, box, groups)
-    least, greatest = (
-        store.codec.coerce(sign * max((sign * part.values).max() for part in _extremes(f, domain, sign, as_one=True)))
-        for sign in (-1, 1)
-    )
-    return least + 0, greatest + 0
+    _, values, is_number, parts = _leaves(f, box, groups)
+    found = [values[is_number], *(_extremes(part, sign, as_one=True)[0] for part in parts for sign in (-1, 1))]
+    coerce, values = f._manager._store.codec.coerce, np.concatenate(found)
+    return coerce(values.min()) + 0, coerce(values.max()) + 0
 
 
 def min_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[str]] = ()) -> Diagram:
@@ -80,26 +85,24 @@ def argmax_leaves(f: Diagram, box: Box | None = None, groups: Iterable[Iterable[
 
 @in_fixed_order
 def _extreme_leaves(f: Diagram, box: Box | None, groups: Iterable[Iterable[str]], sign: int) -> Diagram:
-    rows, domain = walk(f), _domain(f._manager._store, box, groups)
-    values = np.empty(np.count_nonzero(rows["level"] >= LEAF), object if f._manager.exact else float)
-    for part in _extremes(f, domain, sign):
-        values[part.leaves] = part.values
+    rows, values, _, parts = _leaves(f, box, groups)
+    for part in parts:
+        values[part.leaves] = _extremes(part, sign)[0]
     return assemble(f._manager, rows, rows["level"] >= LEAF, values)
 
 
 @in_fixed_order
 def _extreme_points(f: Diagram, box: Box | None, groups: Iterable[Iterable[str]], sign: int) -> dict[str, Diagram]:
-    rows, domain, names = walk(f), _domain(f._manager._store, box, groups), f._manager._store.names
-    is_leaf, parts = rows["level"] >= LEAF, list(_extremes(f, domain, sign))
-    columns = {
-        level: np.full(np.count_nonzero(is_leaf), value, object if f._manager.exact else float)
-        for part in parts
-        for level, value in zip(part.levels, part.points[0], strict=True)  # For the leaves that lack the parameter.
-    }
+    rows, numbers, _, parts = _leaves(f, box, groups)
+    columns: dict[int, Array] = {}
     for part in parts:
-        for level, values in zip(part.levels, part.points[part.point_of].T, strict=True):
+        _, points, point_of = _extremes(part, sign)
+        for level, values in zip(part.levels, points[point_of].T, strict=True):
+            if level not in columns:
+                columns[level] = np.full_like(numbers, values[0])  # For the leaves that lack the parameter.
             columns[level][part.leaves] = values
-    return {names.by_level[level]: assemble(f._manager, rows, is_leaf, values) for level, values in columns.items()}
+    by_level, is_leaf = f._manager._store.names.by_level, rows["level"] >= LEAF
+    return {by_level[level]: assemble(f._manager, rows, is_leaf, values) for level, values in columns.items()}
 
 
 def _domain(store: Store, box: Box | None, groups: Iterable[Iterable[str]]) -> _Domain:
@@ -132,26 +135,54 @@ def _interval(store: Store, name: str, ends: Any) -> list[Number]:
     return ends  # type: ignore[no-any-return]
 
 
-def _extremes(f: Diagram, domain: _Domain, sign: int, as_one: bool = False) -> Iterator[_Extremes]:
-    """Yield the greatest values of the leaves or, with a `sign` of -1, the least. With `as_one`, of the best only."""
-    store = f._manager._store
+def _leaves(f: Diagram, box: Box | None, groups: Iterable[Iterable[str]]) -> _Leaves:
+    store = manager_of(f)._store
+    domain = _domain(store, box, groups)
     with store.lock:
         rows = walk(f)
-        nodes, is_number = rows["node"][rows["level"] >= LEAF], rows["level"][rows["level"] >= LEAF] >= FRACTION
-        numbers = np.array(store.codec.decode_all(nodes[is_number]), object if store.codec.exact else float)
-        parts = [] if is_number.all() else list(_symbolic_parts(store, f._node, nodes, np.flatnonzero(~is_number)))
-    if len(numbers):
-        yield _Extremes(np.flatnonzero(is_number), numbers, [], np.empty((1, 0)), np.zeros(len(numbers), np.int64))
-    for leaves, flat, roots in parts:
-        levels, box, groups = _columns(store, flat.levels, domain)
-        if not flat.is_exact and not np.isfinite(flat.numbers).all():
-            raise ValueError("a leaf with parameters has an infinite coefficient, so it has no range")
-        for group in groups:
-            if not _is_linear(flat, roots, len(levels), group):
-                names = [store.names.by_level[levels[column]] for column in group.tolist()]
-                raise ValueError(f"a leaf multiplies parameters of the group {names}, so no vertex need be extreme")
-        values, points, point_of = _greatest(flat._replace(numbers=sign * flat.numbers), roots, box, groups, as_one)
-        yield _Extremes(leaves, sign * values, levels, points, point_of)
+        ends = rows["level"] >= LEAF
+        nodes, is_number = rows["node"][ends], rows["level"][ends] >= FRACTION
+        values = np.zeros(len(nodes), object if store.codec.exact else float)
+        values[is_number] = store.codec.decode_all(nodes[is_number])
+        parts = [] if f.is_numeric else list(_symbolic_parts(store, f._node, nodes, np.flatnonzero(~is_number)))
+    return _Leaves(rows, values, is_number, [_checked_part(store, domain, *part) for part in parts])
+
+
+def _checked_part(store: Store, domain: _Domain, leaves: Longs, flat: Polynomials, roots: Longs) -> _Part:
+    part = _Part(leaves, flat, roots, *_columns(store, flat.levels, domain))
+    if not flat.is_exact and not np.isfinite(flat.numbers).all():
+        raise ValueError("a leaf with parameters has an infinite coefficient, so it has no range")
+    for group in part.groups:
+        if not _is_linear(flat, roots, len(part.levels), group):
+            names = [store.names.by_level[part.levels[column]] for column in group.tolist()]
+            raise ValueError(f"a leaf multiplies parameters of the group {names}, so no vertex need be extreme")
+    return part
+
+
+def _extremes(part: _Part, sign: int, as_one: bool = False) -> tuple[Array, Array, Longs]:
+    """Return each leaf's greatest value or, with a `sign` of -1, its least; some points; and which of them gives it.
+
+    With `as_one`, only the best of the leaves is sure to reach its extreme.
+    """
+    flat, roots, box = part.flat._replace(numbers=sign * part.flat.numbers), part.roots, part.box
+    found = None if part.groups else _at_every_corner(flat, roots, box)
+    values, points, point_of = found or _greatest(flat, roots, box, part.groups, as_one)
+    return sign * values, points, point_of
+
+
+def _at_every_corner(flat: Polynomials, roots: Longs, box: Intervals) -> tuple[Array, Array, Longs] | None:
+    """Do what `_greatest` does without a search, if there are few corners."""
+    columns = len(box.least)
+    if flat.is_exact or len(flat.rows) << columns > tuning.FEW_CORNER_VISITS:
+        return None
+    corners = np.arange(1 << columns)
+    points = np.where(corners[:, np.newaxis] >> np.arange(columns) & 1, box.most, box.least)
+    try:
+        values = checked_values(flat, np.tile(roots, len(corners)), points, corners.repeat(len(roots)))
+    except ValueError:  # A corner without digits may be one that the search never needs.
+        return None
+    values = values.reshape(len(corners), -1)
+    return values.max(axis=0), points, values.argmax(axis=0)
 
 
 def _symbolic_parts(
@@ -159,8 +190,7 @@ def _symbolic_parts(
 ) -> Iterator[tuple[Longs, Polynomials, Longs]]:
     """Yield the leaves all together or, if they have too many parameters for that, one by one. With each, its rows."""
     rows = store.table.walk(root, FRACTION)
-    is_leaf = np.flatnonzero(np.isin(rows["node"], nodes[leaves], kind="table"))
-    by_node = is_leaf[np.argsort(rows["node"][is_leaf])]
+    by_node = np.argsort(rows["node"])
     roots = by_node[np.searchsorted(rows["node"][by_node], nodes[leaves])]
     flat = flattened(store.codec, rows, LEAF)
     if len(flat.levels) * len(leaves) <= tuning.INPUTS_PER_ROW * len(rows):

@@ -29,10 +29,12 @@ class Univariate:
         """
         if not isinstance(p, NUMBERS):
             return np.vectorize(self.__call__, [float])(p)
-        x, value = Fraction(as_number(p)), Fraction(0)
-        for coefficient in reversed(self.coefficients):
-            value = value * x + Fraction(coefficient)
-        return value if isinstance(p, Fraction) else float(value)
+        top, bottom = as_number(p).as_integer_ratio()
+        scale, value, power = math.lcm(*{each.as_integer_ratio()[1] for each in self.coefficients}), 0, 1
+        for coefficient in reversed(self.coefficients):  # In whole numbers, as reducing fractions takes far longer.
+            numerator, denominator = coefficient.as_integer_ratio()
+            value, power = value * top + numerator * (scale // denominator) * power, power * bottom
+        return Fraction(value * bottom, scale * power) if isinstance(p, Fraction) else value * bottom / (scale * power)
 
     def derivative(self) -> "Univariate":
         return Univariate(tuple([power * value for power, value in enumerate(self.coefficients)][1:]))

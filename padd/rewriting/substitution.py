@@ -127,32 +127,32 @@ def _replaced(f: Diagram, values: Mapping[str, Operand]) -> Diagram:
     manager = f._manager
     store = manager._store
 
-    def as_diagrams() -> dict[str, Diagram]:
-        checked = {name: store.codec.value_of(name, x) if isinstance(x, NUMBERS) else x for name, x in values.items()}
-        return {name: manager.constant(value) for name, value in checked.items() if store.names.parameter(name)}
-
-    def term_by_term(made: dict[str, Diagram]) -> Diagram:
-        known = {name: value.value for name, value in made.items()}
-        return map_leaves(
-            lambda leaf: add_up(leaf._substituted_terms(known)) if isinstance(leaf, Expression) else leaf, f
-        )
-
     # With every parameter given a number, no term is left to move.
-    is_numeric = len(values) > LONG_SUM and all(isinstance(values.get(name), NUMBERS) for name in parameters(f))
-    if len(values) > LONG_SUM and not is_numeric and has_long_sums(f):
-        made = as_diagrams()
-        if all(value.is_constant and len(walk(value, FRACTION)) <= SPARSE_SUM for value in made.values()):
-            return term_by_term(made)
+    if len(values) > LONG_SUM and not all(isinstance(values.get(name), NUMBERS) for name in parameters(f)):
+        made = _as_diagrams(manager, values) if has_long_sums(f) else None
+        if made and all(value.is_constant and len(walk(value, FRACTION)) <= SPARSE_SUM for value in made.values()):
+            return _term_by_term(f, made)
     try:
         return replace(f, store.names.parameter, values)
     except NotMultilinearError as error:
         # The nodes of p + q multiply p by q, although its terms do not. So only terms can tell whether p may be q.
-        made = as_diagrams()
+        made = _as_diagrams(manager, values)
         if (
             store.names.has_probabilities
             and all(value.is_constant for value in made.values())
             and len(parameters(f)) <= FEW_PROBABILITIES
         ):
             with suppress(NotMultilinearError):
-                return term_by_term(made)
+                return _term_by_term(f, made)
         raise error
+
+
+def _as_diagrams(manager: Manager, values: Mapping[str, Operand]) -> dict[str, Diagram]:
+    store = manager._store
+    checked = {name: store.codec.value_of(name, x) if isinstance(x, NUMBERS) else x for name, x in values.items()}
+    return {name: manager.constant(value) for name, value in checked.items() if store.names.parameter(name)}
+
+
+def _term_by_term(f: Diagram, constants: dict[str, Diagram]) -> Diagram:
+    known = {name: value.value for name, value in constants.items()}
+    return map_leaves(lambda leaf: add_up(leaf._substituted_terms(known)) if isinstance(leaf, Expression) else leaf, f)

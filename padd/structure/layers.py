@@ -1,10 +1,11 @@
 """A diagram read one whole variable at a time, whatever its number of states."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from padd.core.names import Names
 from padd.core.nodes import LEAF
@@ -26,7 +27,7 @@ class Axis(NamedTuple):
         for level in range(self.level, self.level + self.states.width):
             tests = rows["level"][reached] == level
             halves = [np.where(tests, rows[side][reached], reached) for side in ("low", "high")]
-            reached = np.stack(halves, axis=2).reshape(len(reached), -1)
+            reached = np.stack(halves, axis=2).reshape(len(reached), 2 * reached.shape[1])
         return reached[:, : self.states.count]
 
     def branches(self, rows: Records, row: int) -> Iterable[tuple[State, int]]:
@@ -63,6 +64,26 @@ def walk_with_axes(f: Diagram, floor: int = LEAF) -> tuple[Records, list[Axis]]:
     with store.lock:
         rows = walk(f, floor)
         return rows, tested_axes(store.names, rows)
+
+
+def levels_up(rows: Records, floor: int = LEAF) -> Iterator[tuple[int, Longs]]:
+    """Yield each level above `floor` with its rows, the lowest first."""
+    levels = rows["level"]
+    order = np.argsort(-levels, kind="stable")[np.count_nonzero(levels >= floor) :]
+    starts = np.flatnonzero(np.diff(levels[order], prepend=-1)).tolist()
+    for start, stop in itertools.pairwise([*starts, len(order)]):
+        yield levels.item(order[start]), order[start:stop]
+
+
+def entering(rows: Records, axes: list[Axis]) -> NDArray[np.bool_]:
+    """Tell which rows are the first of their variable on some path. Others may be inner bits of one of `axes`."""
+    ends = [level for axis in axes for level in (axis.level, axis.level + axis.states.width)]
+    stretch, parents = np.searchsorted(ends, rows["level"], side="right"), np.flatnonzero(rows["level"] < LEAF)
+    enters = (stretch % 2 == 0) | (np.arange(len(rows)) == len(rows) - 1)
+    for side in "low", "high":
+        children = rows[side][parents]
+        enters[children[stretch[children] != stretch[parents]]] = True
+    return np.asarray(enters)
 
 
 def to_layers(f: Diagram) -> Iterator[Layer]:

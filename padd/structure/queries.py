@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from padd.core.names import listed
 from padd.core.nodes import FRACTION, LEAF, ZERO, last_parents
 from padd.core.states import BIT, State
 from padd.diagram import Diagram, in_fixed_order, manager_of, walk
-from padd.expression import Leaf, Number
+from padd.expression import Leaf
 from padd.operations import without_spare_codes
 from padd.structure.layers import tested_names, walk_with_axes
 
@@ -98,37 +97,3 @@ def count(f: Diagram, names: str | Iterable[str] | None = None) -> int:
         if last[high] == row:
             counts[high] = 0
     return math.prod(pow(*each) for each in sizes.items()) * counts[-1] << total - len(levels)  # type: ignore[no-any-return]
-
-
-def argmax(f: Diagram) -> tuple[dict[str, State], Number]:
-    """Return an assignment to the support at which a numeric diagram is largest, and its value there."""
-    return _extreme(f, np.argmax)
-
-
-def argmin(f: Diagram) -> tuple[dict[str, State], Number]:
-    """Return an assignment to the support at which a numeric diagram is smallest, and its value there."""
-    return _extreme(f, np.argmin)
-
-
-def _extreme(f: Diagram, choose: Any) -> tuple[dict[str, State], Number]:
-    manager = manager_of(f)
-    with manager._store.lock:
-        manager._need_numeric(f._node, "the best assignment")
-        rows, axes = walk_with_axes(f)
-        is_leaf = rows["level"] >= LEAF
-        values = np.array(leaves(f)) if manager.exact else rows["value"][is_leaf]
-        target = int(np.flatnonzero(is_leaf)[choose(values)])
-        value = manager._store.codec.number(int(rows["node"][target]))
-    # Rows were listed low branch first, so the path that found the target goes low unless that ended earlier.
-    ones = set()
-    level, low, high = rows["level"].data, rows["low"].data, rows["high"].data
-    row = len(rows) - 1
-    while row != target:
-        if low[row] < target:
-            ones.add(level[row])
-        row = high[row] if low[row] < target else low[row]
-    assignment = {}
-    for name, first, states in axes:
-        code = sum(1 << states.width - 1 - bit for bit in range(states.width) if first + bit in ones)
-        assignment[name] = states.values[min(code, states.count - 1)]
-    return assignment, value

@@ -3,7 +3,8 @@
 import math
 import operator
 import warnings
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def sum_(
     """Sum an NNF, CNF or WCNF formula. The answer is the last line."""
     from spn import semirings
     from spn.model.flat import DEFAULT_LIMIT
+    from spn.semirings.summing.decimals import DECIMALS, LONG
 
     if witness if task == "count" else per_variable:
         raise click.UsageError("--per-variable goes with count, and --witness with sat or min-cost")
@@ -54,9 +56,13 @@ def sum_(
         )
     for remark in remarks:
         notice(str(remark.message))
-    result = semirings.total(function, semiring)
+    numbers = function.flat.table.tolist()
+    if Fraction in map(type, numbers) and min(numbers) >= 0:  # Nothing cancels, and only 17 digits are printed.
+        semiring = DECIMALS
+    with localcontext(LONG):
+        result = semirings.total(function, semiring)
+        counts = semirings.by_state(function, semiring).items() if per_variable else ()
     if per_variable:
-        counts = semirings.by_state(function, semiring).items()
         print_table(("variable", "models"), ((int(name[1:]) + 1, _digits(count[1])) for name, count in counts))
     if witness and result.witness is not None:
         literals = (number if state else -number for number, state in enumerate(result.witness.values(), 1))
@@ -66,9 +72,11 @@ def sum_(
 
 def _digits(number: Any) -> str:
     """Write a whole number in full, and a weighted count to 17 digits. `str` refuses more than 4,300."""
+    from spn.semirings.summing.decimals import UNROUNDED, as_decimal
+
     if number == math.inf:
         return "inf"
-    if number.denominator == 1:
-        return str(Decimal(number.numerator))
-    context = Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX)
-    return f"{context.divide(number.numerator, number.denominator).normalize(context):g}"
+    if not isinstance(number, Decimal) and number.denominator == 1:
+        return str(as_decimal(number, UNROUNDED))
+    short = as_decimal(number).normalize(Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX))
+    return f"{short:{'f' if 0 <= short.adjusted() < 17 else 'g'}}"

@@ -66,7 +66,7 @@ def load(
     if not 0 < limit <= _LARGEST_LIMIT:
         raise InputError(f"the limit must be a number of edges from 1 to {_LARGEST_LIMIT:,}, not {limit}")
     with reading(path) as text:
-        formula = _read(text, variables, Path(path).suffix.lower() == ".wcnf")
+        formula = _read(text, variables, Path(path).name.lower().endswith((".wcnf", ".wcnf.gz")))
         is_sound = isinstance(formula, Nnf) and _is_decomposable(formula, must=not compile)
         count = len(formula.flat.sizes) if isinstance(formula, Nnf) else formula[0].variables
         request = Request(semiring, limit, best_only, _applicable(read_counting(text, count), semiring))

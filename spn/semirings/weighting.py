@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from padd.plumbing.folding import balanced_fold
 from spn.base.errors import InputError
 from spn.formats.formulas.counting_lines import Counting
 from spn.model.circuit import PRODUCT, Circuit
@@ -19,13 +20,14 @@ def weigh_literals(flat: Flat, counting: Counting, semiring: Semiring) -> Flat:
 
     The formula has no constants, and each of its models must mention every weighted variable that any does.
     """
-    place, multiplier = np.cumsum(counting.shown) - 1, counting.multiplier
+    place, scales = np.cumsum(counting.shown) - 1, []
     rows: dict[int, list[Any]] = {}
     for number, pair in counting.weights.items():
         # Whole numbers multiply far faster than fractions, so the denominators wait for the root.
         scale = math.lcm(pair[0].denominator, pair[1].denominator) if semiring == COUNT else 1
         rows[int(place[number])] = [_element(weight * scale, semiring) for weight in pair]
-        multiplier /= scale
+        scales.append(scale)
+    multiplier = counting.multiplier / balanced_fold(operator.mul, scales, 1)
     kind, variable, start, child = flat.circuit
     literals = np.flatnonzero((kind == INDICATOR) & np.isin(variable, [*rows]))
     free = sorted(rows.keys() - set(variable[literals].tolist()))

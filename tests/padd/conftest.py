@@ -17,6 +17,7 @@ def trials(request, monkeypatch):
     def generate():
         for seed in range(40):
             rng = random.Random(f"{request.node.name} {seed}")
+            monkeypatch.setattr(tuning, "FEW_CORNER_VISITS", 0 if seed % 4 else 1 << 14)
             yield rng, dense.manager(request.param, parameters=rng.sample(dense.PARAMETERS, 5))
 
     return generate()

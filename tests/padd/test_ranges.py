@@ -28,6 +28,7 @@ def value(terms, point):
 def test_extreme_leaves_and_their_points(trials, monkeypatch):
     for rng, plain in itertools.islice(trials, 12):
         m, groups = padd.Manager(exact=plain.exact), GROUPS[: rng.randrange(2 if plain.exact else 3)]
+        monkeypatch.setattr(tuning, "FEW_CORNER_VISITS", rng.choice([0, 0, 1 << 14]))
         monkeypatch.setattr(tuning, "INPUTS_PER_ROW", rng.choice([0, 64]))
         box = {name: sorted(Fraction(end, 8) for end in rng.choices(range(9), k=2)) for name in LONE}
         for group in groups:

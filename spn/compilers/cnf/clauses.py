@@ -11,7 +11,18 @@ from spn.base.arrays import Longs, offsets, owners
 from spn.compilers.cnf import state
 from spn.compilers.cnf.dpll import trace_search
 from spn.compilers.cnf.plans import given_plan, tree_plans
-from spn.compilers.cnf.state import FALSE, FIRST_LITERAL, HARD, Assignment, Formula, Output, Scan, Scratch, Stacks
+from spn.compilers.cnf.state import (
+    FALSE,
+    FIRST_LITERAL,
+    HARD,
+    Assignment,
+    DecisionPlan,
+    Formula,
+    Output,
+    Scan,
+    Scratch,
+    Stacks,
+)
 from spn.model.circuit import SUM, Circuit, children_first, reorder
 from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 
@@ -19,6 +30,7 @@ from spn.model.flat import CONSTANT, INDICATOR, Flat, LimitError, over_booleans
 _STEPS_PER_EDGE = 100
 _STEPS_PER_LITERAL = 1000
 _STEPS_PER_TURN = 10_000_000  # Ctrl-C arrives between turns.
+_LONGEST_CLAUSE = 1000  # Past it, a chain of gates is quicker.
 _TURNS = (0, 0, 0, 0, 1, 0, 1, 2)  # How the plans share the time, best guess first.
 
 
@@ -41,11 +53,11 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
     Raises:
         LimitError: it needs more than `limit` edges, or more steps than go with that.
     """
-    formula, used = _index(clauses)
-    spaces, plans = {0: _allocate(formula, limit)}, [given_plan(formula, best_only)] * 3
-    trace_search(formula, plans[0], *spaces[0], 1)  # The first step propagates the unit clauses.
-    if spaces[0].stacks.frames[0].paid < HARD:
-        plans[:2] = tree_plans(formula, spaces[0].now, best_only)
+    chained = clauses if best_only else _chain_long_clauses(clauses)
+    formula, used, space, plans, is_narrow = _prepare(chained, limit, best_only)
+    if chained is not clauses and not is_narrow:  # Gates outlast their clause, and so tie a wide formula further.
+        formula, used, space, plans, _ = _prepare(chained := clauses, limit, best_only)
+    spaces, gates = {0: space}, range(clauses.variables, chained.variables)
     # No one order suits every formula, and the wrong one can take forever, so a few take turns.
     turns, has_room = cycle(_TURNS), [True] * len(plans)
     steps_left = limit * _STEPS_PER_EDGE + len(formula.literal) * _STEPS_PER_LITERAL
@@ -57,10 +69,44 @@ def compile_clauses(clauses: Clauses, limit: int, best_only: bool = False) -> Fl
         space, height = spaces[turn], spaces[turn].stacks.height
         has_room[turn] = trace_search(formula, plans[turn], *space, int(height.steps) + _STEPS_PER_TURN)
         if height.depth < 0:
-            flat = _extract(space.out, int(height.nodes), int(space.stacks.frames[0].high), used, clauses.variables)
-            return flat.without(clauses.hidden)
+            flat = _extract(space.out, int(height.nodes), int(space.stacks.frames[0].high), used, chained.variables)
+            return flat.without([*clauses.hidden, *gates])
         steps_left -= _STEPS_PER_TURN
     raise LimitError(f"the formula is too hard to compile within the size limit of {limit:,} edges")
+
+
+def _chain_long_clauses(clauses: Clauses) -> Clauses:
+    """Give each literal of a long clause a gate, which says that it or a later one holds. The first gate must.
+
+    The search looks at all of a clause whenever it decides a literal of it, which takes quadratic time.
+    """
+    lengths, clause = np.diff(clauses.start), owners(clauses.start)
+    is_long = lengths > _LONGEST_CLAUSE
+    is_long[clause[np.isin(np.abs(clauses.literal) - 1, clauses.hidden)]] = False  # Gates are decided as if shown.
+    if not is_long.any():
+        return clauses
+    own = clauses.literal[is_long[clause]]
+    own, start = own[np.lexsort((np.abs(own), clause[is_long[clause]]))], offsets(lengths[is_long])
+    gate, links = own.copy(), np.delete(np.arange(len(own)), start[1:] - 1)  # The last literal is its own gate.
+    gate[links] = clauses.variables + 1 + np.arange(len(links))
+    this, literal, later = gate[links], own[links], gate[links + 1]
+    definitions = np.column_stack((-this, literal, later, this, -literal, this, -later)).ravel()
+    return clauses._replace(
+        variables=clauses.variables + len(links),
+        start=offsets(np.concatenate((lengths[~is_long], np.ones_like(start[1:]), np.tile((3, 2, 2), len(links))))),
+        literal=np.concatenate((clauses.literal[~is_long[clause]], gate[start[:-1]], definitions)),
+        weight=np.concatenate((clauses.weight[~is_long], clauses.weight[is_long], np.full(3 * len(links), HARD))),
+    )
+
+
+def _prepare(clauses: Clauses, limit: int, best_only: bool) -> tuple[Formula, Longs, Scratch, list[DecisionPlan], bool]:
+    """Return what `_index` does, a search that has begun, its plans, and whether the first is sure to be quick."""
+    formula, used = _index(clauses)
+    space, plans, is_narrow = _allocate(formula, limit), [given_plan(formula, best_only)] * 3, True
+    trace_search(formula, plans[0], *space, 1)  # The first step propagates the unit clauses.
+    if space.stacks.frames[0].paid < HARD:
+        plans[:2], is_narrow = tree_plans(formula, space.now, best_only)
+    return formula, used, space, plans, is_narrow
 
 
 def _index(clauses: Clauses) -> tuple[Formula, Longs]:

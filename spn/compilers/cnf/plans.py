@@ -22,8 +22,8 @@ def given_plan(formula: Formula, best_only: bool) -> DecisionPlan:
     return _plan(formula, np.arange(len(formula.is_shown), dtype=np.int32), np.zeros(len(formula.is_shown)), best_only)
 
 
-def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[DecisionPlan]:
-    """Order the variables by the clauses that propagation left open. Return the likelier plan first."""
+def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> tuple[list[DecisionPlan], bool]:
+    """Order the variables by the clauses left open. Return the likelier plan first, and whether the tree is narrow."""
     lengths = np.diff(formula.clause_start)
     is_open = (now.left <= lengths) & (now.left > 1)
     variable = formula.literal[np.repeat(is_open, lengths) & (now.true[formula.literal ^ 1] == 0)] // 2
@@ -34,7 +34,7 @@ def tree_plans(formula: Formula, now: Assignment, best_only: bool) -> list[Decis
     # The wider the tree, the less its order counts against the number of open clauses.
     narrow = _plan(formula, order, -3 * depth / depth.max() * math.exp(0.3 * min(thinness, 10)), best_only)
     plans = [narrow, narrow._replace(narrow=False)]
-    return plans if width <= _NARROW or (thinness > _THIN and not best_only) else plans[::-1]
+    return plans if width <= _NARROW or (thinness > _THIN and not best_only) else plans[::-1], width <= _NARROW
 
 
 def _plan(formula: Formula, order: Ints, preference: Floats, best_only: bool) -> DecisionPlan:

@@ -5,6 +5,7 @@ Older tools write `c weights` and `c ind`, and preprocessors add `c MUST MULTIPL
 """
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ _NUMBER = re.compile(
     r"[-+]?(?:[0-9]{1,4000}/0*[1-9][0-9]{0,3999}|(?=\.?[0-9])[0-9]{0,2000}(?:\.[0-9]{0,2000})?(?:e[-+]?0*[0-9]{1,4})?)"
 )
 _POWER_OF_TWO = re.compile(r"2(?:\*\*|\^)([0-9]{1,6})")
+# An exponent lets a short line stand for a long number, and exact sums have the bits of all the weights together.
+_ANY_BITS, _BITS_PER_CHARACTER = 1 << 21, 64
 _HINTS = {"optshow", "no-touch"}  # Arjun's advice to a counter, which changes no count.
 
 
@@ -54,6 +57,14 @@ def read_counting(text: str, variables: int) -> Counting:
     weights: dict[int, tuple[Fraction, int]] = {}  # By literal, with its line.
     shown: set[int] | None = None
     multiplier, task, task_line, line, position = Fraction(1), "", 0, 1, 0
+    room = most = _ANY_BITS + _BITS_PER_CHARACTER * len(text)
+
+    def counted(number: Fraction) -> Fraction:
+        nonlocal room
+        if (room := room - number.numerator.bit_length() - number.denominator.bit_length()) < 0:
+            raise FileError(line, f"the weights and factors pass {most:,} bits, the limit for a file of this length")
+        return number
+
     for found in _LINE.finditer(text):
         line, position = line + text.count("\n", position, found.start()), found.start()
         keyword = (found["task"] or found["keyword"] or found["older"] or found["relevant"]).lower().split()[0]
@@ -65,11 +76,11 @@ def read_counting(text: str, variables: int) -> Counting:
             shown.update(_literal(word, variables, line, 1) for word in words[: -1 if words[-1:] == ["0"] else None])
         elif keyword in ("weight", "weights"):
             for literal, weight in _weights_of_line(keyword, words, variables, line):
-                if weights.setdefault(literal, (weight, line))[0] != weight:
+                if weights.setdefault(literal, (counted(weight), line))[0] != weight:
                     raise FileError(line, f"the literal {literal} has another weight on line {weights[literal][1]}")
         elif keyword == "must" and words[1:] in ([], ["0"]):
             power = _POWER_OF_TWO.fullmatch(words[0])
-            multiplier *= 2 ** int(power[1]) if power else _number(words[0], line)
+            multiplier *= counted(Fraction(2 ** int(power[1])) if power else _number(words[0], line))
         elif keyword not in _HINTS:
             known = "`c p weight` and `c p show`"
             raise FileError(line, f"{quoted(found[0].strip())} may change the question, but only {known} are read")
@@ -82,11 +93,11 @@ def read_counting(text: str, variables: int) -> Counting:
     return Counting(pairs, is_shown, multiplier)
 
 
-def _weights_of_line(keyword: str, words: list[str], variables: int, line: int) -> list[tuple[int, Fraction]]:
+def _weights_of_line(keyword: str, words: list[str], variables: int, line: int) -> Iterable[tuple[int, Fraction]]:
     if keyword == "weights":
         if len(words) != 2 * variables:
             raise FileError(line, f"`c weights` needs two numbers for each of the {variables:,} variables")
-        return [((at // 2 + 1) * (-1) ** at, _number(word, line)) for at, word in enumerate(words)]
+        return (((at // 2 + 1) * (-1) ** at, _number(word, line)) for at, word in enumerate(words))
     if len(words) < 2 or words[2:] not in ([], ["0"]):
         raise FileError(line, "expected `c p weight LITERAL WEIGHT 0`, with one real weight")
     return [(_literal(words[0], variables, line, -variables), _number(words[1], line))]

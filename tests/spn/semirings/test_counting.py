@@ -47,6 +47,7 @@ def count(run, tmp_path):
         (OR3 + "c MUST MULTIPLY BY 1/2 0\n", "3.5"),
         ("c ind is short for independent\nc max 3 literals a clause\nc t is time\ncreated 1999\n" + OR3, "7"),
         (OR2 + "-1 0\n", "1"),
+        (OR3 + "c p weight 1 12.5 0\nc p weight -1 50 0\n", "200"),
     ],
 )
 def test_lines_that_change_the_count(count, text, expected):
@@ -70,6 +71,7 @@ def test_lines_that_change_the_count(count, text, expected):
         (OR2 + WEIGHTS + "c p weight 1 0.5 0\n", "f:7: the literal 1 has another weight on line 3"),
         (OR2 + "c p show 3 0\n", "'3' is not one of the formula's 2 variables"),
         (OR2 + "c weights 1 2 3\n", "two numbers for each"),
+        (OR2 + "c MUST MULTIPLY BY 2^999999\n" * 3, "f:5: the weights and factors pass"),
         ("c t mc\n" + OR2 + WEIGHTS, "f:1: `c t mc` asks for a count without weights"),
     ],
 )
@@ -99,6 +101,7 @@ def test_each_plan_matches_enumeration(tmp_path, monkeypatch, turns):
     monkeypatch.setattr(compiler, "_TURNS", turns)
     rng = random.Random(turns[0])
     for _ in range(80):
+        monkeypatch.setattr(compiler, "_LONGEST_CLAUSE", rng.choice([1, 2, 1000]))
         size = rng.randint(3, 9)
         clauses = [
             formulas.uniform(rng, size, 1, rng.choice([1, 2, 2, 3, 3, 3]))[1][0] for _ in range(rng.randrange(14))
@@ -161,3 +164,18 @@ def test_what_cannot_be_a_network():
     ]:
         with pytest.raises(spn.InputError, match=message):
             sr.to_network(function, semiring)
+
+
+def test_a_rare_state_keeps_its_digits_where_a_term_lacks_its_variable():
+    x, y = sr.booleans("x", "y")
+    assert sr.by_state(x * y + ~x * 1e-30, sr.SUM_PRODUCT)["y"] == {0: 1e-30, 1: 1}
+    assert sr.by_state(x * y + ~x * 3.0, sr.SUM_PRODUCT, {"y": 1})["y"] == {0: 0, 1: 4}
+
+
+def test_a_long_clause_is_counted(count):
+    text = f"p cnf 12000 1\n{' '.join(map(str, range(1, 12001)))} 0\n"
+    assert count(text).stdout == f"{2**12000 - 1}\n"
+
+
+def test_counts_that_no_memory_holds_are_refused(count):
+    assert "pass the limit of" in count("p cnf 1000000 0\n", "--per-variable").stderr

@@ -14,6 +14,7 @@ from tests.spn.semirings import formulas
 C2D = "nnf 7 6 2\nL -1\nL -2\nL 1\nL 2\nA 2 0 1\nA 2 2 3\nO 1 2 4 5\n"
 D4 = "o 1 0\nt 2 0\n1 2 -1 -2 0\n1 2 1 2 0\n"
 CNF = "c equal\np cnf 2 2\n1 -2 0\n-1 2 0\n"
+PWMC = "c t pwmc\nc p show 1 0\nc p weight 1 1/4 0\nc weights 0.25 3e-1 1 2\nc MUST MULTIPLY BY 2^3\n"
 WCNF = "p wcnf 2 3 9\n1 1 0\n1 2 0\n9 -1 -2 0\n"
 
 
@@ -82,6 +83,7 @@ def test_each_plan_matches_enumeration(tmp_path, monkeypatch, turns):
     monkeypatch.setattr(compiler, "_TURNS", turns)
     rng = random.Random(turns[0])
     for _ in range(120):
+        monkeypatch.setattr(compiler, "_LONGEST_CLAUSE", rng.choice([1, 2, 1000]))
         count = rng.randint(1, 9)
         lengths = rng.choices([0, 1, 2, 3, 4], [0.1, 1, 8, 8, 2], k=rng.randint(0, 3 * count))
         clauses = [formulas.signed(rng, rng.choices(range(1, count + 1), k=length)) for length in lengths]
@@ -242,7 +244,7 @@ def test_broken_files_are_named(tmp_path, text, message):
         sr.load(tmp_path / "f", sr.COUNT)
 
 
-@pytest.mark.parametrize("sample", [C2D, D4, CNF, WCNF, "h 1 2 0\n3 -1 0\n"])
+@pytest.mark.parametrize("sample", [C2D, D4, CNF, WCNF, "h 1 2 0\n3 -1 0\n", PWMC + CNF])
 def test_mutated_files_give_an_answer_or_one_message(run, tmp_path, sample):
     rng, outcomes = random.Random(sample), set()
     vocabulary = f"0 1 2 3 -1 -0 7 1e3 1e999 {'9' * 30} nan inf 0.5 p c h o a t f L A O nnf cnf wcnf % é \n "

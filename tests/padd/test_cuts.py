@@ -1,0 +1,75 @@
+"""Cut sets and likeliest assignments, against enumeration."""
+
+import itertools
+import math
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import padd
+from padd.core import tuning
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_cut_sets_are_the_minimal_true_points(exact, monkeypatch):
+    monkeypatch.setattr(tuning, "FIRST_CAPACITY", 4)
+    for seed in range(150):
+        rng, names = random.Random(seed), list("abcdefg"[: 1 + seed % 7])
+        density = rng.choice([0, 0.1, 0.3, 0.9])
+        worlds = {
+            w: rng.random() < density * sum(w) / 3 or seed == 7 for w in itertools.product((0, 1), repeat=len(names))
+        }
+        m = padd.Manager(exact=exact)
+        m.declare("unused", *names)
+        cuts = padd.cut_sets(padd.from_table(m, names, np.reshape([*worlds.values()], [2] * len(names)).astype(int)))
+        true = [set(itertools.compress(names, world)) for world, holds in worlds.items() if holds]
+        expected = [tuple(sorted(cut)) for cut in true if not any(other < cut for other in true)]
+        assert (sorted(cuts), cuts.count) == (sorted(expected), len(expected))
+        assert [len(cut) for cut in cuts] == sorted(map(len, expected))
+        chances = {name: Fraction(rng.randint(0, 8), 8) for name in names}
+        worth = {cut: value for cut in expected if (value := math.prod(map(chances.get, cut)))}
+        found = cuts.likeliest(100, chances)
+        assert dict(found) == worth and [value for _, value in found] == sorted(worth.values(), reverse=True)
+
+
+def test_cut_sets_need_no_listing():
+    m = padd.Manager()
+    cuts = padd.cut_sets(padd.sum(m.variables(*(f"x{i}" for i in range(200)))) >= 100)
+    assert cuts.count == math.comb(200, 100)
+    [(cut, _)] = cuts.likeliest(1, {f"x{i}": (i + 1) / 201 for i in range(200)})
+    assert cut == tuple(f"x{i}" for i in range(100, 200))
+
+
+def test_cut_sets_refuse_what_has_none():
+    m = padd.Manager()
+    x, y = m.variables("x", "y")
+    assert repr(padd.cut_sets(x | y)) in ("<CutSets: ('y',), ('x',)>", "<CutSets: ('x',), ('y',)>")
+    for f, cause in (x + y, "only the leaves 0 and 1"), (m.categorical("c", 3)[1], "'c' is categorical"):
+        with pytest.raises(ValueError, match=cause):
+            padd.cut_sets(f)
+    with pytest.raises(ValueError, match="no value is given for 'y'"):
+        padd.cut_sets(x & y).likeliest(1, {"x": 0.5})
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_best_weighs_assignments_by_their_chances(exact):
+    for seed in range(60):
+        rng, m = random.Random(seed), padd.Manager(exact=exact)
+        sizes, spreads, chances = {name: rng.choice([0, 0, 3, 4, 5]) for name in "abcd"}, {}, {}
+        for name, size in sizes.items():
+            m.categorical(name, size) if size else m.variable(name)
+            spreads[name] = np.diff([0, *sorted(rng.randint(0, 16) / 16 for _ in range((size or 2) - 1)), 1]).tolist()
+            chances[name] = spreads[name] if size else spreads[name][1]
+        shape = [size or 2 for size in sizes.values()]
+        table = np.random.default_rng(seed).choice([0, 1, 1, 1, 3], [rng.choice([1, n, n]) for n in shape]) + np.zeros(
+            shape
+        )
+        worth = {
+            at: table[at] * math.prod(spreads[n][i] for n, i in zip(sizes, at, strict=True))
+            for at in np.ndindex(*shape)
+        }
+        found = padd.best(padd.from_table(m, sizes, table), 1000, names=sizes, chances=chances)
+        assert {tuple(state.values()): value for state, value in found} == {at: x for at, x in worth.items() if x}
+        assert [value for _, value in found] == sorted(filter(None, worth.values()), reverse=True)
