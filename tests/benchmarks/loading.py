@@ -5,10 +5,12 @@ python -m tests.benchmarks.loading [--edges N] [--huge] [--formats NAME...]
 
 import argparse
 import multiprocessing
+import random
 import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,23 +41,46 @@ def hidden_chain(variables, states):
     return builder.build()
 
 
-def binary_tree(edges):
+def bernoulli(builder, variable, rng):
+    return builder.categorical(variable, (p := rng.random(), 1 - p))
+
+
+def any_leaf(builder, variable, rng):
+    """By the variable: a Bernoulli, a Gaussian, a table of four states or a histogram of five bins."""
+    shares = [rng.random() for _ in range(5)]
+    match variable % 4:
+        case 1:
+            return builder.gaussian(variable, *shares[:2])
+        case 2:
+            return builder.categorical(variable, [share / sum(shares[:4]) for share in shares[:4]])
+        case 3:
+            return builder.histogram(variable, [shares[0] + step for step in range(6)], shares)
+    return bernoulli(builder, variable, rng)
+
+
+def binary_tree(edges, leaf=bernoulli):
     """A node for every edge, which is the most lines that this many edges can take."""
-    rng, builder = np.random.default_rng(0), spn.Builder()
-    leaves = edges // 2
-    level = [builder.categorical(i % 64, (p, 1 - p)) for i, p in enumerate(rng.random(leaves // 64 * 64).tolist())]
+    rng, builder = random.Random(0), spn.Builder()
+    level = [leaf(builder, i % 64, rng) for i in range(edges // 128 * 64)]
     for _ in range(6):
         level = [builder.product(pair) for pair in zip(level[::2], level[1::2], strict=True)]
     while len(level) > 1:
-        weights = rng.random(len(level) // 2).tolist()
+        weights = [rng.random() for _ in range(len(level) // 2)]
         pairs = zip(level[::2], level[1::2], weights, strict=False)
         level = [builder.sum((a, b), (w, 1 - w)) for a, b, w in pairs] + level[len(weights) * 2 :]
     return builder.build()
 
 
+SHAPES = {
+    "tree": binary_tree,
+    "mixed tree": partial(binary_tree, leaf=any_leaf),
+    "chain": partial(hidden_chain, states=2),
+    "wide chain": partial(hidden_chain, states=16),
+}
+
+
 def write(shape, size, name, path):
-    network = binary_tree(size) if shape == "tree" else hidden_chain(size, 2 if shape == "chain" else 16)
-    writers.save(network, path, name)
+    writers.save(SHAPES[shape](size), path, name)
 
 
 def load(path, warm_up):
@@ -80,6 +105,7 @@ def main():
     options = parser.parse_args()
     edges = options.edges
     cases = [("tree", edges, name) for name in writers.FORMATS]
+    cases += [("mixed tree", edges, name) for name in writers.WITH_ANY_LEAVES]
     cases += [("chain", edges // 10, "usp")]
     cases += [("wide chain", 10 * edges // 288, name) for name in ("usp", "json", "npz")]
     cases += [("tree", 10 * edges, name) for name in ("usp", "json") if options.huge]
