@@ -93,9 +93,10 @@ def read_bytes(path: Path) -> bytes:
     size, total = path.stat().st_size, 0
     with path.open("rb") as raw:
         file = gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw  # noqa: SIM115
+        whole = size if file is raw and b"\0" not in raw.peek() else 0  # One piece needs no joining.
         try:
             while max(size, total) <= MAX_FILE_BYTES:
-                if not (piece := file.read(_BYTES_AT_ONCE)):
+                if not (piece := file.read(max(whole - total, _BYTES_AT_ONCE))):
                     return b"".join(pieces)
                 total += len(piece)
                 if file is not raw and size:

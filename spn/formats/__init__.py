@@ -10,9 +10,10 @@ from padd.plumbing.collecting import no_collecting
 from padd.plumbing.files import replacing
 from spn.base.errors import InputError
 from spn.base.text import AnyPath, FileError, line_at, naming, quoted, read_bytes, to_text
-from spn.formats import archive, blocks, deeprob, juice, libra, maxspn, native, nodes_edges, spflow, spflow_json, usp
+from spn.formats import archive, blocks, juice, libra, maxspn, native, nodes_edges, usp
 from spn.formats.fields import parse_json
 from spn.formats.graphical import bif, hugin, markup, uai
+from spn.formats.toolkits import deeprob, spflow_json, spflow_text
 from spn.model.graphical import AnyModel, GraphicalModel, as_model
 from spn.model.network import Network
 from spn.model.variables import numbered_variables
@@ -72,6 +73,8 @@ def load(path: AnyPath, *, base: int | None = None) -> AnyModel:
             return archive.read(path)
         if _XML.match(content := read_bytes(path)) and base is None:  # XML names its own encoding.
             return markup.read_xml(content)
+        if content.startswith(b"{") and base is None:  # This spares a large file its copy as text.
+            return _read_json(content)
         text = to_text(content)
         del content
         comments = _COMMENTS.match(text)
@@ -108,15 +111,14 @@ def _as_text(lines: Callable[[Any], Iterator[str]]) -> Callable[[Any, Path], Non
     return write
 
 
-def _read_json(source: Source) -> Network:
-    document = parse_json(source.text)
-    if document.get("format") == native.FORMAT:
-        return native.read(document)
-    if "nodes" in document:
-        return deeprob.read(document)
-    if len(document) == 1:
-        return spflow_json.read(document)
-    raise InputError("this JSON is not a network in our layout, DeeProb-kit's or SPFlow's")
+def _read_json(content: bytes) -> Network:
+    if re.match(rb'\s*+\{\s*+"[A-Z]\w*+"\s*+:\s*+\{', content):  # The name of a class.
+        return spflow_json.read(content)
+    if native.FORMAT.encode() not in content and b'"nodes"' in content:
+        return deeprob.read(content)
+    if (document := parse_json(content, dict)).get("format") != native.FORMAT:
+        raise InputError("this JSON is not a network in our layout, DeeProb-kit's or SPFlow's")
+    return native.read(document)
 
 
 def _read_circuit(source: Source) -> Network:
@@ -131,7 +133,7 @@ def _read_circuit(source: Source) -> Network:
 
 # The first row that recognises a file reads it.
 FORMATS = {
-    "json": Format(_starts(r"\{"), _read_json),
+    "json": Format(_starts(r"\{"), lambda source: _read_json(source.text.encode())),
     "nodes-edges": Format(_starts(r"\"?##NODES##"), lambda source: nodes_edges.read(source.text)),
     "maxspn": Format(_starts(r"\([\d\s]++\)"), _read_circuit),
     "uai": Format(_starts(r"(?:bayes|markov)\s"), lambda source: uai.read_uai(source.text)),
@@ -144,7 +146,7 @@ FORMATS = {
     ),
     "libra": Format(_starts(r"spac\b"), lambda source: libra.read_directory(source.text, source.path.parent)),
     "spflow": Format(
-        _starts(r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\("), lambda source: spflow.read_text(source.text)
+        _starts(r"\(|(?:[\w.+-]++\s*+\*?\s*+)?\w++\s*+\(|\w++\("), lambda source: spflow_text.read(source.text)
     ),
     "juice": Format(_starts(r"(?:psdd|jpc)\b"), lambda source: juice.read(source.text)),
     "usp": Format(

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from spn.base.errors import InputError
-from spn.base.text import check_zip, to_text
+from spn.base.text import check_zip
 from spn.formats import native
 from spn.formats.fields import field, items, parse_json
 from spn.model.network import Network
@@ -69,7 +69,7 @@ def _columns(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], st
 
 def _read_document(archive: zipfile.ZipFile) -> dict[str, Any]:
     is_ours = "document.npy" in archive.namelist()
-    document = parse_json(to_text(_read_array(archive, "document").tobytes())) if is_ours else {}
+    document = parse_json(_read_array(archive, "document").tobytes(), dict) if is_ours else {}
     if document.get("format") != native.FORMAT:
         raise InputError("this .npz file holds arrays, but not a network as `spn.save` writes it")
     for entry, owner, name in _columns(document):

@@ -20,6 +20,10 @@ _LOG_STEP = 600.0  # Well inside the range of a double.
 _ROUNDING, _SINGLE_ROUNDING = 1e-3, 1e-6  # How far from 1 short decimals, and single precision, leave a total.
 
 
+class RepeatError(FileError):
+    """An id is defined twice, in different ways."""
+
+
 class NodeBlock(NamedTuple):
     """Nodes that name their children by id. A node that has no id in its file takes a negative one."""
 
@@ -150,7 +154,7 @@ def _check_repeats(nodes: NodeBlock, repeats: Longs, originals: Longs) -> None:
     def refuse(differs: Bools, owner: Longs) -> None:
         for at in owner[differs][:1]:
             first, second = sorted(nodes.line[[repeats[at], originals[at]]].tolist())
-            raise FileError(second, f"node {nodes.id[repeats[at]]} is defined differently on line {first}")
+            raise RepeatError(second, f"node {nodes.id[repeats[at]]} is defined differently on line {first}")
 
     each = np.arange(len(repeats))
     for field in (nodes.kind, nodes.variable, nodes.degree, nodes.length):

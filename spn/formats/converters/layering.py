@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spn.base.arrays import Floats, Ints, offsets
+from spn.base.arrays import Floats, Ints, Longs, offsets
 from spn.base.errors import InputError, NodeError
 from spn.formats.binomials import binomial_probabilities
 from spn.model.builder import MAX_TABLE_CELLS, assemble
@@ -19,6 +19,7 @@ from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.network import Network, Parameters
+from spn.model.trees import tree_circuit
 
 MAX_EDGES = 200_000_000
 
@@ -82,6 +83,19 @@ class LayerBuilder:
     def gaussians(self, variable: ArrayLike, mean: Floats, deviation: Floats) -> Ints:
         table = np.stack(np.broadcast_arrays(mean, deviation), axis=-1)
         return self._add(Gaussian.kind, table.shape[:-1], variable=variable, table=table)
+
+    def tree(self, variables: Ints, parent: Longs, tables: Floats) -> int:
+        """Add a tree with one root. A variable's table is by its parent's state, and then by its own."""
+        count, states, _ = tables.shape
+        self._reserve(edges=tables.size + 2 * count * states)
+        kind, _, start, child = tree_circuit(parent, np.full(count, states))
+        child += self.tables(variables[:, np.newaxis], np.tile(np.eye(states), (count, 1, 1)))[0, 0]
+        degree, weights = (
+            np.diff(start)[kind == PRODUCT],
+            tables[(parent[:, np.newaxis] >= 0) | (np.arange(states) == 0)],
+        )
+        self._add(PRODUCT, degree.shape, degree=degree, child=child[: degree.sum()])
+        return int(self.sums(child[degree.sum() :].reshape(weights.shape), weights)[states * parent.argmin()])
 
     def build(self, root: int) -> Network:
         """Check the nodes and return the network below `root`. This empties the builder."""

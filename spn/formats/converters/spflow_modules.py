@@ -83,17 +83,12 @@ def _normal(builder: LayerBuilder, leaf: Any, variables: Ints) -> Ints:
 
 def _chow_liu_tree(builder: LayerBuilder, leaf: Any, variables: Ints) -> Ints:
     """The first feature holds the whole tree. A table's last two axes become the parent's state and its own."""
-    tables, parents = np.exp(numbers(leaf.log_cpt)).swapaxes(-1, -2), leaf.parents.tolist()
-    if parents.count(-1) != 1:
+    tables, parents = np.exp(numbers(leaf.log_cpt)).swapaxes(-1, -2), np.array(leaf.parents.tolist())
+    if np.count_nonzero(parents == -1) != 1:
         raise InputError("this leaf has no tree yet; fit it first")
-    factors = [[own] for own in builder.tables(variables[:, 0], np.tile(np.eye(leaf.K), (len(parents), 1, 1)))]
     nodes = np.full(tables.shape[:3], ONE, dtype=np.int32)
-    for feature in leaf.post_order.tolist():
-        options = builder.elementwise_products(factors[feature])[..., np.newaxis, :]
-        if parents[feature] == -1:
-            nodes[0] = builder.sums(options, tables[feature, :, :, :1])[..., 0]
-        else:
-            factors[parents[feature]].append(builder.sums(options, tables[feature]))
+    for channel, repetition in np.ndindex(nodes.shape[1:]):
+        nodes[0, channel, repetition] = builder.tree(variables.ravel(), parents, tables[:, channel, repetition])
     return nodes
 
 

@@ -10,11 +10,13 @@ from spn.base.arrays import Bools, Floats, Longs, offsets, spans
 from spn.base.errors import NodeError
 from spn.base.text import FileError, quoted
 from spn.formats import blocks
-from spn.formats.entries import Ragged, refuse
+from spn.formats.toolkits.ragged import Ragged, refuse
 from spn.model.builder import implied_cell_limit
+from spn.model.circuit import LEAF, PRODUCT, SUM
 from spn.model.leaves.gaussian import Gaussian
 from spn.model.leaves.histogram import Histogram, LibraryHistogram
 from spn.model.network import Network
+from spn.model.trees import tree_circuit
 from spn.model.variables import MAX_STATES, Variable
 
 TREE_LAYOUT = "a Chow-Liu tree needs a parent and a 2 by 2 table of log-probabilities for each variable"
@@ -38,7 +40,7 @@ class Draft:
 
     def __init__(self) -> None:
         self._inner: list[blocks.NodeBlock] = []
-        self._densities: list[blocks.NodeBlock] = []
+        self._densities = [blocks.tables(_NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, np.empty(0))]
         self._tables = [_Tables(_NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, _NO_NODES, np.empty(0))]
         self._counting: list[tuple[Longs, Longs, Ragged, Ragged]] = []
         self._spare = -1  # The next id for a node that the file does not have.
@@ -79,50 +81,58 @@ class Draft:
         self._add_histograms(node[~counts], variable[~counts], breaks.select(~counts), heights.select(~counts))
 
     def trees(self, node: Longs, scope: Ragged, parents: Ragged, logs: Ragged) -> None:
-        """Add Chow-Liu trees as plain nodes. A variable has four logs, by its parent's state and then its own."""
-        is_uneven = (scope.length != parents.length) | (4 * scope.length != logs.length)
-        refuse(node, is_uneven | (logs.tally(logs.values >= 700) > 0), TREE_LAYOUT)
-        owner, is_root, above = node[scope.owner], parents.values == -1, _parent_places(node, parents)
-        tables, degree = np.exp(logs.values).reshape(-1, 2, 2), np.bincount(above[~is_root], minlength=len(above))
-        # By variable and state: the indicator, its product with the subtrees, and the subtree given the parent.
-        indicator, branch, subtree = self._spare - np.arange(6 * len(above)).reshape(3, -1, 2)
-        subtree[is_root, 0], self._spare = node, self._spare - 6 * len(above)
-        by_parent = np.flatnonzero(~is_root)[np.argsort(above[~is_root], kind="stable")]
-        forks = degree > 0
-        for state in 0, 1:
-            self._add_binary(indicator[forks, state], owner[forks], scope.values[forks], np.eye(2)[state])
-            factors = Ragged.of(indicator[forks, state]).then(Ragged(degree[forks], subtree[by_parent, state]))
-            self._inner.append(blocks.products(branch[forks, state], owner[forks], *factors))
-            inner, outer = (own & ~(is_root & (state == 1)) for own in (forks, ~forks))
-            terms = Ragged.of(*branch[inner].T)
-            self._inner.append(blocks.sums(subtree[inner, state], owner[inner], *terms, tables[inner, state].ravel()))
-            self._add_binary(subtree[outer, state], owner[outer], scope.values[outer], tables[outer, state])
+        """Add Chow-Liu trees as plain nodes. A variable has a table of logs, by its parent's state and then its own."""
+        refuse(node, (scope.length != parents.length) | (scope.length != logs.length), TREE_LAYOUT)
+        refuse(node, logs.tally(logs.values.max(axis=(1, 2)) >= 700) > 0, TREE_LAYOUT)
+        above = _parent_places(node, parents)
+        kind, vertex, start, child = tree_circuit(above, np.full(len(above), 2))
+        is_row = np.column_stack((np.ones(len(above), dtype=np.bool_), above >= 0))  # A root has only the first.
+        summed, children = np.nonzero(is_row)[0], Ragged(np.diff(start), child)
+        leaves, products, sums = kind == LEAF, kind == PRODUCT, kind == SUM
+        vertex[products], vertex[sums] = vertex[child[start[:-1][products]]], summed
+        ids, owner = self._spare - np.arange(len(kind)), node[scope.owner[vertex]]
+        ids[sums & (above[vertex] < 0)], self._spare = node, self._spare - len(kind)
+        children, marks = children._replace(values=ids[child]), Ragged.of(*np.tile(np.eye(2), len(above)))
+        variable, weights = scope.values[vertex[leaves]], np.exp(logs.values[is_row]).ravel()
+        self._tables.append(_Tables(ids[leaves], owner[leaves], variable, marks.length, marks.place, marks.values))
+        self._inner.append(blocks.products(ids[products], owner[products], *children.select(products)))
+        self._inner.append(blocks.sums(ids[sums], owner[sums], *children.select(sums), weights))
 
-    def to_network(self, names: Sequence[str] | None = None) -> Network:
-        """Return the network. Its leaves' variables are positions in `names`, or else column numbers."""
-        continuous = np.concatenate([_NO_NODES, *(own.variable for own in self._densities)])
-        for node, variable, breaks, heights in self._counting:
-            real = np.isin(variable, continuous)
-            self._add_histograms(node[real], variable[real], breaks.select(real), heights.select(real))
-            self._add_counts(node[~real], variable[~real], breaks.select(~real), heights.select(~real))
+    def to_network(self, names: Sequence[str] | None = None, ids: Longs | None = None) -> Network:
+        """Return the network. Its leaves' variables are positions in `names`, or else column numbers.
+
+        With `ids`, children are named by these and not by their numbers, and equal nodes of one id are merged.
+        """
+        continuous = np.unique(np.concatenate([own.variable for own in self._densities]))
+        if self._counting:
+            self._settle_counting(continuous)
         tables = _Tables(*map(np.concatenate, zip(*self._tables, strict=True)))
-        for own in self._densities:
-            is_mixed = np.isin(own.variable, tables.variable)
-            refuse(own.line, is_mixed, "this leaf's variable has both discrete and continuous leaves")
+        densities = blocks.join_blocks(self._densities)
+        is_mixed = np.isin(densities.variable, tables.variable)
+        refuse(densities.line, is_mixed, "this leaf's variable has both discrete and continuous leaves")
         columns = np.union1d(continuous, tables.variable)
         leaves, states = _lay_out(tables._replace(variable=columns.searchsorted(tables.variable)), len(columns))
-        densities = [own._replace(variable=columns.searchsorted(own.variable)) for own in self._densities]
+        densities = densities._replace(variable=columns.searchsorted(densities.variable))
+        nodes = blocks.join_blocks([leaves, densities, *self._inner])
         used = [f"x{column}" if names is None else names[column] for column in columns.tolist()]
+        variables = [*map(Variable, used, states)]
         try:
-            return blocks.network_of_blocks(
-                blocks.join_blocks([leaves, *densities, *self._inner]), [*map(Variable, used, states)]
-            )
-        except FileError as error:  # A block's lines are the nodes here.
+            return blocks.network_of_blocks(nodes if ids is None else nodes._replace(id=ids[nodes.id]), variables)
+        except blocks.RepeatError as error:  # A block's lines are the nodes here.
+            raise NodeError(error.line, "this node is defined differently above") from None
+        except FileError as error:
             raise NodeError(error.line, error.cause) from None
 
-    def _add_binary(self, ids: Longs, node: Longs, variable: Longs, values: Floats) -> None:
-        own = Ragged.of(*np.broadcast_to(values, (len(ids), 2)).T)
-        self._tables.append(_Tables(ids, node, variable, own.length, own.place, own.values))
+    def _settle_counting(self, continuous: Longs) -> None:
+        nodes, variables, all_breaks, all_heights = zip(*self._counting, strict=True)
+        node, variable = np.concatenate(nodes), np.concatenate(variables)
+        breaks, heights, is_real = (
+            Ragged.stacked(all_breaks),
+            Ragged.stacked(all_heights),
+            np.isin(variable, continuous),
+        )
+        for add, chosen in (self._add_histograms, is_real), (self._add_counts, ~is_real):
+            add(node[chosen], variable[chosen], breaks.select(chosen), heights.select(chosen))
 
     def _add_densities(self, kind: int, node: Longs, variable: Longs, numbers: Ragged) -> None:
         block = blocks.tables(node, node, variable, *numbers)
@@ -157,7 +167,7 @@ def unsupported(node: Longs, kind: object) -> NodeError:
 
 
 def _parent_places(node: Longs, parents: Ragged) -> Longs:
-    """Return where each variable's parent stands among all the trees' variables. A root is its own parent."""
+    """Return where each variable's parent stands among all the trees' variables. A root has -1."""
     cause, is_root = "the parents in this Chow-Liu leaf do not form one tree", parents.values == -1
     is_outside = (parents.values < -1) | (parents.values >= parents.length[parents.owner])
     refuse(node, (parents.tally(is_root) != 1) | (parents.tally(is_outside) > 0), cause)
@@ -165,7 +175,7 @@ def _parent_places(node: Longs, parents: Ragged) -> Longs:
     for _ in range(int(parents.length.max()).bit_length()):  # Each round doubles the steps upward.
         top = top[top]
     refuse(node, parents.tally(~is_root[top]) > 0, cause)
-    return above
+    return np.where(is_root, -1, above)
 
 
 def _check_room(node: Longs, implied: Longs) -> None:

@@ -1,20 +1,21 @@
 """SPFlow's two layouts of text: equations, and named nodes. A fault is found in bulk, and only then is its place."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice, repeat
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets
 from spn.base.errors import NodeError
 from spn.base.text import FileError, line_at, quoted
-from spn.formats.draft import Draft
-from spn.formats.entries import Ragged, by_kind, numbered, picked, refuse
-from spn.formats.spflow_leaves import add_parametric, read_numbers, single_numbers
+from spn.formats.toolkits.draft import Draft
+from spn.formats.toolkits.pieces import SPACE, Pieces, scanner
+from spn.formats.toolkits.ragged import Ragged, refuse
+from spn.formats.toolkits.spflow_leaves import add_parametric, single
 from spn.model.network import Network
 
 # A name may hold brackets, as in `length (cm)`; the numbers after it hold them only in `np.float64(0.5)`.
@@ -22,10 +23,10 @@ from spn.model.network import Network
 _LEAF = re.compile(r"([A-Za-z](?<!\w\w)\w*+)\s*+\(([^|\n]{1,1000}+)\|([^()]*+(?:\([^()]*+\)[^()]*+)*+)\)")
 _WEIGHT = re.compile(r"([-\d.](?<![\d.][\d.])[\d.]*+(?:[eE][-+]?\d++)?)\s*+\*")
 _TOKEN = re.compile(rf"{_WEIGHT.pattern}|{_LEAF.pattern}|\S")
-_DEFINITION = re.compile(rf"[\s{{}}]*+(\w++)\s++(?:(Sum|Product)Node\s*+\(([^()]*+)\)|{_LEAF.pattern})|(?s:(.+))")
 _NAMED_START = re.compile(r"\s*+\w++\s++\w++\s*+\(")
 _COMMENT = re.compile(r"#(.*)")
-_LAYOUT = "{} \t\n"
+_OPEN, _CLOSE, _OPEN_BRACE, _CLOSE_BRACE, _BAR, _LINE_END = b"(){}|\n"
+_NODE = tuple(b"Node")
 
 # An equation becomes a character for each token. No text that we read holds a zero.
 _A_LEAF, _A_WEIGHT = "\0", "\1"
@@ -33,24 +34,24 @@ _A_LEAF, _A_WEIGHT = "\0", "\1"
 
 class _Leaves(NamedTuple):
     node: Longs
-    kinds: Sequence[str]
-    variables: Sequence[str]
-    bodies: Sequence[str]
+    kinds: Pieces
+    variables: Pieces
+    bodies: Pieces
 
 
 @np.errstate(all="ignore")  # Numbers that are not finite are refused with their node.
-def read_text(text: str) -> Network:
+def read(text: str) -> Network:
     """Read equations or named nodes. A last line `# a;b;c` gives the order of the variables."""
     text, last_comment = _without_comments(text)
     draft, is_named = Draft(), bool(_NAMED_START.match(text))
     try:
-        leaves = _read_named(draft, text) if is_named else _read_equation(draft, text)
+        leaves, ids = _read_named(draft, text.encode()) if is_named else (_read_equation(draft, text), None)
         names, variable, is_ordered = _columns(leaves, [name.strip() for name in last_comment.split(";")])
-        for kind, chosen in by_kind(leaves.kinds):
-            _add_leaves(draft, kind, leaves.node[chosen], variable[chosen], picked(leaves.bodies, chosen))
-        return replace(draft.to_network(names), is_ordered=is_ordered)
+        for kind, chosen in leaves.kinds.by_kind():
+            _add_leaves(draft, kind, leaves.node[chosen], variable[chosen], leaves.bodies.at(chosen))
+        return replace(draft.to_network(names, ids), is_ordered=is_ordered)
     except NodeError as error:
-        place = _definition_place(text, error.node) if is_named else _token_place(text, error.node)
+        place = _definition_place(text.encode(), error.node) if is_named else _token_place(text, error.node)
         column = place - text.rfind("\n", 0, place)
         raise FileError(line_at(text, place), f"column {column}: {error.cause}") from None
 
@@ -68,68 +69,89 @@ def _without_comments(text: str) -> tuple[str, str]:
 
 def _columns(leaves: _Leaves, listed: list[str]) -> tuple[list[str], Longs, bool]:
     """Return the names of the variables, each leaf's position among them, and whether the file gives their order."""
-    spellings, spelling = numbered(leaves.variables)
-    used = [name.strip() for name in spellings]
+    used, spelling = leaves.variables.words()
     is_list = not set(listed).isdisjoint(used)  # Otherwise it is a remark.
     names = [*dict.fromkeys(listed if is_list else used)]
     # V3 is what SPFlow calls a column that has no name.
     is_numbered = all(re.fullmatch(r"V(0|[1-9][0-9]{0,8})", name) for name in names)
     if is_numbered and not is_list:
         names.sort(key=lambda name: int(name[1:]))
-    variable = _look_up(used, dict(zip(names, range(len(names)), strict=True)))[spelling]
+    place = {name: at for at, name in enumerate(names)}
+    variable = np.array([place.get(name, -1) for name in used], np.int64)[spelling]
     for at in np.flatnonzero(variable < 0)[:1]:
         raise NodeError(int(leaves.node[at]), f"the list of variables lacks {quoted(used[spelling[at]])}")
     is_ordered = is_numbered or is_list or len(names) == 1
     return [f"x{name[1:]}" for name in names] if is_numbered else names, variable, is_ordered
 
 
-def _look_up(names: Sequence[str], numbers: dict[str, int]) -> Longs:
-    return np.fromiter(map(numbers.get, names, repeat(-1)), np.int64, len(names))
+def _read_named(draft: Draft, text: bytes) -> tuple[_Leaves, Longs]:
+    """Also return an id for each node's name. A node's number counts the definitions before it."""
+    count, places = _definitions(text)
+    if places[0, count] < len(text):
+        raise NodeError(count, "expected a node, such as `NAME SumNode(0.5*A, 0.5*B)`")
+    node, (first, name_end, kind_start, kind_end, opening, bar, closing) = np.arange(count), places[:, :count]
+    kinds, is_leaf = Pieces(text, kind_start, kind_end), bar > opening
+    inner, is_sum = node[~is_leaf], np.zeros(count, dtype=np.bool_)
+    for kind, chosen in kinds.at(inner).by_kind():
+        refuse(inner, chosen & (kind not in ("SumNode", "ProductNode")), f"a {quoted(kind)} is not supported")
+        is_sum[inner[chosen]] = kind == "SumNode"
+    degree, terms = Pieces(text, opening + 1, closing).at(inner).split(b",")
+    owner, (counts, halves) = np.repeat(inner, degree), terms.split(b"*")
+    cause = "each child of a sum takes a weight, and no child of a product does"
+    refuse(owner, counts != 1 + is_sum[owner], cause)
+    names, weights = halves.at(counts.cumsum() - 1), halves.at(offsets(counts)[:-1][is_sum[owner]])
+    ids = Pieces(text, np.append(first, names.start), np.append(name_end, names.end)).firsts()
+    children, weighted, is_sum = Ragged(degree, ids[count:]), owner[is_sum[owner]], is_sum[inner]
+    for at in np.flatnonzero(children.values >= count)[:1]:
+        raise NodeError(int(owner[at]), f"the child {quoted(names.string(at))} is not defined")
+    shares = Ragged(degree[is_sum], single(weighted, weights.numbers(weighted), "a weight"))
+    draft.sums(inner[is_sum], children.select(is_sum), shares)
+    draft.products(inner[~is_sum], children.select(~is_sum))
+    parts = kinds, Pieces(text, opening + 1, bar), Pieces(text, bar + 1, closing)
+    return _Leaves(node[is_leaf], *(own.at(is_leaf) for own in parts)), ids[:count]
 
 
-def _split(texts: Sequence[str], separator: str) -> tuple[Longs, list[str]]:
-    """Return the number of parts in each text, and all the parts."""
-    counts = np.fromiter(map(str.count, texts, repeat(separator)), np.int64, len(texts))
-    return counts + 1, separator.join(texts).split(separator)
+def _definitions(text: bytes) -> tuple[int, Longs]:
+    places = np.empty((7, text.count(b"(") + 1), np.int64)
+    return scanner(_find_definitions, text)(text, places), places
 
 
-def _read_named(draft: Draft, text: str) -> _Leaves:
-    """A node's number counts the definitions before it."""
-    parts = _DEFINITION.split(text.rstrip(_LAYOUT))
-    names, inner, terms, kinds, variables, bodies, rest = columns = [parts[at::8] for at in range(1, 8)]
-    if rest[-1]:
-        raise NodeError(len(names) - 1, "expected a node, such as `NAME SumNode(0.5*A, 0.5*B)`")
-    number = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
-    node = np.arange(len(names))
-    is_first = np.bincount(np.fromiter(number.values(), np.int64), minlength=len(names)) > 0
-    for at in node[~is_first].tolist():
-        this, first = ([(column[own] or "").split() for column in columns] for own in (at, number[names[at]]))
-        if this != first:
-            raise NodeError(at, f"{names[at]} is defined differently above")
-    for kind, chosen in by_kind(inner):
-        if kind:
-            chosen &= is_first
-            _add_named(draft, kind == "Sum", node[chosen], picked(terms, chosen), number)
-    is_leaf = is_first & np.fromiter(map(bool, kinds), np.bool_)
-    return _Leaves(node[is_leaf], *(picked(own, is_leaf) for own in (kinds, variables, bodies)))
+@kernel
+def _find_definitions(text: bytes, places: Longs) -> int:
+    """Count the whole definitions `NAME KIND(VARIABLE|BODY)` and `NAME KINDNode(BODY)`, and list their places.
+
+    These are both ends of the name and of the kind, the bracket, the bar or else the bracket again, and the closing
+    bracket. The name of one more starts at the first thing that is no definition, or at the end.
+    """
+    at, size = 0, len(text)
+    for count in range(places.shape[1]):
+        for row in 0, 2, 4:
+            while at < size and (text[at] <= SPACE or (row == 0 and text[at] in (_OPEN_BRACE, _CLOSE_BRACE))):
+                at += 1
+            places[row, count] = at
+            while row < 4 and at < size and text[at] > SPACE and text[at] != _OPEN:
+                at += 1
+            places[row + 1, count] = at
+        if at == size or text[at] != _OPEN or places[2, count] == at:
+            break
+        end = int(places[3, count])
+        if end < 4 or (text[end - 4], text[end - 3], text[end - 2], text[end - 1]) != _NODE:
+            while at < size and text[at] != _BAR and text[at] != _LINE_END:
+                at += 1
+            if at == size or text[at] != _BAR:
+                break
+        places[5, count], depth = at, 1
+        while depth and at + 1 < size:
+            at += 1
+            depth += int(text[at] == _OPEN) - int(text[at] == _CLOSE)
+        if depth:
+            break
+        places[6, count], at = at, at + 1
+    return count
 
 
-def _add_named(draft: Draft, is_sum: bool, node: Longs, terms: list[str], number: dict[str, int]) -> None:
-    degree, names = _split(terms, ",")
-    owner, (pieces, halves) = np.repeat(node, degree), _split(names, "*")
-    refuse(owner, pieces != 1 + is_sum, "each child of a sum takes a weight, and no child of a product does")
-    names = [*map(str.strip, halves[is_sum :: 1 + is_sum])]
-    children = Ragged(degree, _look_up(names, number))
-    for at in np.flatnonzero(children.values < 0)[:1]:
-        raise NodeError(int(owner[at]), f"the child {quoted(names[at])} is not defined")
-    if not is_sum:
-        return draft.products(node, children)
-    return draft.sums(node, children, Ragged(degree, single_numbers(owner, halves[::2], "a weight")))
-
-
-def _definition_place(text: str, node: int) -> int:
-    found = next(islice(_DEFINITION.finditer(text), node, None))
-    return found.end() - len(found[0].lstrip(_LAYOUT))
+def _definition_place(text: bytes, node: int) -> int:
+    return len(text[: _definitions(text)[1][0, node]].decode())
 
 
 def _read_equation(draft: Draft, text: str) -> _Leaves:
@@ -143,10 +165,10 @@ def _read_equation(draft: Draft, text: str) -> _Leaves:
     token = np.frombuffer(f"({signs})".encode("ascii", "replace"), dtype=np.uint8)
     depth = np.cumsum(_is(token, "(").astype(np.int64) - _is(token, ")"))
     _check_syntax(text, token, depth)
-    weight = np.zeros(len(token))
-    weight[_is(token, _A_WEIGHT)] = single_numbers(np.flatnonzero(_is(token, _A_WEIGHT)), between[1::2], "a weight")
+    weight, weighted = np.zeros(len(token)), np.flatnonzero(_is(token, _A_WEIGHT))
+    weight[weighted] = single(weighted, Pieces.of(between[1::2]).numbers(weighted), "a weight")
     _add_terms(draft, token, depth, weight)
-    return _Leaves(np.flatnonzero(_is(token, _A_LEAF)), parts[1::4], parts[2::4], parts[3::4])
+    return _Leaves(np.flatnonzero(_is(token, _A_LEAF)), *(Pieces.of(parts[at::4]) for at in (1, 2, 3)))
 
 
 def _is(token: Bytes, signs: str) -> Bools:
@@ -197,15 +219,15 @@ def _token_place(text: str, node: int) -> int:
     return next(islice(_TOKEN.finditer(text), node - 1, None)).start() if node else 0
 
 
-def _add_leaves(draft: Draft, kind: str, node: Longs, variable: Longs, bodies: list[str]) -> None:
+def _add_leaves(draft: Draft, kind: str, node: Longs, variable: Longs, bodies: Pieces) -> None:
     if kind.upper() == "CLTREE":
         raise NodeError(int(node[0]), "SPFlow's text leaves out the edges of a CLTREE leaf; save the model as JSON")
-    counts, parts = _split(bodies, ";")
+    counts, parts = bodies.split(b";")
     if kind != "Histogram":
         return add_parametric(draft, kind, node, variable, partial(_field, node, counts, parts))
     refuse(node, (counts < 2) | (counts > 3), "expected Histogram(VARIABLE|[BREAKS];[DENSITIES])")
-    numbers, place = read_numbers(np.repeat(node, counts), parts), Ragged(counts, counts).place
-    breaks, heights, points = (numbers.select(place == at) for at in range(3))
+    place, owner = Ragged(counts, counts).place, np.repeat(node, counts)
+    breaks, heights, points = (parts.at(place == at).numbers(owner[place == at]) for at in range(3))
     may_count = counts == 2
     may_count[counts == 3] = _are_on_states(breaks.select(counts == 3), points)
     return draft.histograms(node, variable, breaks, heights, may_count)
@@ -219,11 +241,11 @@ def _are_on_states(breaks: Ragged, points: Ragged) -> Bools:
     return np.asarray((points.tally(points.values % 1 != 0) == 0) & ~are_middles)
 
 
-def _field(node: Longs, counts: Longs, parts: list[str], name: str) -> Ragged:
+def _field(node: Longs, counts: Longs, parts: Pieces, name: str) -> Ragged:
     """Return the numbers after `name=`, given each leaf's count of parts."""
-    pieces, halves = _split(parts, "=")
-    keys = offsets(pieces)[:-1]
-    is_named = (_look_up([*map(str.strip, map(halves.__getitem__, keys.tolist()))], {name: 0}) == 0) & (pieces == 2)
-    found = Ragged(counts, keys + 1).keep(is_named)
+    sides, halves = parts.split(b"=")
+    keys = offsets(sides)[:-1]
+    words, word = halves.at(keys).words()
+    found = Ragged(counts, keys + 1).keep(np.array([own == name for own in words])[word] & (sides == 2))
     refuse(node, found.length == 0, f"the field `{name}` is missing")
-    return read_numbers(node, [*map(halves.__getitem__, found.ends()[1].tolist())])
+    return halves.at(found.ends()[1]).numbers(node)
