@@ -14,6 +14,7 @@ from spn.base.errors import InputError
 from spn.base.progress import Report, silent
 from spn.base.workers import Workers
 from spn.constraints import Where, listed
+from spn.inference.evaluator import Evaluator
 from spn.learning.em import Schedule, distinct_rows, improve
 from spn.learning.natures import find_domains
 from spn.learning.settings import Settings
@@ -138,4 +139,5 @@ def refit(
     prior = make_prior(network.variables, cells, smoothing)
     training, held_out = hold_out(cells, prior, np.random.default_rng(seed))
     network = replace(network, domains=find_domains(network.sizes, cells) if network.domains else {})
-    return improve(network, distinct_rows(training), held_out, prior, Schedule(em_steps, 1e-5, 3), silent)
+    schedule, log_mass = Schedule(em_steps, 1e-5, 3), Evaluator(network).log_mass()
+    return improve(network, distinct_rows(training), held_out, prior, schedule, silent, log_mass)

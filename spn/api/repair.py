@@ -15,9 +15,10 @@ from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.base.workers import Workers
 from spn.constraints import Where, listed, parse
-from spn.editing.filling import CAUSES, STOPPED, TIME_LIMIT, Filling, check_method
+from spn.editing.filling import CAUSES, TIME_LIMIT, Filling, check_method
 from spn.editing.preparing import decimal_places, encode_exactly
 from spn.editing.repairing import Repairs, repair_rows
+from spn.editing.searching import STOPPED
 from spn.inference.evaluators import evaluator_of
 from spn.map.solve import network_for_task
 from spn.model.evidence import Evidence, from_names

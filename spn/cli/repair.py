@@ -65,7 +65,8 @@ def repair(
     from spn.api.repair import error_chances, list_changes, repair_table
     from spn.cli.table_files import format_of, write_columns, write_filled
     from spn.constraints import parse
-    from spn.editing.filling import STOPPED, Filling
+    from spn.editing.filling import Filling
+    from spn.editing.searching import STOPPED
 
     if not where and not where_file:
         raise InputError("a repair needs rules; give them with --where or --where-file")

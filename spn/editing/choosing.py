@@ -16,7 +16,7 @@ from spn.constraints.rules import Rules
 from spn.constraints.truth import judge
 from spn.editing.cases import Cases, whole_rows
 from spn.editing.editor import Editor
-from spn.editing.filling import STOPPED, solve_rows
+from spn.editing.searching import STOPPED, best_states
 from spn.model.evidence import MAXIMIZE
 
 _TURNS = (1, 4, np.inf)  # Of a row's branches, by their bounds: each turn searches those that may still win.
@@ -83,8 +83,8 @@ def choose_states(editor: Editor, starts: Starts, rows: int, report: Report | No
             status[some] = STOPPED
         elif len(some):
             network = editor.searched(starts.factors is not None)
-            answers, status[some] = solve_rows(network, tasks[some], rules.on_flags, editor.options, report)
-            value[some] = np.fmax(answers.log_value, -np.inf) + shift[some]
+            answers = best_states(network, tasks[some], rules.on_flags, editor.options, report)
+            status[some], value[some] = answers.status, np.fmax(answers.log_value, -np.inf) + shift[some]
             states[some] = np.where(is_free[some], answers.states[:, :width], states[some])
         is_due[some], report = False, None
 

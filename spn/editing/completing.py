@@ -14,7 +14,8 @@ from spn.editing.cases import deduced
 from spn.editing.choosing import Starts, choose_states
 from spn.editing.conflicts import can_keep, linked, mentioned
 from spn.editing.editor import Editor
-from spn.editing.filling import CAUSES, STOPPED, Filling, Fills, check_method, expected, fill, no_fills
+from spn.editing.filling import CAUSES, Filling, Fills, check_method, expected, fill, no_fills
+from spn.editing.searching import STOPPED
 from spn.editing.settling import settle, written
 from spn.editing.sharing import share_rows
 from spn.inference.blending import blended

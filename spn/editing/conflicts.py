@@ -11,8 +11,9 @@ from spn.constraints.truth import BROKEN, KEPT, OPEN, judge
 from spn.editing.cases import deduced
 from spn.editing.editor import find_cases, with_flat_variables
 from spn.editing.projection import Columns
-from spn.map.solve import Options, solve
-from spn.model.evidence import MAXIMIZE, from_cells
+from spn.editing.searching import STOPPED, best_states
+from spn.map.solve import Options
+from spn.model.evidence import MAXIMIZE
 
 _SECONDS = 1.0  # For a row. If that finds no answer, the row is given the benefit of the doubt.
 _MOST_SETS = 500  # That are tried by rising size, for all rows together.
@@ -34,7 +35,9 @@ def can_keep(rules: Rules, cells: Floats, columns: Columns) -> Bools:
             sizes = np.append(rules.sizes, np.full(len(rules.relations), 2))
             flat, tasks = with_flat_variables(None, sizes[sizes > 0]), states[np.ix_(is_asked, sizes > 0)]
             tasks[np.isnan(tasks) & rules.mentions[:, sizes > 0].any(axis=0)] = MAXIMIZE
-            answers = solve(flat, from_cells(flat, tasks), rules.on_flags, Options(time_limit=_SECONDS))
+            answers = best_states(flat, tasks, rules.on_flags, Options(time_limit=_SECONDS))
+            if (answers.status == STOPPED).any():
+                raise KeyboardInterrupt
             is_possible[cases.origin[is_asked][answers.status != "infeasible"]] = True
         result[some] = is_possible
     return result

@@ -13,21 +13,20 @@ from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints.forms import Constraints
+from spn.editing.searching import STOPPED, best_states
 from spn.inference.blending import blended
 from spn.inference.evaluator import AnyEvaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import leading_states, means, state_probabilities
 from spn.inference.tilting import tilted, tilted_cells
-from spn.map.answers import Answers
-from spn.map.solve import Interrupted, Options, solve
+from spn.map.solve import Options
 from spn.model.domain import within_domains
-from spn.model.evidence import MAXIMIZE, from_cells
+from spn.model.evidence import MAXIMIZE
 from spn.model.graphical import AnyModel
 from spn.model.network import Network
 
 RULES = ("joint", "each", "max-product")
 TIME_LIMIT = 10.0  # Seconds for a row.
-STOPPED = "interrupted"  # The status of a row that Ctrl-C left as it was.
 
 CAUSES = {
     "infeasible": "the known cells have probability 0",
@@ -175,25 +174,8 @@ def _take_best(
 ) -> None:
     name = "auto" if method.rule == "joint" else method.rule
     options = Options(name, method.time_limit, jobs=method.jobs)
-    answers, status = solve_rows(network, np.where(gaps, MAXIMIZE, cells), Constraints(), options, report)
-    fills.cells[rows] = np.where(gaps, answers.states, np.nan)[:, : fills.cells.shape[1]]
-    fills.probability[rows], fills.status[rows] = np.exp(answers.log_conditional), status
-    if (status == STOPPED).any():
+    best = best_states(network, np.where(gaps, MAXIMIZE, cells), Constraints(), options, report)
+    fills.cells[rows] = np.where(gaps, best.states, np.nan)[:, : fills.cells.shape[1]]
+    fills.probability[rows], fills.status[rows] = np.exp(best.log_conditional), best.status
+    if (best.status == STOPPED).any():
         raise KeyboardInterrupt
-
-
-def solve_rows(
-    network: AnyModel, cells: Floats, constraints: Constraints, options: Options, report: Report | None
-) -> tuple[Answers, NDArray[Any]]:
-    """Return the answers and their statuses. After Ctrl-C, that of at least one row is `STOPPED`."""
-    try:
-        answers = solve(network, from_cells(network, cells), constraints, options, report)
-        return answers, answers.status
-    except Interrupted as interruption:
-        answers = interruption.answers
-    is_cut = np.isposinf(answers.log_bound) & np.isnan(answers.log_value)
-    # Of the rows without a proof, the one in hand is that before a row that had not started, or the last.
-    unproven = np.flatnonzero(np.isin(answers.status, ("feasible", "unknown")))
-    is_cut[unproven] |= np.append(is_cut[unproven], True)[1:]
-    is_cut[-1] |= not is_cut.any()
-    return answers, np.where(is_cut, STOPPED, answers.status)

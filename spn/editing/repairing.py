@@ -21,7 +21,8 @@ from spn.editing.choosing import Choice, Starts, choose_states
 from spn.editing.completing import rows_at_once
 from spn.editing.conflicts import linked, mentioned, mentioning, troubled
 from spn.editing.editor import Editor
-from spn.editing.filling import STOPPED, Filling, expected
+from spn.editing.filling import Filling, expected
+from spn.editing.searching import STOPPED
 from spn.editing.settling import settle
 from spn.editing.sharing import share_rows
 from spn.inference.evaluators import evaluator_of

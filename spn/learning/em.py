@@ -46,11 +46,17 @@ def distinct_rows(cells: Floats) -> Rows:
 
 
 def improve(
-    network: Network, training: Rows, held_out: Rows, prior: Prior, schedule: Schedule, report: Report
+    network: Network,
+    training: Rows,
+    held_out: Rows,
+    prior: Prior,
+    schedule: Schedule,
+    report: Report,
+    log_mass: float = 0.0,
 ) -> Network:
     """Take steps while they help the held-out rows, and then a last one on all rows. The result has mass 1.
 
-    With no rows held out, the training rows decide.
+    With no rows held out, the training rows decide. `log_mass` is that of the network as it comes.
     """
     plan = make_plan(network.circuit)
     scores: list[float] = []
@@ -62,7 +68,7 @@ def improve(
         if len(held_out.cells):
             extra, score = _expect(evaluator, held_out)
             all_counts = _Counts(counts.edges + extra.edges, [*map(np.add, counts.leaves, extra.leaves)])
-        scores.append(score - evaluator.log_mass() if step == 0 else score)
+        scores.append(score - log_mass * (step == 0))
         if best is None or scores[-1] >= max(scores):
             best = network, all_counts
         report((step + 1) / schedule.steps, f"EM step {step + 1}, log-likelihood {scores[-1]:.4f}")

@@ -118,7 +118,8 @@ def test_ctrl_c_keeps_the_finished_rows(monkeypatch):
         answers.log_value[3], answers.log_bound[3], answers.states[3] = NAN, math.inf, -1
         raise Interrupted(answers)
 
-    monkeypatch.setattr("spn.editing.filling.solve", stopped_in_the_third)
+    monkeypatch.setattr("spn.editing.searching.solve", stopped_in_the_third)
+    monkeypatch.setattr("spn.editing.searching._try_all", lambda *_: None)
     with pytest.raises(KeyboardInterrupt) as stop, pytest.warns(TableWarning, match="row 1: time ran out"):
         spn.impute(colours(), [[None, 30, None]] * 4, details=True)
     assert stop.value.table["status"].tolist() == ["optimal", "feasible", "interrupted", "interrupted"]
