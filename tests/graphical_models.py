@@ -92,6 +92,16 @@ def grid(rng, side, table=None):
     return Toy([2] * side * side, scopes, tables, False)
 
 
+def two_layers(rng, faults, findings, causes=6):
+    """Each finding is a noisy-or of a few random faults, which makes the network wide."""
+    scopes = [[v] for v in range(faults)]
+    scopes += [[*rng.permutation(faults)[:causes].tolist(), v] for v in range(faults, faults + findings)]
+    present = np.moveaxis(np.indices([2] * causes), 0, -1)
+    absent = [0.99 * np.prod(rng.uniform(0.2, 0.8, causes) ** present, axis=-1) for _ in range(findings)]
+    tables = [np.array([0.98, 0.02])] * faults + [np.stack([own, 1 - own], axis=-1) for own in absent]
+    return Toy([2] * (faults + findings), scopes, tables, True)
+
+
 STATES = "<5", "Asy/Patch", "12+", "no"
 
 

@@ -27,7 +27,7 @@ def _of_graphical(model: GraphicalModel) -> dict[str, Any]:
     from spn.compilers.elimination.orders import MAX_CELLS, TooWideError, good_order, width_of
     from spn.compilers.elimination.reduction import reduce_model
 
-    whole = reduce_model(model, np.ones(model.slot_start[-1], np.bool_), np.ones(len(model.sizes), np.bool_))
+    whole = reduce_model(model, None, np.ones(len(model.sizes), np.bool_))
     ordering, log_z = good_order(whole) if whole.log_scale > -math.inf else None, math.nan
     with suppress(TooWideError):
         log_z = evaluator_of(model).log_mass()

@@ -9,7 +9,7 @@ import numpy as np
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.base.progress import Report, tell_rows
-from spn.compilers.elimination.compiling import compile_question, eliminate_kept, network_of, through_diagrams
+from spn.compilers.elimination.compiling import compile_if_small, eliminate_kept, network_of, through_diagrams
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
@@ -34,10 +34,10 @@ class Eliminator:
         self._nothing = np.zeros(len(model.sizes), np.bool_)
 
     def log_mass(self) -> float:
-        return 0.0 if self.network.is_bayesian else self.log_total(np.ones(self.network.slot_start[-1], np.bool_))
+        return 0.0 if self.network.is_bayesian else self.log_total(None)
 
-    def log_total(self, allowed: Bools, tries_diagrams: bool = True) -> float:
-        """Return the log of the model's sum over the allowed states."""
+    def log_total(self, allowed: Bools | None, tries_diagrams: bool = True) -> float:
+        """Return the log of the model's sum over the allowed states, or else all."""
         problem = reduce_model(self.network, allowed, self._nothing)
         if problem.log_scale == -math.inf or (problem.sizes == 1).all():
             return problem.log_scale
@@ -101,9 +101,7 @@ class Eliminator:
         """Return the evaluator of the whole model as a network, if that is the quicker way for so many rows."""
         model = self.network
         if rows >= _MANY_ROWS and model not in _COMPILED:
-            whole = reduce_model(model, np.ones(model.slot_start[-1], np.bool_), ~self._nothing)
-            is_small = whole.log_scale > -math.inf and good_order(whole, useful=_SMALL_CELLS).cells <= _SMALL_CELLS
-            _COMPILED[model] = compile_question(model) if is_small else None
+            _COMPILED[model] = compile_if_small(model, None, ~self._nothing, ~self._nothing, _SMALL_CELLS)
         return Evaluator(network) if rows >= _MANY_ROWS and (network := _COMPILED[model]) else None
 
     def _sum(self, problem: Reduced, ordering: Ordering) -> Messages:
@@ -188,8 +186,7 @@ def _look_up(model: GraphicalModel, states: Longs) -> Floats:
 def _draw_barren(model: GraphicalModel, samples: Floats, random: np.random.Generator) -> None:
     """Fill the cells that are NaN, each from its own table."""
     (scope_start, scope, table_start, table), strides = model.factors, _strides(model)
-    everything = np.ones(model.slot_start[-1], np.bool_)
-    for factor in reduce_model(model, everything, np.zeros(len(model.sizes), np.bool_)).barren[::-1].tolist():
+    for factor in reduce_model(model, None, np.zeros(len(model.sizes), np.bool_)).barren[::-1].tolist():
         head, parents = model.heads[factor], slice(scope_start[factor], scope_start[factor + 1] - 1)
         rows, size = np.flatnonzero(np.isnan(samples[:, head])), model.sizes[head]
         places = (samples[np.ix_(rows, scope[parents])] @ strides[parents]).astype(np.int64)

@@ -4,7 +4,10 @@ import difflib
 import fnmatch
 import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import itemgetter
 
 from spn.base.errors import InputError
 
@@ -75,7 +78,13 @@ class Names:
     def matching(self, pattern: str) -> list[str]:
         """Return the names that fit a pattern with `*` and `?`, in its letter case if any does."""
         exact, loose = (re.compile(fnmatch.translate(pattern), flags).match for flags in (0, re.IGNORECASE))
-        return [*filter(exact, self._names)] or [*filter(loose, self._names)]
+        stem = re.split(r"[*?[]", pattern)[0]  # Thousands of patterns must not each read every name.
+        alike = self._sorted[bisect(self._sorted, (stem, -1)) : bisect(self._sorted, (stem + "\U0010ffff", 0))]
+        return [*filter(exact, (name for name, _ in sorted(alike, key=itemgetter(1))))] or [*filter(loose, self._names)]
+
+    @cached_property
+    def _sorted(self) -> list[tuple[str, int]]:
+        return sorted((name, position) for position, name in enumerate(self._names))
 
     def _by(self, key: Callable[[str], str]) -> dict[str, int | None]:
         positions: dict[str, int | None] = {}

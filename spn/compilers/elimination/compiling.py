@@ -57,7 +57,7 @@ def compile_question(
         LimitError: the model is too wide, or the network too large.
     """
     is_kept = np.ones(len(model.sizes), np.bool_) if is_kept is None else is_kept
-    problem = reduce_model(model, np.ones(model.slot_start[-1], np.bool_) if allowed is None else allowed, is_kept)
+    problem = reduce_model(model, allowed, is_kept)
     if problem.log_scale == -math.inf:
         return network_of(model, problem, _NOTHING)
     ordering, waits, is_exact = exact_order(problem, is_kept if waits is None else waits)
@@ -66,6 +66,16 @@ def compile_question(
     if ordering.cells > MAX_CELLS:
         return network_of(model, problem, through_diagrams(problem, ordering, is_kept))
     return network_of(model, problem, through_tables(eliminate_kept(problem, ordering.order, is_kept), is_kept))
+
+
+def compile_if_small(
+    model: GraphicalModel, allowed: Bools | None, is_kept: Bools, waits: Bools, most_cells: float
+) -> Network | None:
+    """As `compile_question`, unless an exact order would pass `most_cells`."""
+    problem = reduce_model(model, allowed, is_kept)
+    if problem.log_scale == -math.inf or good_order(problem, waits, useful=most_cells).cells > most_cells:
+        return None
+    return compile_question(model, allowed, is_kept, waits)
 
 
 def waiting_order(problem: Reduced, is_kept: Bools, cheapest: Ordering) -> Ordering:

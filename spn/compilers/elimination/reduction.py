@@ -41,8 +41,9 @@ class _Scratch(NamedTuple):
     lengths: Longs
 
 
-def reduce_model(model: GraphicalModel, allowed: Bools, is_needed: Bools) -> Reduced:
-    """Keep the `allowed` slots. A variable that `is_needed`, or is restricted, is never barren."""
+def reduce_model(model: GraphicalModel, allowed: Bools | None, is_needed: Bools) -> Reduced:
+    """Keep the `allowed` slots, or else all. A variable that `is_needed`, or is restricted, is never barren."""
+    allowed = np.ones(model.slot_start[-1], np.bool_) if allowed is None else allowed
     count, tables, whole = len(model.sizes), len(model.heads), model.factors
     new = Factors(
         np.zeros(tables + 1, np.int64),

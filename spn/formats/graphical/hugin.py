@@ -10,7 +10,8 @@ from spn.model.graphical import GraphicalModel
 
 _COMMENTS = re.compile(rf"{STRING}?|%[^\n]*+", re.S)
 _CLASS = re.compile(r"\s*+(class)\b", re.I)
-_ATTRIBUTE = re.compile(rf'\s*+(\w++)\s*+=((?:[^;"]++|{STRING})*+);|\s*+(\S)', re.S)
+_VALUE = rf'(?:[^;"(]++|{STRING}|\([^()"=]*+\)|\()*+'  # pyAgrum's intervals hold a bare `;`.
+_ATTRIBUTE = re.compile(rf"\s*+(\w++)\s*+=({_VALUE});|\s*+(\S)", re.S)
 _LABEL = re.compile(rf'({STRING})|([^\s()",]++)', re.S)  # pyAgrum leaves out the quotes.
 _ROW = re.compile(r"\(([^()]*+)\)")
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from itertools import count
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -19,11 +20,13 @@ MAX_ELEMENTS = 1_000_000  # Enough for 100,000 nodes.
 
 _MOST_DECLARED = 100  # Attributes in a DTD. The parser goes through them for each element.
 _OTHER_ROOTS = {"probmodelxml": "OpenMarkov's PGMX", "analysisnotebook": "Microsoft's XBN", "opsa-mef": "a fault tree"}
+_LATE_PROLOG = re.compile(rb"\A(\s++)(<\?xml[^>]*+>)")
+_BAD_REMARK = re.compile(rb"<!- OUTCOME [^<>\n]*+>")  # Some releases of pyAgrum write it, with one dash.
 _LINE = " line"  # No attribute of a file can have this name.
 
 
 def read_xml(content: bytes) -> GraphicalModel:
-    root = _parse(content)
+    root = _parse(_BAD_REMARK.sub(b"", _LATE_PROLOG.sub(rb"\2\1", content)))
     if root.tag == "smile":
         if b"created by pyAgrum" in content[:200] and any(len(_words(n, "parents")) > 1 for n in root.iter("cpt")):
             raise InputError("pyAgrum orders a table's rows in XDSL otherwise than GeNIe does; save it as BIF instead")

@@ -9,12 +9,13 @@ import numpy as np
 
 from spn.base.progress import Report, tell_rows
 from spn.base.stopwatch import Stopwatch
-from spn.compilers.elimination.compiling import compile_question, network_of, through_diagrams
-from spn.compilers.elimination.orders import MAX_CELLS, TooWideError, exact_order, good_order
+from spn.compilers.elimination.compiling import compile_if_small, compile_question, network_of, through_diagrams
+from spn.compilers.elimination.orders import MAX_CELLS, TooWideError, exact_order
 from spn.compilers.elimination.reduction import reduce_model
 from spn.inference.eliminator import Eliminator
 from spn.inference.evaluator import Evaluator
 from spn.map.graphical.exact import by_exact_order
+from spn.map.graphical.listing import by_listing
 from spn.map.graphical.mini_buckets import by_conditioning
 from spn.map.graphical.question import Question
 from spn.map.graphical.waiting import by_waiting
@@ -35,10 +36,7 @@ def batch_network(model: GraphicalModel, tasks: Tasks) -> Network | None:
         return None
     is_kept, is_given = np.array([~np.isnan(tasks.cells).all(axis=0), np.isfinite(tasks.cells).all(axis=0)])
     waits = is_kept if is_kept.all() else is_kept & ~is_given
-    problem = reduce_model(model, tasks.allowed, is_kept)
-    if problem.log_scale > -math.inf and good_order(problem, waits, useful=_SMALL_CELLS).cells > _SMALL_CELLS:
-        return None
-    return compile_question(model, tasks.allowed, is_kept, waits)
+    return compile_if_small(model, tasks.allowed, is_kept, waits, _SMALL_CELLS)
 
 
 def task_network(model: GraphicalModel, tasks: Tasks) -> Network:
@@ -86,6 +84,9 @@ def _bounds(question: Question) -> Iterator[float]:
         yield -math.inf
         return
     ordering, question.is_kept, is_exact = exact_order(problem, question.is_kept, may_keep_more=True)
+    if (yield from by_listing(question, problem, ordering.cells)):
+        yield -math.inf
+        return
     if ordering.cells <= MAX_CELLS:
         with suppress(LimitError):  # The circuit is too large.
             yield from (by_exact_order if is_exact else by_waiting)(question, problem, ordering)

@@ -1,36 +1,19 @@
-"""Good answers without a proof: trying a guess, and solving again for a part of the best one."""
+"""Good answers without a proof, by solving again for a part of the best one."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from spn.base.arrays import Bools, Longs, owners
-from spn.compilers.elimination.compiling import eliminate_kept
-from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
-from spn.compilers.elimination.reduction import Reduced, reduce_model
+from spn.base.arrays import Longs, owners
+from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order
+from spn.compilers.elimination.reduction import Reduced
 from spn.map.graphical.exact import bound_by_exact_order
+from spn.map.graphical.listing import mended
 from spn.map.graphical.question import Question
 
 _FIRST_FREED = 8
 _PART_OVER_ANSWER = 4  # A part may cost as much to solve as this many answers do to evaluate.
-
-
-def try_guess(question: Question, states: Longs) -> float:
-    """Offer an assignment with its exact value, if it meets the constraints. Return how many cells that took.
-
-    Raises:
-        TooWideError: the other variables are too wide to sum out.
-    """
-    problem = _fixing(question, question.is_asked, states)
-    question.has_tried = True
-    if problem.log_scale == -math.inf:
-        return 0.0
-    if (ordering := good_order(problem)).cells > MAX_CELLS:
-        raise too_wide(ordering)
-    if not question.broken_by(states):
-        question.offer(states, problem.log_scale + eliminate_kept(problem, ordering.order, question.is_kept).log_total)
-    return ordering.cells
 
 
 def improvements(question: Question, problem: Reduced, guess: Longs) -> Iterator[None]:
@@ -44,13 +27,13 @@ def improvements(question: Question, problem: Reduced, guess: Longs) -> Iterator
     nodes = count + len(scope_start)  # The variables, and then the factors.
     graph = csr_array((np.ones(len(scope)), (scope, count + owners(scope_start))), (nodes, nodes))
     is_open = np.append(question.is_asked & (problem.sizes > 1), [False] * len(scope_start))
-    random = np.random.default_rng(0)
-    affordable, freed = min(max(FEW_CELLS, _PART_OVER_ANSWER * try_guess(question, guess)), MAX_CELLS), _FIRST_FREED
+    random, guess = np.random.default_rng(0), mended(question, problem, guess)
+    affordable, freed = min(max(FEW_CELLS, _PART_OVER_ANSWER * question.try_guess(guess)), MAX_CELLS), _FIRST_FREED
     while is_open.any():
         near = csgraph.breadth_first_order(graph, random.choice(np.flatnonzero(is_open)), False, False)
         is_fixed = question.is_asked.copy()
         is_fixed[near[is_open[near]][:freed]] = False
-        part = _fixing(question, is_fixed, guess if question.best is None else question.best)
+        part = question.fixing(is_fixed, guess if question.best is None else question.best)
         ordering = good_order(part, question.is_kept, useful=affordable) if part.log_scale > -math.inf else None
         if ordering and ordering.cells > affordable:
             freed = max(freed * 3 // 4, 1)
@@ -59,8 +42,3 @@ def improvements(question: Question, problem: Reduced, guess: Longs) -> Iterator
             if ordering:
                 bound_by_exact_order(question, part, ordering)
         yield
-
-
-def _fixing(question: Question, is_fixed: Bools, states: Longs) -> Reduced:
-    allowed = question.allowed & question.model.slots_of(np.where(is_fixed, states, np.nan))
-    return reduce_model(question.model, allowed, question.is_kept)

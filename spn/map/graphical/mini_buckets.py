@@ -18,7 +18,7 @@ from spn.compilers.elimination.messages import best_states
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, costs, good_order, order_by, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.map.graphical.exact import bound_by_exact_order
-from spn.map.graphical.guessing import improvements, try_guess
+from spn.map.graphical.guessing import improvements
 from spn.map.graphical.question import TIE, Question
 
 _MINI_BUCKET_CELLS, _BOUND_CELLS = 2.0**15, 2.0**26  # Of one, and of all that a bound takes.
@@ -58,7 +58,7 @@ def by_conditioning(question: Question) -> Iterator[float]:
                 bound = min(bound, problem.log_scale + messages.log_total)
                 states = problem.original(best_states(messages))
                 if (before := question.to_beat) < bound and (until_guess := until_guess - 1) <= 0:
-                    narrow = min(max(narrow, _LEAF_OVER_ANSWER * try_guess(question, states)), MAX_CELLS)
+                    narrow = min(max(narrow, _LEAF_OVER_ANSWER * question.try_guess(states)), MAX_CELLS)
                     next(steps := steps or improvements(question, problem, states), None)
                     rest = 1.0 if question.to_beat > before + TIE else rest * _REST_GROWTH
                     until_guess += rest

@@ -7,9 +7,12 @@ from operator import itemgetter
 
 import numpy as np
 
-from spn.base.arrays import Longs
+from spn.base.arrays import Bools, Longs
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
+from spn.compilers.elimination.compiling import eliminate_kept
+from spn.compilers.elimination.orders import MAX_CELLS, good_order, too_wide
+from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.constraints.forms import Automaton, Row, each_holds
 from spn.map.job import Fill, Job
 from spn.map.results import Results, empty_results
@@ -65,6 +68,25 @@ class Question:
             self._found[np.where(self._is_summed, -1, states).astype(np.int32).tobytes()] = log_value
         if len(self._found) > 2 * self.job.options.top + 2:  # One more than the answers is kept, as a bound.
             self._found = dict(heapq.nlargest(self.job.options.top + 1, self._found.items(), key=itemgetter(1)))
+
+    def fixing(self, is_fixed: Bools, states: Longs) -> Reduced:
+        allowed = self.allowed & self.model.slots_of(np.where(is_fixed, states, np.nan))
+        return reduce_model(self.model, allowed, self.is_kept)
+
+    def try_guess(self, states: Longs) -> float:
+        """Offer an assignment with its exact value, if it meets the constraints. Return how many cells that took.
+
+        Raises:
+            TooWideError: the other variables are too wide to sum out.
+        """
+        problem, self.has_tried = self.fixing(self.is_asked, states), True
+        if problem.log_scale == -math.inf:
+            return 0.0
+        if (ordering := good_order(problem)).cells > MAX_CELLS:
+            raise too_wide(ordering)
+        if not self.broken_by(states):
+            self.offer(states, problem.log_scale + eliminate_kept(problem, ordering.order, self.is_kept).log_total)
+        return ordering.cells
 
     def check_in(self) -> bool:
         """Show the progress, which is when a batch may be cancelled. Return whether there is time left."""

@@ -15,7 +15,7 @@ from spn.compilers.elimination.orders import MAX_CELLS, costs, good_order, order
 from spn.compilers.elimination.reduction import Reduced
 from spn.compilers.elimination.trace import Trace
 from spn.map.graphical.exact import by_exact_order
-from spn.map.graphical.guessing import improvements, try_guess
+from spn.map.graphical.guessing import improvements
 from spn.map.graphical.question import Question
 from spn.model.flat import LimitError
 
@@ -40,7 +40,7 @@ def by_waiting(question: Question, problem: Reduced, cheapest: Ordering) -> Iter
     try:
         trace = through_tables(messages, is_kept, _QUICK_EDGES)
     except LimitError:
-        try_guess(question, guess)
+        question.try_guess(guess)
         patience, most_cells = cheapest.bits.max(), min(2 * first.cells, MAX_CELLS)
         found = yield from _tightest(question, problem, range(_FIRST_TRIES), patience, most_cells, messages)
         trace = through_tables(found or messages, is_kept)
@@ -87,7 +87,7 @@ def _tightest(
             found = eliminate_kept(problem, ordering.order, question.is_kept)
             best = min(best or found, found, key=lambda m: _merit(m.log_total, m.buckets.work))
             if best is found:
-                try_guess(question, problem.original(best_states(found)))
+                question.try_guess(problem.original(best_states(found)))
             yield problem.log_scale + found.log_total
     return best
 

@@ -102,6 +102,8 @@ def test_random_models_come_back(load, write):
         .replace('no"', 'né"')
         .encode("latin-1"),
         HUGIN.replace('"', ""),
+        HUGIN.replace('"no" "yes"', "[0;1.5[ [1.5;3]"),
+        '\n  <?xml version="1.0"?>' + XDSL.replace("<state", "<!- OUTCOME are not used ->\n<state", 1),
         "# A comment\n" + UAI.lower().replace("\n", " "),
     ],
 )

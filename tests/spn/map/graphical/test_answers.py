@@ -10,7 +10,7 @@ import pytest
 import milp
 import spn
 from spn.compilers.elimination import compiling, orders
-from spn.map.graphical import dispatch, exact, mini_buckets, shortlist, waiting
+from spn.map.graphical import dispatch, exact, listing, mini_buckets, shortlist, waiting
 from spn.map.graphical.mini_buckets import by_conditioning
 from spn.map.solve import solve
 from spn.model.evidence import MAXIMIZE, from_cells
@@ -52,9 +52,11 @@ WAYS = {
         (mini_buckets, "_LEAF_OVER_ANSWER", 1),
         (mini_buckets, "_MINI_BUCKET_CELLS", 4),
     ],
+    "listing": [(dispatch, "by_listing", lambda question, problem, _: listing.by_listing(question, problem, math.inf))],
     "diagrams": [
         (dispatch, "exact_order", too_wide),
         (dispatch, "by_conditioning", no_branches),
+        (listing, "_MOST_WORK", 0),
         (compiling, "_LEAST_REPEATS", -1),
     ],
 }
@@ -151,7 +153,7 @@ def test_each_bound_holds_in_the_later_rounds(monkeypatch):
         return math.inf if len(seen) < 3 else original(question, network)
 
     original = dispatch.Question.search
-    monkeypatch.setattr(waiting, "try_guess", lambda *_: 0.0)
+    monkeypatch.setattr(dispatch.Question, "try_guess", lambda *_: 0.0)
     for change in *WAYS["waiting"], (dispatch.Question, "search", search), (waiting, "MAX_CELLS", 2.0**11):
         monkeypatch.setattr(*change)
     monkeypatch.setattr(waiting, "good_order", lambda problem, *_, **__: too_wide(problem, None)[0])
@@ -212,6 +214,22 @@ def test_a_wide_model_gets_an_answer_and_a_bound_or_a_refusal():
     assert answer.log_value < answer.log_bound < np.log(model.factors.table.reshape(-1, 4).max(axis=1)).sum()
     with pytest.raises(spn.InputError, match=r"too wide .* width of \d\d variables, .* GB of memory"):
         spn.maximize(model, maximize=["x0"])
+
+
+def test_few_faults_in_a_wide_network_are_proven_and_more_get_an_answer():
+    toy = toys.two_layers(np.random.default_rng(0), 60, 150)
+    findings, faults = {f"x{v}": int(v % 9 == 0) for v in range(60, 210)}, [f"x{v}" for v in range(60)]
+
+    def log_value(present):
+        states = [int(v in present) for v in range(60)] + [*findings.values()]
+        return sum(math.log(t[tuple(states[v] for v in s)]) for s, t in zip(toy.scopes, toy.tables, strict=True))
+
+    found = spn.best_answers(toy.model(), 3, findings, where="sum(x0..x59) <= 1")
+    assert [answer.log_value for answer in found] == close(sorted(log_value({v - 1}) for v in range(61))[:-4:-1])
+    assert {answer.status for answer in found} == {"optimal"}
+    answer = spn.maximize(toy.model(), findings, where="sum(x0..x59) == 30", time_limit=0)
+    assert answer.log_value == close(log_value({v for v, name in enumerate(faults) if answer.assignment[name]}))
+    assert sum(answer.assignment.values()) == 30
 
 
 def test_diagrams_answer_a_wide_model_that_is_mostly_zeros():
