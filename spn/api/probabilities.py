@@ -23,12 +23,13 @@ from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
 from spn.inference.sampling import draw_cells
 from spn.model.evidence import Evidence
-from spn.model.graphical import AnyModel, as_model
+from spn.model.graphical import AnyModel, GraphicalModel, as_model
 from spn.tables.columns import TableLike
 from spn.tables.decoding import all_labels
 
 MAX_SAMPLED_CELLS = 10**9
 
+_CELLS_BEFORE_REDRAWING = 2.0**25  # Summing so many under constraints takes a tenth of a second, however rare they are.
 _SHARES_AT_ONCE = 2**17  # These stay in the processor's cache.
 
 Result = TypeVar("Result")
@@ -101,6 +102,7 @@ def marginals(
     table: Evidence | TableLike | None = None,
     *,
     of: Iterable[str] | None = None,
+    where: Where = (),
     unseen: str = "warn",
     jobs: int = 1,
     scheduler: str | None = None,
@@ -110,7 +112,7 @@ def marginals(
 
     Each name maps to an array of rows by states or, for a DataFrame, to a DataFrame with the states as its
     columns. A known cell has probability 1, and a row of probability 0 NaN. Options are as in `log_probability`.
-    On a Bayesian network, a few variables may cost far less than all.
+    On a graphical model, a few variables may cost far less than all, and `where` is taken as more evidence.
     """
     network, cells, *_ = read_known(as_model(network), {} if table is None else table, unseen, WITHOUT_IMPOSSIBLE)
     is_wanted = network.sizes > 0
@@ -119,6 +121,15 @@ def marginals(
     for position in np.flatnonzero(is_wanted & (network.sizes == 0))[:1]:
         raise InputError(f"{network.names[position]} is continuous, so it has no states to give the probabilities of")
     wanted, start = np.flatnonzero(is_wanted), offsets(network.sizes[is_wanted])
+    if (constraints := parse(network, where)).restrict:
+        if not isinstance(network, GraphicalModel):
+            raise InputError("marginals under constraints need a Bayesian or Markov network; draw samples instead")
+        from spn.constraints.factors import constrained
+
+        if not (under := constrained(network, constraints, cells)):
+            raise InputError("these constraints have too many running totals to sum under; draw samples instead")
+        network, cells = under
+        is_wanted = np.pad(is_wanted, (0, len(network.sizes) - len(is_wanted)))
     by_slot = np.empty((start[-1], len(cells)))
     for rows, own in _shared(partial(_wanted_shares, network, is_wanted), cells, jobs, scheduler, report):
         by_slot[:, rows] = own
@@ -191,7 +202,7 @@ def sample(
     column for each variable. It is of the table's type, and else a pandas DataFrame. A table's cell that is not a state
     stays as it is and says nothing of the others, unless `unseen` is `error`.
 
-    Every row keeps the constraints in `where`. Those that break one are drawn again.
+    Every row keeps the constraints in `where`. Those that break one are drawn again, unless elimination can keep it.
 
     Raises:
         InputError: the evidence names an unknown variable or state, has probability 0, or breaks a constraint.
@@ -219,6 +230,12 @@ def sampler(known: Known, where: Where, random: np.random.Generator) -> Callable
     """Return the function that draws so many completions of each known row."""
     if not (constraints := parse(known.network, where)).restrict:
         return lambda count: draw_cells(evaluator_of(known.network), known.cells, count, random)
+    if isinstance(known.network, GraphicalModel):
+        from spn.constraints.factors import constrained
+
+        under = constrained(known.network, constraints, known.cells, _CELLS_BEFORE_REDRAWING)
+        if under and np.isfinite((evaluator := evaluator_of(under[0])).log_values(under[1])).all():
+            return lambda count: draw_cells(evaluator, under[1], count, random)[:, : known.cells.shape[1]]
     from spn.editing.filling import Filling
     from spn.editing.redrawing import Redrawer  # It brings the search with it.
 

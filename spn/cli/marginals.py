@@ -9,7 +9,19 @@ import click
 
 from spn.base.errors import InputError
 from spn.cli.group import main
-from spn.cli.options import BASE, CASES, EVIDENCE, GIVEN, JOBS, PATH, SCHEDULER, parse_given, parse_names, read_cases
+from spn.cli.options import (
+    BASE,
+    CASES,
+    EVIDENCE,
+    GIVEN,
+    JOBS,
+    PATH,
+    SCHEDULER,
+    WHERE_FILE,
+    parse_given,
+    parse_names,
+    read_cases,
+)
 from spn.cli.table_options import OUTPUT, check_output
 from spn.cli.terminal import print_table, progress_bar
 
@@ -20,6 +32,8 @@ from spn.cli.terminal import print_table, progress_bar
 @CASES
 @EVIDENCE
 @click.option("--of", multiple=True, metavar="x5,x6", help="Only these variables. `*` is any text.")
+@click.option("--where", multiple=True, metavar="CONSTRAINT", help="More evidence, on a Bayesian or Markov network.")
+@WHERE_FILE
 @BASE
 @JOBS
 @SCHEDULER
@@ -31,6 +45,8 @@ def marginals_command(
     cases: Path | None,
     evidence: Path | None,
     of: list[str],
+    where: list[str],
+    where_file: list[Path],
     base: int | None,
     output: Path | None,
     as_json: bool,
@@ -50,18 +66,19 @@ def marginals_command(
 
     if sum(map(bool, (given, cases, evidence))) > 1:
         raise InputError("give the evidence in one form: --given, --cases or --evidence")
-    check_output(output, model, *filter(None, (cases, evidence)))
+    check_output(output, model, cases, evidence, *where_file)
     network = load(model, base=base)
     names = parse_names(network, of) if of else None
+    rules: list[str | Path] = [*where, *where_file]
     if cases:
         with progress_bar("Summing") as report:
             table = read_cases(network, cases)
-            found = marginals(network, table, of=names, unseen="error", report=report, **sharing)
+            found = marginals(network, table, of=names, where=rules, unseen="error", report=report, **sharing)
         impossible = np.flatnonzero(np.isnan(next(iter(found.values()), np.zeros((1, 1)))[:, 0])).tolist()
         warn_of_rows(table, dict.fromkeys(impossible, "this case has probability 0"), "no marginals")
     else:
         known = read_one_evidence(network, evidence) if evidence else parse_given(network, given)
-        found = marginals(network, known, of=names)
+        found = marginals(network, known, of=names, where=rules)
         if any(math.isnan(shares[0, 0]) for shares in found.values()):
             raise InputError("the evidence has probability 0, so it gives no marginals")
     states = {name: network.variables[network.index(name)].states for name in found}

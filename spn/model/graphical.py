@@ -63,8 +63,13 @@ class GraphicalModel(Model):
         """Return the model times a number for each state. It is no longer normalised."""
         changed = np.unique(self.slot_owner[by_slot != 1])
         added = by_slot[spans(self.slot_start[changed], self.sizes[changed])]
-        factors = with_unary_tables(self.factors, changed, self.sizes[changed], added)
-        return _model(self.variables, factors, np.append(self.heads, np.full(len(changed), -1)), False)
+        return self.extended(self.sizes, with_unary_tables(self.factors, changed, self.sizes[changed], added))
+
+    def extended(self, sizes: Longs, factors: Factors) -> "GraphicalModel":
+        """Return a model whose variables and tables start with this one's. The further variables have no names."""
+        variables = [*self.variables, *(Variable("", size) for size in sizes[len(self.sizes) :].tolist())]
+        heads = np.pad(self.heads, (0, len(factors.scope_start) - 1 - len(self.heads)), constant_values=-1)
+        return _model(variables, factors, heads, False)
 
     @property
     def scopes(self) -> list[list[int]]:

@@ -15,7 +15,7 @@ from spn.compilers.elimination.compiling import eliminate_kept, without_summed
 from spn.compilers.elimination.messages import Messages
 from spn.compilers.elimination.orders import MAX_CELLS, good_order
 from spn.compilers.elimination.reduction import Reduced
-from spn.map.graphical.constraint_tables import ConstraintTables
+from spn.constraints.factors import ConstraintTables
 from spn.map.graphical.question import Question
 from spn.map.graphical.runners_up import from_the_best
 from spn.map.graphical.shortlist import by_shortlist

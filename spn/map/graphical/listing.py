@@ -31,7 +31,7 @@ def by_listing(question: Question, problem: Reduced, cells: float) -> Generator[
         if (each := _PER_ELIMINATION + good_order(problem._replace(sizes=others)).cells) > MAX_CELLS:
             return False
     else:
-        each = _PER_LOOK_UP * (len(problem.factors.scope) + len(variables))
+        each = _PER_LOOK_UP * (len(problem.factors.scope) + len(variables) + 1)
     listed = _listed(question, problem, min(min(cells, _MOST_WORK) / each, _MOST_STATES / max(len(variables), 1)))
     if listed is None:
         return False

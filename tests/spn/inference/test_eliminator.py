@@ -45,6 +45,29 @@ def test_rows_match_enumeration(monkeypatch, count, spread, few_cells):
                 assert means[at, v] == close(shares @ np.arange(len(shares)) if np.isnan(row[v]) else row[v])
 
 
+def test_marginals_and_samples_under_constraints():
+    rng, where = np.random.default_rng(0), ["x0 + x2 + x3 + x5 == 2", "(x1 == 0) ^ (x4 == 0) ^ (x0 > 0)"]
+    for _ in range(60):
+        toy = toys.random_toy(rng, 6)
+        (evidence, _), x = toys.random_task(rng, toy), np.indices(toy.sizes)
+        holds = (x[0] + x[2] + x[3] + x[5] == 2) & ((x[1] == 0) ^ (x[4] == 0) ^ (x[0] > 0))
+        joint = np.where(holds, toys.restricted(toy, evidence), -math.inf)
+        found = spn.marginals(toy.model(), evidence, where=where)
+        assert np.concatenate([*found.values()], axis=1)[0] == close(np.concatenate(marginals_of(joint)))
+        if joint.max() > -math.inf:
+            seen, expected = np.zeros(toy.sizes), np.exp(joint - toys.log_sum(joint))
+            np.add.at(seen, tuple(spn.sample(toy.model(), 2000, evidence, where=where, seed=0).to_numpy(int).T), 1)
+            assert seen / 2000 == pytest.approx(expected, abs=0.05)
+            assert not seen[expected == 0].any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rare_constraint_is_sampled_exactly():
+    model = toys.Toy([2] * 30, [[v] for v in range(30)], [np.array([0.99, 0.01])] * 30, True).model()
+    rows = spn.sample(model, 3000, where="sum(x*) == 12", seed=0).to_numpy()
+    assert (set(rows.sum(axis=1)), rows.mean(axis=0)) == ({12}, pytest.approx([0.4] * 30, abs=0.04))
+
+
 def test_sets_of_states_and_samples():
     rng = np.random.default_rng(0)
     for _ in range(40):

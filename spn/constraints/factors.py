@@ -1,4 +1,4 @@
-"""Constraints as more tables of a problem, so that elimination keeps them.
+"""Constraints as more tables of a graphical model, so that elimination keeps them.
 
 A constraint reads its variables one after another. A new variable after each holds what must be remembered so far: a
 row's running total, or an automaton's node. A table of 0 and 1 ties it to the last one and to the state read.
@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Longs, offsets
-from spn.compilers.elimination.buckets import Buckets
-from spn.compilers.elimination.reduction import Reduced
-from spn.constraints.forms import Automaton, Row
-from spn.model.graphical import Factors, with_tables
+from spn.base.arrays import Floats, Longs, offsets
+from spn.compilers.elimination.buckets import Buckets, plan_buckets
+from spn.compilers.elimination.orders import MAX_CELLS, good_order
+from spn.compilers.elimination.reduction import Reduced, reduce_model
+from spn.constraints.forms import Automaton, Constraints, Row
+from spn.model.graphical import Factors, GraphicalModel, with_tables
 
+_MOST_CELLS = 2**24  # In the new tables of a whole model. The elimination would take many times more.
 _SURE = math.inf  # The total of a row that holds, whatever follows.
 
 
@@ -25,11 +27,39 @@ class _Reading(NamedTuple):
     follow: Callable[[int, float, int], float | None]  # From a step, a memory and a slot to the next memory, if any.
 
 
-class ConstraintTables:
-    """Collects the tables of some constraints. `buckets` are those of the problem without them."""
+def constrained(
+    model: GraphicalModel, constraints: Constraints, cells: Floats, most_cells: float = math.inf
+) -> tuple[GraphicalModel, Floats] | None:
+    """Return a model that is 0 where a constraint breaks, and the rows with a gap for each of its new variables.
 
-    def __init__(self, problem: Reduced, slot_owner: Longs, buckets: Buckets) -> None:
-        self._problem, self._owner, self._place = problem, slot_owner, _depth_first_places(buckets)
+    Return None if the new tables are too large, or if summing the first row would pass `most_cells`.
+    """
+    is_mentioned = np.isin(np.arange(len(model.sizes)), constraints.variables)
+    first = cells[0] if len(cells) else np.full(len(model.sizes), np.nan)
+    problem, buckets = reduce_model(model, model.slots_of(first), is_mentioned), None
+    if problem.log_scale > -math.inf and (ordering := good_order(problem)).cells <= MAX_CELLS:
+        buckets = plan_buckets(problem.sizes, problem.factors, ordering.order)
+    whole = Reduced(model.sizes, model.slot_start, model.slot_state, np.empty(0, np.int64), model.factors, 0.0)
+    wider = ConstraintTables(whole, model.slot_owner, buckets).add(constraints.rows + constraints.automata, _MOST_CELLS)
+    if wider is None:
+        return None
+    if wider.log_scale == -math.inf:
+        return model.times(np.zeros(model.slot_start[-1])), cells
+    model, added = model.extended(wider.sizes, wider.factors), (0, len(wider.sizes) - len(model.sizes))
+    if most_cells < math.inf:
+        allowed = model.slots_of(np.pad(first, added, constant_values=np.nan))
+        problem = reduce_model(model, allowed, np.zeros(len(model.sizes), np.bool_))
+        if problem.log_scale > -math.inf and good_order(problem, useful=most_cells).cells > most_cells:
+            return None
+    return model, np.pad(cells, ((0, 0), added), constant_values=np.nan)
+
+
+class ConstraintTables:
+    """Collects the tables of some constraints. `buckets`, of the problem without them, give the order of reading."""
+
+    def __init__(self, problem: Reduced, slot_owner: Longs, buckets: Buckets | None) -> None:
+        self._problem, self._owner = problem, slot_owner
+        self._place = _depth_first_places(buckets) if buckets else range(len(problem.sizes))
         self._sizes: list[int] = problem.sizes.tolist()
         self._scopes: list[list[int]] = []
         self._ends = [0]  # Of the tables.
