@@ -16,6 +16,7 @@ from spn.constraints.truth import BROKEN, ROUNDING, Totals, awaited, judge
 from spn.editing.projection import Columns, project
 
 _SPLITS = {"<=": (BELOW | ZERO, ABOVE, 0), "<": (BELOW, ZERO | ABOVE, 0), "==": (BELOW, ZERO, ABOVE)}
+_MANY_TESTS = 6  # Open in one case. Fewer are as quickly taken in turn.
 
 
 class Cases(NamedTuple):
@@ -66,7 +67,8 @@ def split(
             rank = ranks(cases.origin[crowded], score(cases.take(crowded)))
             is_open[crowded[rank >= most]], is_complete[cases.origin[crowded]] = False, False
 
-        choice = wanted[is_open].argmax(axis=1)  # States come before flags, and a flag before those that hold it.
+        implied = _implied_signs(rules, cases, verdicts.totals, columns, wanted[:, width:] & is_open[:, np.newaxis])
+        cases, choice = cases._replace(signs=cases.signs & implied), _next_choice(rules, wanted, implied)[is_open]
         cases = cases.take(np.repeat(np.flatnonzero(is_open), counts[choice]))
         option, choice = spans(np.zeros_like(choice), counts[choice]), np.repeat(choice, counts[choice])
         by_state, by_sign = np.flatnonzero(choice < width), np.flatnonzero(choice >= width)
@@ -76,6 +78,32 @@ def split(
         cases.signs[by_sign, relation] &= splits[relation, option[by_sign]]
         cases = cases.take((cases.signs != 0).all(axis=1))
     return joined(closed), is_complete
+
+
+def _implied_signs(rules: Rules, cases: Cases, totals: Totals, columns: Columns, is_wanted: Bools) -> Bytes:
+    """Return the signs that follow from a case's intervals. So `x > 9` settles `x > 5`, which then needs no turn."""
+    implied, is_wanted = np.full_like(cases.signs, ANY_SIGN), is_wanted & (totals.gaps == 1) & ~np.isnan(totals.size)
+    if is_wanted.sum(axis=1).max() < _MANY_TESTS:
+        return implied
+    low, high = intervals(rules, cases, totals, columns)
+    for relation in np.flatnonzero(is_wanted.any(axis=0)).tolist():
+        rows = np.flatnonzero(is_wanted[:, relation])
+        variable, factor, edge, slack = _edges(rules, cases, totals, relation, rows)
+        is_past, is_short = low[rows, variable] > edge + 2 * slack, high[rows, variable] < edge - 2 * slack
+        implied[rows, relation] = np.where(
+            is_past | is_short, np.where(is_past == (factor > 0), ABOVE, BELOW), ANY_SIGN
+        )
+    return implied
+
+
+def _next_choice(rules: Rules, wanted: Bools, implied: Bytes) -> Longs:
+    """States come before flags, and a flag before those that hold it. Of many flags, the middle one may settle half."""
+    width, first = len(rules.sizes), wanted.argmax(axis=1)
+    passed = np.cumsum(wanted[:, width:] & (implied == ANY_SIGN), axis=1)
+    if not rules.relations or any(relation.parts for relation in rules.relations):
+        return np.asarray(first)
+    middle = width + (2 * passed >= passed[:, -1:]).argmax(axis=1)
+    return np.asarray(np.where((first >= width) & (passed[:, -1] >= _MANY_TESTS), middle, first))
 
 
 def deduced(rules: Rules, cells: Floats, columns: Columns, allows_fractions: bool = True) -> Floats:
@@ -105,11 +133,11 @@ def intervals(rules: Rules, cases: Cases, totals: Totals, columns: Columns) -> t
     low, high = np.full(cases.cells.shape, -np.inf), np.full(cases.cells.shape, np.inf)
     is_bound = (cases.signs != ANY_SIGN) & (totals.gaps == 1) & ~np.isnan(totals.size)
     for relation in np.flatnonzero(is_bound.any(axis=0)).tolist():
-        rows, (variables, coefficients) = np.flatnonzero(is_bound[:, relation]), rules.lines.of(relation)
-        gap, signs = np.isnan(cases.cells[np.ix_(rows, variables)]).argmax(axis=1), cases.signs[rows, relation]
-        variable, factor = variables[gap], coefficients[gap]
-        edge = -totals.value[rows, relation] / factor
-        slack = np.maximum(4 * ROUNDING * totals.size[rows, relation] / np.abs(factor), 1e-300)
+        rows = np.flatnonzero(is_bound[:, relation])
+        (variable, factor, edge, slack), signs = (
+            _edges(rules, cases, totals, relation, rows),
+            cases.signs[rows, relation],
+        )
         slack *= np.where(signs & ZERO, 1.0, -1.0)  # So a spike on the edge falls on its proper side.
         has_floor, has_ceiling = (signs & np.where(factor * side > 0, BELOW, ABOVE) == 0 for side in (1, -1))
         low[rows, variable] = np.maximum(low[rows, variable], np.where(has_floor, edge - slack, -np.inf))
@@ -117,3 +145,14 @@ def intervals(rules: Rules, cases: Cases, totals: Totals, columns: Columns) -> t
     is_whole = columns.places == 0
     low[:, is_whole], high[:, is_whole] = np.ceil(low[:, is_whole]), np.floor(high[:, is_whole])
     return low, high
+
+
+def _edges(
+    rules: Rules, cases: Cases, totals: Totals, relation: int, rows: Longs
+) -> tuple[Longs, Floats, Floats, Floats]:
+    """Return a relation's one gap in these cases, its factor, the number that makes the total 0, and its rounding."""
+    variables, coefficients = rules.lines.of(relation)
+    gap = np.isnan(cases.cells[np.ix_(rows, variables)]).argmax(axis=1)
+    factor = coefficients[gap]
+    slack = np.maximum(4 * ROUNDING * totals.size[rows, relation] / np.abs(factor), 1e-300)
+    return variables[gap], factor, -totals.value[rows, relation] / factor, slack

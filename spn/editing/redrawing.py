@@ -122,7 +122,8 @@ class Redrawer:
         equations = [at for at, relation in enumerate(rules.relations) if relation.operator == "=="]
         if equations and len(rows := np.flatnonzero(~is_kept)):
             signs = np.full((len(rows), len(rules.relations)), ANY_SIGN, dtype=np.uint8)
-            for at in equations:
+            signs[:, rules.demanded == ZERO] = ZERO
+            for at in (at for at in equations if rules.demanded[at] != ZERO):  # Only some states demand these.
                 own = rules.only(np.flatnonzero(rules.mentions[:, editor.width + at]))
                 unless = np.where(np.arange(signs.shape[1]) == at, np.uint8(BELOW | ABOVE), np.uint8(ANY_SIGN))
                 is_demanded = (judge(own, states[rows], unless[np.newaxis]).truth == BROKEN).any(axis=1)

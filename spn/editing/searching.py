@@ -48,9 +48,10 @@ def best_states(
 def _try_all(network: Network, cells: Floats, constraints: Constraints, best: Best) -> None:
     is_free, numbers = cells == MAXIMIZE, len(network.circuit.child) + len(network.parameters.table) + cells.shape[1]
     counts = np.rint(np.exp((is_free @ np.log(network.sizes.clip(1))).clip(max=50.0)))
-    rows = np.flatnonzero((counts <= _FEW_COMBINATIONS) | (counts.sum() * numbers <= _SMALL_WORK))
+    rows: Longs = np.flatnonzero((counts <= _FEW_COMBINATIONS) | (counts.sum() * numbers <= _SMALL_WORK))
     log_evidence = Evaluator(network).log_values(np.where(is_free[rows], np.nan, cells[rows]))
-    rows, log_evidence = (own[np.abs(log_evidence) < _MAX_LOG] for own in (rows, log_evidence))
+    is_precise = np.abs(log_evidence) < _MAX_LOG
+    rows, log_evidence = rows[is_precise], log_evidence[is_precise]
     part = np.cumsum(counts[rows]) * cells.shape[1] // _CELLS_AT_ONCE
     for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(part)) + 1) if len(rows) else ():
         some, start = rows[own], offsets(counts[rows[own]].astype(np.int64))

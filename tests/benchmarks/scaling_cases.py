@@ -67,6 +67,16 @@ ROWS = {
     "impute": lambda pair: spn.impute(*pair),
     "refit": lambda pair: spn.refit(*pair, em_steps=3),
 }
+TABLE = {
+    "impute, by a blend": lambda given: spn.impute(*given[:2]),
+    "impute_many": lambda given: spn.impute_many(given[1], 2),
+    "surprise": lambda given: spn.surprise(*given[:2]),
+}
+RULES = {
+    "impute under rules": lambda given: spn.impute(*given[:2], where=given[2]),
+    "impute_many under rules": lambda given: spn.impute_many(given[1], 2, network=given[0], where=given[2]),
+    "repair": lambda given: spn.repair(given[1], given[2], network=given[0]),
+}
 CONSTRAINED = {
     "maximize, one count": under(lambda x: f"sum({x[0]}..{x[-1]}) <= {len(x) // 4}"),
     "maximize, n / 2 clauses": under(lambda x: [f"{a} | {b}" for a, b in zip(x[::2], x[1::2], strict=True)]),
@@ -162,6 +172,22 @@ GROUPS = [
     ("n rows", 3000, inputs.frame, {"learn": spn.learn, "column_types": spn.column_types}),
     ("n columns", 20, lambda n: inputs.frame(300, n), {"learn": spn.learn}),
     ("n states", 10, lambda n: inputs.frame(3000, 4, n), {"learn": spn.learn}),
+    ("n rows", 2000, functools.cache(lambda n: inputs.with_model(inputs.frame(n))), TABLE),
+    ("n columns", 20, functools.cache(lambda n: inputs.with_model(inputs.frame(300, n))), TABLE),
+    ("n states", 20, functools.cache(lambda n: inputs.with_model(inputs.frame(2000, 4, n))), TABLE),
+    ("n rows, 6 rules", 2000, functools.cache(inputs.ledger), RULES),
+    ("n columns, 3 n / 4 rules", 12, functools.cache(lambda n: inputs.ledger(300, n // 4)), RULES),
+    ("n rules on two columns", 10, functools.cache(lambda n: inputs.ledger(1000, 1, n)), RULES),
+    (
+        "n rows, 6 rules",
+        1000,
+        inputs.ledger_files,
+        commands(
+            "repair table.csv.gz --model model.json --where-file rules.txt -o repaired.csv.gz",
+            "impute table.xlsx --model model.json -o filled.xlsx",
+            "impute table.parquet --model model.json --multiple 3 -o filled.parquet",
+        ),
+    ),
     ("n rows", 1000, inputs.frame, {"SPNImputer": lambda table: spn.SPNImputer().fit_transform(table)}),
     (
         "chain, n variables",

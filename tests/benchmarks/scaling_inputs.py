@@ -63,6 +63,32 @@ def frame(rows, columns=8, states=4):
     return table.mask((rng.random(table.shape) < 0.1) & (np.arange(rows) > 1)[:, None])
 
 
+def with_model(table, rules=()):
+    return spn.learn(table, where=rules), table, rules
+
+
+def ledger(rows, accounts=2, limits=0):
+    """Four columns and three rules for each account, and further limits. One row in twenty has a wrong total."""
+    rng, columns, rules = np.random.default_rng(5), {}, []
+    for i in range(accounts):
+        net, tax = np.rint(rng.lognormal([[5], [3]], 0.5, (2, rows)))
+        total = (net + tax) * np.where(rng.random(rows) < 0.05 / accounts, 10, 1)
+        columns |= {f"net{i}": net, f"tax{i}": tax, f"total{i}": total, f"size{i}": np.where(net < 150, "S", "L")}
+        rules += [f"net{i} + tax{i} == total{i}", f"tax{i} >= 0", f"size{i} == S <-> net{i} < 150"]
+    rules += [f"net0 > {150 + 5 * i} -> total0 > {100 + 5 * i}" for i in range(limits)]
+    table = pd.DataFrame(columns)
+    return with_model(table.mask(rng.random(table.shape) < 0.1), rules)
+
+
+def ledger_files(rows):
+    network, table, rules = ledger(rows)
+    spn.save(network, "model.json")
+    Path("rules.txt").write_text("\n".join(rules))
+    table.to_csv("table.csv.gz", index=False)
+    table.to_parquet("table.parquet")
+    table.to_excel("table.xlsx", index=False)
+
+
 def model_files(variables):
     spn.save(chain(variables), "model.json")
     spn.save(chain(variables), "model.spn")

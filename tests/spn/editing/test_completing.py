@@ -275,3 +275,12 @@ def test_a_row_whose_only_answers_cannot_be_written_is_not_called_infeasible():
     where = ["3*a + 7*b >= c", "3*a <= c", "7*b <= 0", "21*a - b <= 7*c"]
     filled = spn.impute(builder.build(), np.array([[NAN, NAN, 1.0]]), where=where, details=True)  # Only a = 1/3 fits.
     assert filled.status.tolist() == ["unknown"]
+
+
+def test_a_number_falls_in_the_one_of_many_brackets_that_its_row_names():
+    builder = spn.Builder([spn.Variable("band", 12), spn.Variable("x", ())])
+    builder.product([builder.categorical(0, [1 / 12] * 12), builder.gaussian(1, 4.3, 2.0)])
+    rules = [f"band >= {edge} <-> x > {edge}" for edge in range(1, 12)]
+    table = pd.DataFrame({"band": [*range(12), None], "x": [None] * 13}, dtype=float).assign(other=1)
+    filled = spn.impute(builder.build(), table, where=rules)
+    assert (np.ceil(filled["x"]) - 1).clip(0, 11).tolist() == filled["band"].tolist() == [*range(12), 4]
