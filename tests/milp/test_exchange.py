@@ -5,6 +5,7 @@ import pytest
 import milp
 from tests.readers import READERS, solve_file
 
+TABLE = "Columns\n    Index Status        Lower        Upper       Primal         Dual  Type        Name\n"
 HOSTILE = ["a b", "a_b", "1x", "info", "NaN", "e1", "end", "St", "free", "x<=1\n+ y", "é", "", "z" * 300, "MARKER"]
 
 
@@ -63,12 +64,31 @@ def test_safe_names_keep_their_spelling():
         '{"x0_0": 0, "x0_1": 1}',
         "x0_0;0,0\nx0_1;1,0\n",
         "     1 x0_0         NL   0   0   1\n     2 x0_1\n                    B   1   0   1\n",
+        '<v name="x0_0" value="0"/><v name="x0_1" value="1"/>',
+        f"{TABLE}  0  0  1  -0  Integer  x0_0\n  1 BS 0 1 1 0 Integer x0_1 \nRows\n  0 1 1 1 r0\n",
         "x0_1 = 1\n# Dual solution values\nx0_1 0.25\n",
     ],
 )
 def test_solution_files_of_other_solvers(text, tmp_path):
     (tmp_path / "s").write_text(text, encoding="utf-8")
     assert milp.read_solution(tmp_path / "s", ["x0_0", "x0_1"]) == {"x0_0": 0, "x0_1": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Model status\nInfeasible\n\n# Primal solution values\nNone\n", "it wrote `Model status Infeasible`"),
+        (f"{TABLE} 0 0 1 Integer x0_0\n\nModel status: Infeasible\n", "found no answer"),
+        ("c Rows: 1\ns mip 1 1 o 1\nj 1 1\n", "glpsol -o"),
+        ("\x1f\x8b\x08\0", "not UTF-8 text"),
+        ("x0_0 1\n" * 200, "past the limit of 1,000"),
+    ],
+)
+def test_a_file_without_a_usable_answer_says_why(text, message, tmp_path, monkeypatch):
+    monkeypatch.setattr("milp.solutions.MAX_CHARACTERS", 1000)
+    (tmp_path / "s").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        milp.read_solution(tmp_path / "s", ["x0_0"])
 
 
 def test_wrong_files_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Mutated files give a result or our own error. PADD_FUZZ multiplies the rounds."""
 
+import gzip
 import os
 import random
 import re
@@ -9,6 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+import milp
 import spn
 from spn.constraints import parse
 from spn.constraints.forms import hold
@@ -59,6 +61,40 @@ def test_libra_directories(tmp_path, name):
     for mutated in mutations((tmp_path / name).read_text()):
         saved(tmp_path, mutated, name)
         check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Optimal - objective value 0.4\n 0 x0_1 1 0\n 3 x1_0 1 0\n",
+        "Status: INTEGER OPTIMAL\n 1 x0_1 * 1 0 1\n 2 x1_0\n                    * 1 0 1\n",
+        "Columns\nIndex Status Lower Upper Primal Dual Type Name\n0 0 1 1 Integer x0_1\n1 BS 0 1 1 0 Integer x1_0\n",
+        '<variable name="x0_1" value="1"/>\n<variable name="x1_0" index="3" value="1"/>',
+    ],
+)
+def test_solutions(tmp_path, text):
+    program, decode = spn.to_milp(spn.load(saved(tmp_path, SAMPLES["usp python"])))
+    assert decode(milp.read_solution(saved(tmp_path, text), program.names)).assignment == {"x0": 1, "x1": 0}
+    for mutated in mutations(text):
+        try:
+            assert decode(milp.read_solution(saved(tmp_path, mutated), program.names)).status == "feasible"
+        except ValueError as error:
+            assert str(error).startswith((str(tmp_path), "exactly one"))
+
+
+def test_graphs(tmp_path):
+    for mutated in mutations("c A path.\np edge 3 2\nn 1 7\ne 1 2\ne 3 2\n"):
+        with suppress(spn.InputError):
+            graph = spn.graphs.read_graph(saved(tmp_path, mutated))
+            assert (graph == graph.T).all()
+
+
+def test_gzip(tmp_path):
+    rng, packed = random.Random(0), gzip.compress(SAMPLES["jpc"].encode(), mtime=0)
+    for _ in range(ROUNDS):
+        at = rng.randrange(len(packed))
+        (tmp_path / "model").write_bytes(packed[:at] + rng.randbytes(rng.randrange(3)) + packed[at + 1 :])
+        check(tmp_path / "model")
 
 
 @pytest.fixture(scope="module")
