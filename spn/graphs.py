@@ -1,22 +1,28 @@
 """Largest independent sets and cliques as MAP queries, by the reduction of Conaty, Mauá and de Campos."""
 
 import math
+import re
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spn.base.arrays import Bools, offsets
+from spn.base.arrays import Bools, Longs, offsets, spans
 from spn.base.errors import InputError
-from spn.base.text import AnyPath, FileError, quoted, reading
+from spn.base.text import AnyPath, FileError, line_at, reading
+from spn.formats.records import read_records
 from spn.model.builder import assemble
 from spn.model.circuit import PRODUCT, SUM, Circuit
 from spn.model.leaves import TABLE
 from spn.model.network import Network, Parameters
 
-MAX_VERTICES = 5_000  # The network has an edge for every pair of vertices.
+MAX_VERTICES, MAX_SPARSE_VERTICES = 5_000, 1_000_000  # For a NumPy matrix, and for a sparse one of SciPy.
 
 _LARGEST_POWER, _MOST_DENSITY = 13, 100  # Past these, a hard graph is too large, or has every edge that it may.
+_MOST_FLAT_GROWTH = 32  # Up to so many edges of the network for one of the graph, each product lists all its leaves.
+_HEADER = re.compile(r"(?im)^[ \t]*+p\b(?:[ \t]++(?:edges?|col)[ \t]++(\d{1,18})[ \t]++(\d{1,18})[ \t]*+$)?")
+_NO_EDGE = re.compile(r"(?m)^[ \t]*+(?:[c#%]|[np]\b).*")
 _OFF, _ON, _EITHER = range(3)
 
 
@@ -28,39 +34,33 @@ def read_graph(path: AnyPath) -> Bools:
     Raises:
         InputError: the file is not such a graph.
     """
-    declared: list[int] = []
-    edges: list[list[int]] = []
     with reading(path) as text:
-        for line, content in enumerate(text.split("\n"), 1):
-            words = content.lower().split()
-            if not words or words[0][0] in "c#%" or words[0] == "n":
-                continue
-            if words[0] == "p":
-                if declared or edges or words[1:2] not in (["edge"], ["edges"], ["col"]):
-                    raise FileError(line, "expected one `p edge VERTICES EDGES`, before the edges")
-                declared = _pair(words[2:], line, content)
-                if not 1 <= declared[0] <= MAX_VERTICES:
-                    raise FileError(line, f"a graph may have from 1 to {MAX_VERTICES:,} vertices")
-                continue
-            edges.append(_pair(words[words[0] == "e" :], line, content))
-            most = declared[0] if declared else MAX_VERTICES
-            if not 1 <= min(edges[-1]) <= max(edges[-1]) <= most:
-                raise FileError(line, f"the vertices must count from 1 to {most:,}")
-        if not declared and not edges:
+        size, declared = _read_header(text)
+        try:
+            edges = read_records(text, ("e",), comment=_NO_EDGE).expect("e 1 2", 2)
+        except FileError as error:
+            raise FileError(error.line, "expected two whole numbers, as in `e 1 2`") from None
+        ends, most = np.stack([edges.whole(at, "vertex") for at in (0, 1)]), size or MAX_VERTICES
+        edges.refuse((ends.min(axis=0) < 1) | (ends.max(axis=0) > most), f"the vertices must count from 1 to {most:,}")
+        if not size and not ends.size:
             raise InputError("the file holds no graph")
-        if declared and 2 * len(edges) != declared[1] > len(edges):  # Some files count both directions.
-            raise InputError(f"the file declares {declared[1]:,} edges, but lists {len(edges):,}")
-    ends = np.array(edges, dtype=np.int64).reshape(-1, 2) - 1
-    size = declared[0] if declared else ends.max() + 1
-    graph = np.zeros((size, size), dtype=np.bool_)
-    graph[ends[:, 0], ends[:, 1]] = True
+        if 2 * len(edges.line) != declared > len(edges.line):  # Some files count both directions.
+            raise InputError(f"the file declares {declared:,} edges, but lists {len(edges.line):,}")
+    graph = np.zeros((size or ends.max(),) * 2, dtype=np.bool_)
+    graph[ends[0] - 1, ends[1] - 1] = True
     return _undirected(graph)
 
 
-def _pair(words: list[str], line: int, content: str) -> list[int]:
-    if len(words) != 2 or not all(word.isdecimal() and len(word) < 19 for word in words):
-        raise FileError(line, f"expected two whole numbers, as in `e 1 2`, not {quoted(content.strip())}")
-    return [int(word) for word in words]
+def _read_header(text: str) -> tuple[int, int]:
+    """Return the numbers of vertices and of edges, or zeros if the file does not declare them."""
+    size = edges = 0
+    for found in _HEADER.finditer(text):
+        if size or not found[1]:
+            raise FileError(line_at(text, found.start()), "expected one `p edge VERTICES EDGES`")
+        size, edges = int(found[1]), int(found[2])
+        if not 1 <= size <= MAX_VERTICES:
+            raise FileError(line_at(text, found.start()), f"a graph may have from 1 to {MAX_VERTICES:,} vertices")
+    return size, edges
 
 
 def complement(graph: ArrayLike) -> Bools:
@@ -102,31 +102,62 @@ def independent_set_network(graph: ArrayLike) -> Network:
     Its value counts the vertices that are 1 while all their neighbours are 0. It is left unnormalised:
     as a distribution it has weights in proportion to 2^(n - degree - 1), which overflow on large graphs.
     """
-    adjacent = _undirected(graph)
-    size = len(adjacent)
-    role = np.where(adjacent, _OFF, _EITHER).astype(np.int32)
-    np.fill_diagonal(role, _ON)
-    leaves = 3 * size
+    size, vertex, other = _neighbourhoods(graph)
+    # Each vertex has a product, of a leaf for each of its neighbours and itself, and of constants for the gaps.
+    marks = np.where(vertex == other, _ON, _OFF) * size + other
+    is_first = np.diff(vertex, prepend=-1) > 0
+    owner = np.append(vertex, np.arange(size))
+    low = np.append(np.where(is_first, 0, np.roll(other, 1) + 1), other[np.roll(is_first, -1)] + 1)
+    high = np.append(other, np.full(size, size))
+    parts, pairs = [(vertex * size + other, marks)], []
+    first, count, width, nodes = _EITHER * size, size, 1, 3 * size
+    # In a sparse graph, the gaps share products of 2, 4, 8, ... constants, which keeps the network near its size.
+    while count > 1 and size * size > _MOST_FLAT_GROWTH * len(vertex):
+        for end, is_odd in (low, (low % 2 == 1) & (low < high)), (high - 1, (high % 2 == 1) & (low < high)):
+            parts.append((owner[is_odd] * size + end[is_odd] * width, first + end[is_odd]))
+        low, high = (low + 1) // 2, high // 2
+        pairs.append(first + np.arange(count // 2 * 2))
+        first, count, width, nodes = nodes, count // 2, 2 * width, nodes + count // 2
+    rest = spans(low, lengths := (high - low).clip(min=0))
+    parts.append((np.repeat(owner, lengths) * size + rest * width, first + rest))
+    place, factor = map(np.concatenate, zip(*parts, strict=True))
+    degrees = [0] * 3 * size, [2] * (nodes - 3 * size), np.bincount(place // size), [size]
     circuit = Circuit(
-        np.repeat([TABLE, PRODUCT, SUM], [leaves, size, 1]).astype(np.uint8),
-        np.append(np.arange(leaves) // 3, [-1] * (size + 1)).astype(np.int32),
-        offsets(np.repeat([0, size], [leaves, size + 1])),
-        np.append(role + 3 * np.arange(size), leaves + np.arange(size)).astype(np.int32),
+        np.repeat([TABLE, PRODUCT, SUM], [3 * size, nodes - 2 * size, 1]).astype(np.uint8),
+        np.append(np.arange(3 * size) % size, np.full(nodes - 2 * size + 1, -1)).astype(np.int32),
+        offsets(np.concatenate(degrees).astype(np.int64)),
+        np.concatenate((*pairs, factor[place.argsort(kind="stable")], nodes + np.arange(size))).astype(np.int32),
     )
-    table_start = offsets(np.repeat([2, 0], [leaves, size + 1]))
-    table = np.tile([1.0, 0.0, 0.0, 1.0, 1.0, 1.0], size)
-    return assemble(circuit, Parameters(np.ones(len(circuit.child)), table_start, table), root=leaves + size)
+    table_start = offsets(2 * (circuit.kind == TABLE))
+    table = np.repeat([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]], size, axis=0).ravel()
+    return assemble(circuit, Parameters(np.ones(len(circuit.child)), table_start, table), root=nodes + size)
 
 
 def independent_set(graph: ArrayLike, assignment: Mapping[str, object]) -> list[int]:
     """Return the vertices, from 0, that count at an assignment: those at 1 with no neighbour at 1."""
-    adjacent = _undirected(graph)
-    on = np.array([assignment[f"x{vertex}"] == 1 for vertex in range(len(adjacent))])
-    return np.flatnonzero(on & ~adjacent[on].any(axis=0)).tolist()
+    size, vertex, other = _neighbourhoods(graph)
+    on = np.array([assignment[f"x{own}"] == 1 for own in range(size)])
+    return np.flatnonzero(on & (np.bincount(vertex, on[other]) == 1)).tolist()
+
+
+def _neighbourhoods(graph: ArrayLike) -> tuple[int, Longs, Longs]:
+    """Return the number of vertices, and each vertex with each of its neighbours and itself, in order."""
+    matrix = _square(graph)
+    size, (first, second) = matrix.shape[0], np.array(matrix.nonzero(), np.int64)
+    keys = np.sort(np.concatenate((first * size + second, second * size + first, np.arange(size) * (size + 1))))
+    return size, *np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
+
+
+def _square(graph: Any) -> Any:
+    is_sparse = hasattr(graph, "tocoo")
+    matrix, most = (graph, MAX_SPARSE_VERTICES) if is_sparse else (np.asarray(graph, dtype=np.bool_), MAX_VERTICES)
+    if matrix.ndim != 2 or not 1 <= matrix.shape[0] == matrix.shape[1] <= most:
+        raise InputError(f"a graph is a square adjacency matrix of 1 to {most:,} vertices")
+    return matrix
 
 
 def _undirected(graph: ArrayLike) -> Bools:
-    matrix = np.asarray(graph, dtype=np.bool_)
-    if matrix.ndim != 2 or not 1 <= matrix.shape[0] == matrix.shape[1] <= MAX_VERTICES:
-        raise InputError(f"a graph is a square adjacency matrix of 1 to {MAX_VERTICES:,} vertices")
-    return (matrix | matrix.T) & ~np.eye(len(matrix), dtype=np.bool_)
+    matrix = _square(graph)
+    if not isinstance(matrix, np.ndarray):
+        raise InputError("this needs a NumPy matrix, as from the `toarray` of a sparse one")
+    return np.asarray((matrix | matrix.T) & ~np.eye(len(matrix), dtype=np.bool_))

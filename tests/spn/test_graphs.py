@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import milp
 import spn
@@ -19,6 +20,19 @@ def test_random_graphs_against_enumeration(method):
         members = graphs.independent_set(graph, answer.assignment)
         assert (answer.status, len(members), math.exp(answer.log_value)) == ("optimal", largest, pytest.approx(largest))
         assert not graph[np.ix_(members, members)].any()
+
+
+@pytest.mark.parametrize("size", [1, 67, 128, 301])
+def test_a_sparse_graph_gives_a_small_network_of_the_same_values(size):
+    rng = np.random.default_rng(size)
+    graph, rows = rng.random((size, size)) < 0.4 / size, rng.random((20, size)) < 0.3
+    others = (graph | graph.T) & ~np.eye(size, dtype=bool)
+    counts = (rows & ~(rows @ others)).sum(axis=1)
+    for given in graph, sparse.csr_array(graph):
+        network = graphs.independent_set_network(given)
+        assert len(network.circuit.child) < 30 * size
+        assert np.exp(spn.log_probability(network, rows.astype(float), raw=True)) == pytest.approx(counts)
+        assert len(graphs.independent_set(given, dict(zip(network.names, rows[0], strict=True)))) == counts[0]
 
 
 def test_a_graph_whose_weights_would_overflow():
