@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from milp.highs import Highs
-from milp.program import Floats, Program
+from milp.program import Program
+from padd.plumbing.records import Floats
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "unknown"]
 

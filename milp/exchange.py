@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from milp.program import Builder, Floats, Program
+from milp.program import Builder, Program
 from milp.spelling import portable_names
 from padd.plumbing.files import replacing
+from padd.plumbing.records import Floats
 
 _TERMS_PER_LINE = 4  # With the longest names, this stays inside the 560 characters of an LP line.
 # CBC 2.10 ignores the OBJSENSE section, and GLPK refuses it.

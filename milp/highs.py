@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milp.program import Floats, Program
+from milp.program import Program
+from padd.plumbing.records import Floats
 
 _OPTIONS: dict[str, bool | int | float] = {
     "output_flag": False,
@@ -27,6 +28,8 @@ _OPTIONS: dict[str, bool | int | float] = {
     "mip_heuristic_run_rins": False,
     "mip_heuristic_run_root_reduced_cost": False,
 }
+# Presolve walks a row once for each of its columns, without a look at the clock. This many steps take about 0.2 s.
+_MOST_PRESOLVE_WORK = 1e8
 
 
 class Highs:
@@ -49,6 +52,8 @@ class Highs:
     def load(self, program: Program, costs: Floats, start: Mapping[int, float]) -> bool:
         """Take a program whose costs are to be minimised, and say whether HiGHS accepts it."""
         library, sizes = self._library, (program.columns, program.rows, program.nonzeros)
+        if np.square(np.diff(program.start), dtype=np.float64).sum() > _MOST_PRESOLVE_WORK:
+            self.set(presolve_reduction_limit=0)
         form = library.kHighsMatrixFormatRowwise, library.kHighsObjSenseMinimize, 0.0
         limits = map(self._doubles, (costs, program.lower, program.upper, program.row_lower, program.row_upper))
         matrix = self._ints(program.start), self._ints(program.column), self._doubles(program.value)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
-Longs = NDArray[np.int64]
+from padd.plumbing.records import Floats, Longs
 
 
 @dataclass(frozen=True, eq=False)
