@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import milp
 from spn.constraints import Where, parse
 from spn.map.job import Job
-from spn.map.programs.by_variable import ORDERINGS, ThesisFactors
 from spn.map.programs.export import Decoder, ProgramWarning, export, export_factors, job_to_export
+from spn.map.programs.formulations.by_variable import ORDERINGS, ThesisFactors
 from spn.model.evidence import Evidence, from_names
 from spn.model.graphical import AnyModel, as_model
 

@@ -14,7 +14,7 @@ from spn.model.graphical import AnyModel, GraphicalModel
 from spn.model.leaves import families
 from spn.model.leaves.categorical import Categorical
 from spn.model.naming import Names
-from spn.model.network import Model
+from spn.model.network import Model, Network
 from spn.model.variables import Variable, are_values
 
 MAXIMIZE, SUM_OUT = math.inf, math.nan
@@ -140,12 +140,16 @@ def allowing(network: AnyModel, allowed: Bools) -> AnyModel:
     """Return the network that is 0 wherever a variable takes a state that is not allowed, and else the same."""
     if allowed.all():
         return network
-    if isinstance(network, GraphicalModel):
-        return network.times(allowed.astype(np.float64))
+    factors = allowed.astype(np.float64)
+    return network.times(factors) if isinstance(network, GraphicalModel) else times_slots(network, factors)
+
+
+def times_slots(network: Network, factors: Floats) -> Network:
+    """Return the network times a factor for each state of each variable."""
     table = network.parameters.table.copy()
     for family in families(network):
         if isinstance(family, Categorical):
-            table[family.places()] *= allowed[family.slots()]
+            table[family.places()] *= factors[family.slots()]
     return replace(network, parameters=network.parameters._replace(table=table))
 
 

@@ -12,15 +12,15 @@ from spn.base.arrays import Floats
 from spn.base.errors import InputError
 from spn.constraints import Constraints, for_task
 from spn.map.answers import Answer
-from spn.map.check import evaluator_within, true_log_values
+from spn.map.check import true_log_values
 from spn.map.job import Job, Options
-from spn.map.programs.by_variable import ThesisFactors, factors, least_size, with_binary_sums
 from spn.map.programs.formulations import FORMULATIONS, LOG, check_fits, check_options, choose_formulation, formulate
-from spn.map.programs.posing import indicators_of, pose, well_scaled
-from spn.map.programs.tabulation import tabulate
-from spn.map.programs.translation import Indicators, Translation
+from spn.map.programs.formulations.by_variable import ThesisFactors, factors, least_size, with_binary_sums
+from spn.map.programs.formulations.tabulation import tabulate
+from spn.map.programs.formulations.translation import Indicators, Translation
+from spn.map.programs.posing import indicators_of, log_evidence, pose, well_scaled
 from spn.map.solve import network_for_task
-from spn.model.evidence import MAXIMIZE, Tasks
+from spn.model.evidence import Tasks
 from spn.model.graphical import AnyModel
 
 Solution = milp.Result | Mapping[str, Any] | Sequence[float] | Floats
@@ -73,7 +73,7 @@ def export(job: Job, formulation: str, ordering: str) -> tuple[milp.Program, Dec
         tabulated = tabulate(plain.problem)
         chosen = FORMULATIONS.get(formulation) or choose_formulation(tabulated)
         check_fits(tabulated, chosen, ordering)
-        posed, guess = (plain, plain.problem.guess) if chosen.in_logs else well_scaled(job, plain)
+        posed, guess = (plain, plain.problem.guess) if chosen.in_logs else well_scaled(job, plain, is_start=False)
         translation = formulate(posed, tabulated if posed is plain else tabulate(posed.problem), chosen, ordering)
         translation, warnings = _for_any_solver(translation, plain.log_value(guess))
     comment = "\n".join((*_description(translation, chosen.name), *warnings, *_legend(indicators)))
@@ -106,10 +106,9 @@ def decode(job: Job, values: Mapping[str, Any] | Sequence[float] | Floats) -> An
     log_value = float(true_log_values(job, np.array([0]), states[np.newaxis])[0])
     if log_value == -math.inf:
         return _no_answer("infeasible")
-    evidence = np.where(cells == MAXIMIZE, np.nan, cells)[np.newaxis]
-    log_evidence = max(float(evaluator_within(network, job.tasks.allowed).log_values(evidence)[0]), log_value)
+    log_bound = max(float(log_evidence(job)[0]), log_value)
     assignment = {network.names[i]: network.variables[i].states[states[i]] for i in indicators.variables.tolist()}
-    return Answer(0, 0, "feasible", assignment, log_value, log_evidence, log_value - log_evidence, "milp", 0.0)
+    return Answer(0, 0, "feasible", assignment, log_value, log_bound, log_value - log_bound, "milp", 0.0)
 
 
 def _no_answer(status: str) -> Answer:
@@ -133,9 +132,10 @@ def _for_any_solver(translation: Translation, log_guess: float) -> tuple[Transla
         return translation, []
     program, warnings = translation.program, []
     if log_guess < translation.log_value(program.floor * _DEFAULT_TOLERANCES):
+        no_answer = "A short search found no answer that meets the constraints, so there may be none. If there is, it"
         warnings.append(
-            "The optimum may lie far below this program's scale, where solvers call wrong answers optimal. "
-            "Tighten your solver's tolerances, and compare its answer with that of `spn map`."
+            f"{no_answer if log_guess == -math.inf else 'The optimum'} may lie far below this program's scale, where "
+            "solvers call wrong answers optimal. Tighten your solver's tolerances, and compare with `spn map`."
         )
     gain = min(max(translation.log_scale - log_guess, 0.0), _LOG_MOST_MAGNIFIED)
     program = replace(program, objective=program.objective * math.exp(gain), floor=program.floor * math.exp(gain))

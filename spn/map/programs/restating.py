@@ -7,7 +7,6 @@ The slope that gives the least bound is the row's Lagrange multiplier. The slack
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,11 @@ import numpy as np
 from spn.base.arrays import Floats, owners
 from spn.constraints.forms import Constraints, Row, hold
 from spn.map.job import Job
-from spn.map.programs.constraint_rows import LARGEST_COEFFICIENT
+from spn.map.programs.formulations.constraint_rows import LARGEST_COEFFICIENT, without_given
 from spn.map.programs.prepare import prepare
 from spn.map.programs.problem import Problem
 from spn.model.circuit import LEAF, PRODUCT, Circuit
-from spn.model.evidence import MAXIMIZE, Tasks
-from spn.model.leaves import families
-from spn.model.leaves.categorical import Categorical
+from spn.model.evidence import MAXIMIZE, Tasks, times_slots
 from spn.model.network import Network, Parameters
 from spn.model.variables import Variable
 
@@ -55,17 +52,12 @@ def with_multipliers(job: Job, problem: Problem) -> tuple[Job, float] | None:
 
 def _over_maximized(row: Row, problem: Problem) -> Row | None:
     """Take the given variables out of a row, and draw its limits in. None means that it does not suit an equation."""
-    variable = owners(problem.slot_start)[row.slots]
-    is_free = problem.maximized[variable]
-    known = sum(
-        row.coefficients[~is_free & (row.slots == (problem.slot_start[:-1] + problem.guess)[variable])].tolist()
-    )
-    coefficients = row.coefficients[is_free]
+    slots, coefficients, lower, upper = without_given(row, problem)
     if not 0 < np.abs(coefficients).max(initial=0) <= LARGEST_COEFFICIENT:
         return None
-    lower = max(int(row.lower) - known, int(coefficients.clip(max=0).sum()))
-    upper = min(int(row.upper) - known, int(coefficients.clip(min=0).sum()))
-    return Row(row.slots[is_free], coefficients, lower, upper) if 0 <= upper - lower <= LARGEST_COEFFICIENT else None
+    lower = max(lower, int(coefficients.clip(max=0).sum()))
+    upper = min(upper, int(coefficients.clip(min=0).sum()))
+    return Row(slots, coefficients, lower, upper) if 0 <= upper - lower <= LARGEST_COEFFICIENT else None
 
 
 def _best_slope(job: Job, row: Row, log_factors: Floats) -> float:
@@ -122,11 +114,7 @@ def _times(network: Network, log_factors: Floats) -> tuple[Network, float]:
     """Multiply a network by a factor for each slot. Each variable's largest is left out, and their log returned."""
     variable, log_peaks = owners(network.slot_start), np.full(len(network.variables), -math.inf)
     np.maximum.at(log_peaks, variable, log_factors)
-    table, factors = network.parameters.table.copy(), np.exp(log_factors - log_peaks[variable])
-    for family in families(network):
-        if isinstance(family, Categorical):
-            table[family.places()] *= factors[family.slots()]
-    return replace(network, parameters=network.parameters._replace(table=table)), log_peaks[network.sizes > 0].sum()
+    return times_slots(network, np.exp(log_factors - log_peaks[variable])), log_peaks[network.sizes > 0].sum()
 
 
 def _with_slacks(network: Network, factors: Floats) -> Network:

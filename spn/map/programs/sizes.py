@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from spn.base.arrays import offsets, owners, spans
-from spn.map.programs.by_variable import ORDERINGS
 from spn.map.programs.formulations import FORMULATIONS, LOG, choose_formulation
-from spn.map.programs.limits import Size
-from spn.map.programs.node_values import log_values, mixtures
-from spn.map.programs.problem import Problem
-from spn.map.programs.tabulation import Tabulated, tabulate
+from spn.map.programs.formulations.by_variable import ORDERINGS
+from spn.map.programs.formulations.tabulation import Tabulated, tabulate
+from spn.map.programs.formulations.translation import Size
+from spn.map.programs.problem import Problem, log_values, mixtures
 from spn.model.circuit import LEAF, PRODUCT
 from spn.model.evidence import from_names
 from spn.model.network import Network

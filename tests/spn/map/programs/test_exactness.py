@@ -10,7 +10,8 @@ from scipy import optimize, sparse
 
 import milp
 import spn
-from spn.map.programs import posing, tabulation
+from spn.map.programs import posing
+from spn.map.programs.formulations import tabulation
 from tests import naive
 from tests.readers import solve_file
 from tests.spn.map.programs.networks import hidden_markov_chain, mixture

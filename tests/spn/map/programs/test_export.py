@@ -118,6 +118,11 @@ def test_the_commands_offer_every_formulation():
     assert ("auto", *FORMULATIONS) == options.FORMULATIONS
 
 
+def test_constraints_without_an_answer_are_named():
+    with pytest.warns(spn.ProgramWarning, match="there may be none"):
+        spn.to_milp(thesis_example(), where="x0 + x1 >= 3", formulation="compact")
+
+
 def test_a_program_that_cannot_be_scaled_warns(run, tmp_path):
     network, rules = (
         mixture((0.5, *[0.01] * 9), (0.5, *[0.02] * 9)),

@@ -8,7 +8,7 @@ import pytest
 import milp
 import padd
 import spn
-from spn.map.programs import compact, tabulation
+from spn.map.programs.formulations import compact, tabulation
 from spn.map.programs.sizes import estimate_sizes
 from tests.shared_data import known_tasks
 from tests.spn.map.programs import trust

@@ -9,11 +9,9 @@ import numpy as np
 import milp
 import padd
 from spn.base.arrays import Bools, owners
-from spn.map.programs.limits import Size, count_binaries, limited
-from spn.map.programs.node_values import COUNT, LOG_MAX, below, by_leaf, forks, leaf_peaks, values_by_node
-from spn.map.programs.problem import Problem
-from spn.map.programs.tabulation import Tabulated
-from spn.map.programs.translation import Indicators, Translation
+from spn.map.programs.formulations.tabulation import Tabulated
+from spn.map.programs.formulations.translation import Indicators, Size, Translation, count_binaries, limited
+from spn.map.programs.problem import COUNT, LOG_MAX, Problem, below, by_leaf, forks, leaf_peaks, values_by_node
 from spn.model.circuit import LEAF, SUM, Circuit
 from spn.model.sweep import ADD, LOG_SUM, MAX, MIN, MULTIPLY, Operators
 from spn.model.transform import split_in_two

@@ -15,8 +15,8 @@ import numpy as np
 
 import milp
 from spn.base.arrays import Floats, Longs, offsets, owners, spans
-from spn.map.programs.node_values import leaf_peaks
-from spn.map.programs.tabulation import Tabulated
+from spn.map.programs.formulations.tabulation import Tabulated
+from spn.map.programs.problem import leaf_peaks
 from spn.model.circuit import LEAF, PRODUCT
 
 Tables = tuple[milp.Table, ...]

@@ -7,11 +7,10 @@ import numpy as np
 import milp
 import padd
 from spn.base.arrays import Longs, offsets, owners
-from spn.map.programs.limits import Size, count_binaries, limited
-from spn.map.programs.node_values import forks
-from spn.map.programs.tabulation import Tabulated
-from spn.map.programs.translation import Indicators, Translation
-from spn.map.programs.trellis import Trellis, layers, passing_values, unroll
+from spn.map.programs.formulations.tabulation import Tabulated
+from spn.map.programs.formulations.translation import Indicators, Size, Translation, count_binaries, limited
+from spn.map.programs.formulations.trellis import Trellis, layers, passing_values, unroll
+from spn.map.programs.problem import forks
 from spn.model.circuit import LEAF
 
 # For a DAG. At either limit, building takes about half a minute and 2 GB.

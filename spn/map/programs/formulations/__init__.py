@@ -1,19 +1,22 @@
 """The table of formulations, the choice among them, and the way from a conditioned problem to a program."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 import milp
+from spn.base.arrays import Longs
 from spn.base.errors import InputError
-from spn.map.programs.by_variable import ORDERINGS, by_variable_program, by_variable_size
-from spn.map.programs.compact import compact_program, compact_size
-from spn.map.programs.constraint_rows import add_constraints
-from spn.map.programs.flow import log_program, log_size
-from spn.map.programs.limits import Size
-from spn.map.programs.node_values import mixtures
-from spn.map.programs.posing import Posed
-from spn.map.programs.tabulation import Tabulated
-from spn.map.programs.translation import Indicators, Translation
+from spn.constraints.forms import Constraints, hold
+from spn.map.programs.formulations.by_variable import ORDERINGS, by_variable_program, by_variable_size
+from spn.map.programs.formulations.compact import compact_program, compact_size
+from spn.map.programs.formulations.constraint_rows import add_constraints
+from spn.map.programs.formulations.flow import log_program, log_size
+from spn.map.programs.formulations.tabulation import Tabulated
+from spn.map.programs.formulations.translation import Indicators, Size, Translation
+from spn.map.programs.problem import Problem, log_values, mixtures
 
 
 class Formulation(NamedTuple):
@@ -30,6 +33,19 @@ COMPACT = Formulation("compact", compact_size, compact_program, False, 2e-5)
 BY_VARIABLE = Formulation("by-variable", by_variable_size, by_variable_program, False, 1e-4)
 LOG = Formulation("log", log_size, log_program, True, 0.0)
 FORMULATIONS = {formulation.name: formulation for formulation in (COMPACT, BY_VARIABLE, LOG)}
+
+
+class Posed(NamedTuple):
+    """A task as a formulation takes it."""
+
+    problem: Problem
+    constraints: Constraints
+    indicators: Indicators
+
+    def log_value(self, states: Longs) -> float:
+        """Return the log of the value at an assignment, or -inf if it breaks a constraint."""
+        is_answer = hold(self.constraints, self.problem.slot_start, states[np.newaxis])[0]
+        return float(log_values(self.problem, states)[-1]) if is_answer else -math.inf
 
 
 def check_options(formulation: str, ordering: str = ORDERINGS[0], solver: str = milp.SOLVERS[0]) -> None:

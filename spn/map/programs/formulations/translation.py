@@ -1,4 +1,4 @@
-"""What every formulation returns, and the binary columns with which each of their programs begins."""
+"""What every formulation gives: its size before it is built, and a program that begins with the same binaries."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,9 +9,37 @@ import numpy as np
 import milp
 from spn.base.arrays import Bools, Longs, offsets, owners
 from spn.base.errors import InputError
+from spn.map.programs.problem import Problem
 from spn.model.variables import Variable
 
+_LARGEST_COUNT = 10**18
 _SLACK = 1e-3  # How far from 0 or 1 a solver may leave a binary.
+
+
+class Size(NamedTuple):
+    columns: int  # An estimate.
+    excess: str = ""  # How it would pass a limit.
+    exact: bool = True
+
+    @property
+    def fits(self) -> bool:
+        return not self.excess
+
+
+def limited(columns: float, limit: int, *others: tuple[int, int, str]) -> Size:
+    """Compare the columns with their limit, and then each other count, given with its limit and its name."""
+    columns = int(min(columns, _LARGEST_COUNT))
+    for count, most, what in (columns, limit, "columns"), *others:
+        if count > most:
+            about = f"about {count:,}" if count < _LARGEST_COUNT else "over 10^18"
+            return Size(columns, f"{about} {what}, past the limit of {most:,}")
+    return Size(columns)
+
+
+def count_binaries(problem: Problem) -> int:
+    """Count the states of the maximised variables, and of the joint ones after them."""
+    sizes, own = np.diff(problem.slot_start), len(problem.maximized)
+    return int(sizes[:own][problem.maximized].sum() + sizes[own:].sum())
 
 
 class Translation(NamedTuple):

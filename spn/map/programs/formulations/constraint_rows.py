@@ -3,10 +3,10 @@
 import numpy as np
 
 import milp
-from spn.base.arrays import Bools
+from spn.base.arrays import Bools, Longs
 from spn.constraints.forms import Automaton, Constraints, Row
+from spn.map.programs.formulations.translation import Indicators
 from spn.map.programs.problem import Problem
-from spn.map.programs.translation import Indicators
 
 # A solver cannot tell 10^9 from 10^9 + 1, so longer coefficients are written digit by digit in this base.
 LARGEST_COEFFICIENT = _BASE = 10_000
@@ -14,20 +14,26 @@ LARGEST_COEFFICIENT = _BASE = 10_000
 
 def add_constraints(builder: milp.Builder, constraints: Constraints, problem: Problem, indicators: Indicators) -> None:
     """Add rows that hold exactly where the constraints do, with the given variables at their states."""
-    given = np.flatnonzero(~problem.maximized & (problem.guess >= 0))
-    is_given = np.zeros(len(indicators.column), dtype=np.bool_)
-    is_given[problem.slot_start[given] + problem.guess[given]] = True
     for row in constraints.rows:
-        _add_row(builder, row, indicators, is_given)
+        _add_row(builder, without_given(row, problem), indicators)
     for automaton in constraints.automata:
-        _add_automaton(builder, automaton, indicators, is_given)
+        _add_automaton(builder, automaton, indicators, problem)
 
 
-def _add_row(builder: milp.Builder, row: Row, indicators: Indicators, is_given: Bools) -> None:
-    is_free = indicators.column[row.slots] >= 0
-    columns, coefficients = indicators.column[row.slots[is_free]].tolist(), row.coefficients[is_free].tolist()
-    known = sum(row.coefficients[is_given[row.slots]].tolist())
-    lower, upper = int(row.lower) - known, int(row.upper) - known
+def _is_given(slots: Longs, problem: Problem) -> Bools:
+    variable = problem.slot_start.searchsorted(slots, "right") - 1
+    return np.asarray(~problem.maximized[variable] & (slots - problem.slot_start[variable] == problem.guess[variable]))
+
+
+def without_given(row: Row, problem: Problem) -> Row:
+    """Return a row over the maximised variables alone."""
+    is_free = problem.maximized[problem.slot_start.searchsorted(row.slots, "right") - 1]
+    known = sum(row.coefficients[_is_given(row.slots, problem)].tolist())
+    return Row(row.slots[is_free], row.coefficients[is_free], int(row.lower) - known, int(row.upper) - known)
+
+
+def _add_row(builder: milp.Builder, row: Row, indicators: Indicators) -> None:
+    columns, coefficients, lower, upper = indicators.column[row.slots].tolist(), row.coefficients.tolist(), *row[2:]
     least, most = sum(min(c, 0) for c in coefficients), sum(max(c, 0) for c in coefficients)
     if max(lower, least) > min(upper, most):
         builder.add_row([], [], lower=1.0)
@@ -54,10 +60,10 @@ def _add_at_most(builder: milp.Builder, columns: list[int], coefficients: list[i
     builder.add_row(columns + carry, coefficients + [1] * len(carry), upper=limit + 0.5 * len(carry))
 
 
-def _add_automaton(builder: milp.Builder, automaton: Automaton, indicators: Indicators, is_given: Bools) -> None:
+def _add_automaton(builder: milp.Builder, automaton: Automaton, indicators: Indicators, problem: Problem) -> None:
     """Send one unit of flow from the first node to the last, along the arcs of chosen states only."""
     nodes, source, target, slots = automaton
-    usable = (indicators.column[slots] >= 0) | is_given[slots]
+    usable = (indicators.column[slots] >= 0) | _is_given(slots, problem)
     source, target, binary = source[usable], target[usable], indicators.column[slots[usable]]
     first = len(builder.names)
     arcs = builder.add_columns([f"a{column}" for column in range(first, first + len(source))])

@@ -11,10 +11,9 @@ import numpy as np
 
 import milp
 from spn.base.arrays import Bools, Floats, Longs, owners
-from spn.map.programs.limits import Size, count_binaries
-from spn.map.programs.node_values import LOG_MAX, forks, leaf_peaks, log_values, mixtures, values_by_node
-from spn.map.programs.tabulation import Tabulated
-from spn.map.programs.translation import Indicators, Translation
+from spn.map.programs.formulations.tabulation import Tabulated
+from spn.map.programs.formulations.translation import Indicators, Size, Translation, count_binaries
+from spn.map.programs.problem import LOG_MAX, forks, leaf_peaks, log_values, mixtures, values_by_node
 from spn.model.circuit import SUM, Circuit
 
 _LEAST_SHARE = 1e-12  # A tangent at a share of 0 would be infinitely steep.

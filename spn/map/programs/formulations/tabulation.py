@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
-from spn.map.programs.node_values import COUNT, mixtures, values_by_node, with_edges
-from spn.map.programs.problem import Problem
+from spn.map.programs.problem import COUNT, Problem, mixtures, values_by_node, with_edges
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit, children_first
 from spn.model.sweep import MAX, MULTIPLY, Operators
 
