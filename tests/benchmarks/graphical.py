@@ -204,8 +204,14 @@ def growth(_):
 
 def commands(_):
     path, rows = Path(__file__).parents[2] / "docs/examples/espresso.bif", []
-    where = [["map", "--where", rule] for rule in ("Scale", "Scale & Pump == worn & Taste == good")]  # One is rare.
-    for command, *extra in ["info"], ["marginals"], ["map"], ["map", "--top", "2"], *where:
+    rare = ["--where", "count(Grind != right, Scale, Pump == worn) == 3 & Taste == good"]
+    for command, *extra in (
+        ["info"],
+        ["marginals"],
+        ["map"],
+        ["map", "--top", "5", *rare],
+        ["map", "--top", "50", *rare],
+    ):
         times = first_and_later(command, path, *extra)
         rows.append([f"`{' '.join(['spn', command, path.name, *extra])}`", *(f"{seconds:.1f} s" for seconds in times)])
     print_table(["Command", "First run", "Later"], rows)
@@ -220,6 +226,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     example = spn.load(Path(__file__).parents[2] / "docs/examples/espresso.bif")
-    spn.best_answers(example, 20), spn.best_answers(example, 20, where="Scale")  # These load the kernels.
+    for top, where in itertools.product((2, 50), ((), "Scale")):  # These load the kernels.
+        spn.best_answers(example, top, where=where)
     for name in options.parts or parts:
         parts[name](options)

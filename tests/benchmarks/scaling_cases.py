@@ -12,6 +12,7 @@ import padd
 import spn
 from spn import semirings as sr
 from spn.cli import main
+from tests.benchmarks import scaling_graphical
 from tests.benchmarks import scaling_inputs as inputs
 
 
@@ -145,6 +146,22 @@ CATEGORICAL = {
     "padd save, load": round_trip(padd, "diagram.json"),
 }
 GROUPS = [
+    *scaling_graphical.GROUPS,
+    (
+        "Bayesian network, n cases",
+        1000,
+        scaling_graphical.case_files,
+        commands(
+            "map model.bif --cases cases.csv --maximize x0,x2,x4 --top 2 --where x0+x2+x4<=1",
+            "marginals model.bif --cases cases.csv",
+        ),
+    ),
+    (
+        "Bayesian network, n variables",
+        1000,
+        scaling_graphical.model_file,
+        commands("info model.bif", "map model.bif", "marginals model.bif", "convert model.bif -o model.uai"),
+    ),
     ("chain, n variables", 1000, inputs.chain, NETWORK),
     ("product of n leaves", 3000, lambda n: inputs.mixture(n, 1, 2), NETWORK),
     ("sum of n products", 1000, lambda n: inputs.mixture(4, n, 2), NETWORK),

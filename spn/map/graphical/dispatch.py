@@ -26,7 +26,8 @@ from spn.model.flat import LimitError
 from spn.model.graphical import GraphicalModel
 from spn.model.network import Network
 
-_MANY_ROWS, _SMALL_CELLS = 64, 12_000  # The search takes a row of such a batch sooner than elimination does.
+_MANY_ROWS = 200  # Fewer take a tenth of a second by elimination, and spare a first run from compiling the search.
+_SMALL_CELLS = 12_000  # The search takes a row on such a model sooner than elimination does.
 _BRANCHES_BEFORE_DIAGRAMS = 200  # These take about as long as diagrams do to fail.
 
 

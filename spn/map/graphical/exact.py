@@ -37,8 +37,7 @@ def by_exact_order(question: Question, problem: Reduced, ordering: Ordering) -> 
     if (top > 1 or question.job.constraints.restrict) and not messages.in_logs and (problem.sizes[~is_kept] > 1).any():
         problem = without_summed(problem, messages, is_kept)  # So that no later pass sums again.
         messages = eliminate_kept(problem, order, is_kept)
-    is_few = top <= _FEW_ANSWERS or top * _VARIABLES_PER_ANSWER <= np.sum(problem.sizes > 1)
-    if is_few and (yield from _by_tables(question, problem, order, messages)):
+    if _are_few(top, problem, messages) and (yield from _by_tables(question, problem, order, messages)):
         yield -math.inf
     else:
         yield problem.log_scale + messages.log_total
@@ -51,6 +50,12 @@ def bound_by_exact_order(question: Question, problem: Reduced, ordering: Orderin
         if (bound := min(bound, lower)) <= question.to_beat or question.is_late():
             break
     return bound
+
+
+def _are_few(top: int, problem: Reduced, messages: Messages) -> bool:
+    """Whether a pass for each answer costs less than a circuit, whose leaves take the square of a variable's states."""
+    is_long = top * _VARIABLES_PER_ANSWER <= np.count_nonzero(problem.sizes > 1)
+    return bool(top <= _FEW_ANSWERS or is_long or top * messages.buckets.work <= problem.sizes @ problem.sizes)
 
 
 def _by_tables(question: Question, problem: Reduced, order: Longs, messages: Messages) -> Generator[float, None, bool]:
