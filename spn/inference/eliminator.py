@@ -41,7 +41,8 @@ class Eliminator:
         problem = reduce_model(self.network, allowed, self._nothing)
         if problem.log_scale == -math.inf or (problem.sizes == 1).all():
             return problem.log_scale
-        if (ordering := good_order(problem)).cells > MAX_CELLS:
+        # Diagrams need a whole order. Without them, a hopeless one is given up early.
+        if (ordering := good_order(problem, useful=MAX_CELLS if tries_diagrams else MAX_CELLS / 2)).cells > MAX_CELLS:
             if not tries_diagrams:
                 raise too_wide(ordering)
             return problem.log_scale + through_diagrams(problem, ordering, self._nothing).log_scale
