@@ -18,6 +18,7 @@ from .numerics.gradients import gradient
 from .numerics.ranges import argmax_leaves, argmin_leaves, bounds, max_leaves, min_leaves
 from .numerics.tying import Univariate, tie
 from .operations import (
+    at_least,
     compose,
     contract,
     derivative,
@@ -57,6 +58,7 @@ __all__ = [
     "argmax_leaves",
     "argmin",
     "argmin_leaves",
+    "at_least",
     "bdd_arrays",
     "bdd_manager",
     "best",

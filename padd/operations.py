@@ -63,6 +63,22 @@ def _combine_all(combine: Callable[[Diagram, Diagram], Diagram], operands: Itera
     return balanced_fold(combine, layer, layer[0])
 
 
+def at_least(count: int, conditions: Iterable[Operand]) -> Diagram:
+    """Return the 0/1 diagram of where `count` or more of the 0/1 `conditions` hold: a k-out-of-n gate.
+
+    It equals `sum(conditions) >= count`, but never tells larger sums apart, and so takes time in proportion to k * n.
+    """
+    count, conditions = operator.index(count), list(conditions)
+    manager = manager_of(*conditions)
+    never, always = manager.constant(0), manager.constant(1)
+    parts = sorted((always & part for part in conditions), key=lambda part: part._field("level"))
+    reached = [always] + [never] * min(max(count, 0), len(parts) + 1)  # By how many of the parts so far hold.
+    for done in range(1, len(parts) + 1):  # From the lowest up, so that each step adds nodes only at the top.
+        for held in range(min(done, len(reached) - 1), max(count - (len(parts) - done), 1) - 1, -1):
+            reached[held] |= parts[-done] & reached[held - 1]
+    return reached[-1]
+
+
 def without_spare_codes(store: Store, node: int, names: Iterable[str]) -> int:
     """Return `node` with 0 at those codes of the variables `names` that only repeat their last state."""
     mask = ONE

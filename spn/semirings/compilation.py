@@ -19,6 +19,7 @@ from spn.model.circuit import PRODUCT, SUM, check_decomposable, upward
 from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Flat
 from spn.model.flat import LimitError as LimitError
 from spn.model.graphical import AnyModel, Factors
+from spn.semirings.diagrams import fold_diagram
 from spn.semirings.function import Function
 from spn.semirings.layout import Term
 from spn.semirings.networks import as_function
@@ -43,14 +44,16 @@ def compile(function: Function | AnyModel, semiring: Semiring, *, limit: int = 1
     """
     flat = as_function(function, semiring).flat
     kind, _, start, child = flat.circuit
-    scopes = _scopes(flat, child[start[-2] :].tolist() if kind[-1] == PRODUCT else [len(kind) - 1])
+    scopes = _scopes(flat, child[start[-2] :].tolist() if kind[-1] == PRODUCT else [])
     members = np.array([number for scope in scopes for number in scope], dtype=np.int64)
     ordering = greedy_order(np.log2(flat.sizes.clip(1)), offsets([*map(len, scopes)]), members, MIN_FILL)
     terms, count = _Terms(flat, semiring, limit), len(flat.sizes)
     try:
         manager = declare_variables(flat.sizes, ordering.order, 4 * limit + 1000)
         factors = _factors(flat, terms, manager)
-        if count >= _MANY_VARIABLES and ordering.cells <= min(_DENSE_CELLS_PER_VARIABLE * count, limit):
+        if len(factors) == 1:  # Its diagram is the answer, which eliminating would copy for each variable.
+            root = fold_diagram(factors[0], int, terms.decision)
+        elif count >= _MANY_VARIABLES and ordering.cells <= min(_DENSE_CELLS_PER_VARIABLE * count, limit):
             root = _through_tables(flat.sizes.clip(1), ordering.order, factors, terms)
         else:
             root = eliminate_diagrams(manager, factors, terms, np.ones(count, np.bool_))
@@ -100,7 +103,13 @@ class _Terms:
         return self.known[key]
 
     def indicator(self, variable: int, state: int) -> int:
-        return self.add(Term(INDICATOR, self.variables[variable], state))
+        if (INDICATOR, variable, state) not in self.known:
+            self.known[INDICATOR, variable, state] = self.add(Term(INDICATOR, self.variables[variable], state))
+        return self.known[INDICATOR, variable, state]
+
+    def decision(self, name: str, branches: list[int]) -> int:
+        terms = [self.times(self.indicator(int(name), state), branch) for state, branch in enumerate(branches)]
+        return balanced_fold(self.plus, terms, ZERO)
 
     def times(self, first: float, second: float) -> int:
         a, b = sorted((int(first), int(second)))

@@ -1,4 +1,4 @@
-"""Cut sets and likeliest assignments, against enumeration."""
+"""Voting gates, cut sets and likeliest assignments, against enumeration."""
 
 import itertools
 import math
@@ -36,7 +36,7 @@ def test_cut_sets_are_the_minimal_true_points(exact, monkeypatch):
 
 def test_cut_sets_need_no_listing():
     m = padd.Manager()
-    cuts = padd.cut_sets(padd.sum(m.variables(*(f"x{i}" for i in range(200)))) >= 100)
+    cuts = padd.cut_sets(padd.at_least(100, m.variables(*(f"x{i}" for i in range(200)))))
     assert cuts.count == math.comb(200, 100)
     [(cut, _)] = cuts.likeliest(1, {f"x{i}": (i + 1) / 201 for i in range(200)})
     assert cut == tuple(f"x{i}" for i in range(100, 200))
@@ -73,3 +73,12 @@ def test_best_weighs_assignments_by_their_chances(exact):
         found = padd.best(padd.from_table(m, sizes, table), 1000, names=sizes, chances=chances)
         assert {tuple(state.values()): value for state, value in found} == {at: x for at, x in worth.items() if x}
         assert [value for _, value in found] == sorted(filter(None, worth.values()), reverse=True)
+
+
+def test_at_least_is_a_threshold_on_the_sum():
+    rng, m = random.Random(0), padd.Manager()
+    x = m.variables(*"abcde")
+    for size in [*range(1, 7)] * 5:
+        parts = [rng.choice(x) & ~rng.choice(x) | rng.choice([0, 0, *x]) for _ in range(size)] + [1] * rng.randrange(2)
+        for count in -1, *range(size + 3), 10**12:
+            assert padd.at_least(count, parts) == (padd.sum(parts) >= count)

@@ -65,8 +65,11 @@ def total(function: Function | AnyModel, semiring: Semiring, given: Given = None
         value = bool(value) if isinstance(semiring.one, bool) else value
     else:
         values, weigh = values.tolist(), bottom_up.weigher(flat.circuit, semiring, weight, gaps)
-        bottom_up.sweep_objects(flat.circuit, values, semiring, weigh, keep=semiring.is_idempotent)
-        value = bottom_up.at_root(semiring, gaps, values[-1])
+        try:
+            bottom_up.sweep_objects(flat.circuit, values, semiring, weigh, keep=semiring.is_idempotent)
+            value = bottom_up.at_root(semiring, gaps, values[-1])
+        except OverflowError:
+            raise InputError("a float meets a count outside the range of a double; use fractions, or LOG_SUM") from None
     if not semiring.is_idempotent or same(value, semiring.zero):
         return Total(value)
     return Total(value, partial(_descend, flat, semiring, domain, leaves._replace(values=values), weight))

@@ -113,6 +113,13 @@ def test_diagrams_and_bdds_are_functions_too():
     a = manager.parameter("a")
     assert sr.total(sr.from_diagram(padd.ite(x, a, 3 * y)), sr.COUNT).value == 2 * a.value + 3
     assert sr.total(sr.from_diagram(2 - x + y), sr.MIN_SUM).witness == {"x": 1, "y": 0}
+    colour = manager.categorical("colour", ["red", "green", "blue"])
+    priced = sr.from_diagram(colour.select([3, 1, 2]) + x)
+    assert sr.by_state(priced, sr.COUNT)["colour"] == {"red": 7, "green": 3, "blue": 5}
+    many = padd.at_least(1, manager.variables(*(f"v{i}" for i in range(1100))))
+    assert sr.total(sr.from_diagram(many), sr.COUNT).value == 2**1100 - 1
+    with pytest.raises(spn.InputError, match="outside the range of a double"):
+        sr.total(sr.from_diagram(many / 2), sr.COUNT)
     formula = padd.bdd_manager(["p", "q", "r"]).add_expr("~(p ^ q) | r")
     assert sr.total(sr.from_diagram(formula), sr.COUNT).value == 6
     assert sr.total(sr.from_diagram(formula) * 2.0, sr.MIN_SUM).value == 2
