@@ -6,6 +6,7 @@ states or numbers, and NaN and None are unknown. In place of a table, `{name: st
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from numbers import Integral
@@ -23,6 +24,7 @@ from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
 from spn.inference.sampling import draw_cells
 from spn.model.evidence import Evidence
+from spn.model.flat import LimitError
 from spn.model.graphical import AnyModel, GraphicalModel, as_model
 from spn.tables.columns import TableLike
 from spn.tables.decoding import all_labels
@@ -234,8 +236,9 @@ def sampler(known: Known, where: Where, random: np.random.Generator) -> Callable
         from spn.constraints.factors import constrained
 
         under = constrained(known.network, constraints, known.cells, _CELLS_BEFORE_REDRAWING)
-        if under and np.isfinite((evaluator := evaluator_of(under[0])).log_values(under[1])).all():
-            return lambda count: draw_cells(evaluator, under[1], count, random)[:, : known.cells.shape[1]]
+        with suppress(LimitError):  # A later row may be wider than the first.
+            if under and np.isfinite((evaluator := evaluator_of(under[0])).log_values(under[1])).all():
+                return lambda count: draw_cells(evaluator, under[1], count, random)[:, : known.cells.shape[1]]
     from spn.editing.filling import Filling
     from spn.editing.redrawing import Redrawer  # It brings the search with it.
 
