@@ -98,7 +98,7 @@ def doubtful_marks(variables: Sequence[Variable], table: Table, sources: Sources
                 text = str(entry).strip()
                 if text in _DASHES and "+" not in variable.states:
                     found[text] += 2
-                elif not variable.states and text != "*" and not any(map(str.isdigit, text)):
+                elif not variable.states and text != "*" and (text.startswith("#") or not any(map(str.isdigit, text))):
                     found[text] += count
     return [text for text, count in found.most_common(_MARKS_LISTED) if count > 1]
 

@@ -11,6 +11,7 @@ from spn.base.arrays import Floats
 
 _OTHER = {".": ",", ",": "."}
 _SPACES = " '\u2019\u00a0\u202f"  # What else groups digits.
+_NARROW = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # The minus sign, and full-width marks.
 _FORMS = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
@@ -57,7 +58,7 @@ def with_cents(unit: Unit, amounts: Iterable[str], decimal: str) -> Unit:
 
 def parse_number(text: str, decimal: str) -> float:
     """Return the finite number that `text` spells, or NaN. `decimal` settles forms such as `1,234`."""
-    text = text.strip().replace("\u2212", "-")
+    text = text.strip() if text.isascii() else text.strip().translate(_NARROW)
     if debit := _DEBIT[decimal].fullmatch(text):
         text = "-" + (debit[1] or debit[2])
     for mark in decimal, _OTHER[decimal]:

@@ -212,11 +212,12 @@ def _check_header(path: Path, header: Record, below: list[Record]) -> None:
 def _starts_with_units(sample: list[Record], header: Record, variables: list[Variable | None]) -> bool:
     """Whether the first record has words such as `kg` over columns of numbers, and nothing that a row would hold."""
     rows = [cells for cells, _, _ in sample[1:] if len(cells) >= len(sample[0].cells) and cells != header.cells]
-    units = others = 0
+    units, others, is_rule = 0, 0, not "".join(sample[0].cells if rows else ()).strip(" -")  # Only dashes.
     for position, (cell, variable) in enumerate(zip(sample[0].cells if rows else (), variables, strict=False)):
-        if cell.strip() in ("", "-"):
-            continue
         below = {cells[position].strip() for cells in rows}
+        if not cell.strip(" -"):
+            units += is_rule and bool(cell.strip()) and cell.strip() not in below
+            continue
         if is_number(cell) or cell.strip() in below or _suits(variable, cell):
             return False
         known = below - MISSING - {"*"}

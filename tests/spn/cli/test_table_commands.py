@@ -35,6 +35,7 @@ SAVED = {
     "last separator": lambda text: text.replace("\n", ",\n"),
     "quotes": lambda text: text.replace("007", '"0,""7\n"').replace("red", '"red"'),
     "capitals": str.upper,
+    "dashes": lambda text: text.replace("x\n", "x\n,,-,---\n", 1),
     "units": lambda text: text.replace("x\n", "x\n,,(cm),kg/m\n", 1),
     "padded note": lambda text: text + "\nSource: our own data,,,\n",
 }
@@ -125,6 +126,7 @@ def test_bad_files_get_one_message_and_lose_nothing(run, write, tmp_path, text, 
         ("-1 234,5", ",", -1234.5),
         ("1,234,567.5", ",", 1234567.5),
         ("1,5E-3", ",", 0.0015),
+        ("\uff0d\uff17\uff0e\uff15", ".", -7.5),
         *((text, ".", math.nan) for text in ("1_0", "inf", "1e999", "1.2.3", "-", ".", "e5")),
     ],
 )
