@@ -43,6 +43,7 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
         hidden_states: int = 16,
         em_steps: int | None = None,
         random_state: Seed = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.structure = structure
         self.types = types
@@ -52,6 +53,7 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
         self.hidden_states = hidden_states
         self.em_steps = em_steps
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn a network from the rows of `X`. A column of numbers is never taken for an identifier."""
@@ -62,7 +64,7 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
             if is_guessed_out and not np.isnan(column.numbers[column.known]).any():
                 kinds[position] = kind_of(column, CONTINUOUS)
         settings = {name: getattr(self, name) for name in _SETTINGS}
-        self.network_ = learn(table, types=kinds, seed=_seed(self.random_state), **settings)
+        self.network_ = learn(table, types=kinds, seed=_seed(self.random_state), jobs=self.n_jobs or 1, **settings)
         self.columns_, self.n_samples_fit_ = modelled(kinds), table.rows
         self.empty_columns_ = [position for position, kind in enumerate(kinds) if kind.remark == EMPTY]
         return self
@@ -145,6 +147,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
         hidden_states: int = 16,
         em_steps: int | None = None,
         random_state: Seed = 0,
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             structure,
@@ -155,6 +158,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
             hidden_states=hidden_states,
             em_steps=em_steps,
             random_state=random_state,
+            n_jobs=n_jobs,
         )
         self.rule = rule
         self.where = where
@@ -167,8 +171,9 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, _Learner):  # type: ign
         network = self.network_
         cells, _ = encode(network.variables, table, self.columns_)
         is_missing = ~holds_entry(table, self.columns_)
-        method = Filling(self.rule, parse(network, self.where), self.time_limit)
-        fills = fill_within_rules(network, cells, is_missing, method)
+        method = Filling(self.rule, parse(network, self.where), self.time_limit, self.n_jobs or 1)
+        wanted = np.ones(cells.shape[1], dtype=np.bool_) if (is_missing == np.isnan(cells)).all() else is_missing
+        fills = fill_within_rules(network, cells, wanted, method)
         if fills.were_stopped:
             raise KeyboardInterrupt
         failed = np.flatnonzero((np.isnan(fills.cells) & is_missing).any(axis=1)).tolist()

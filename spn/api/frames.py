@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from spn.base.errors import InputError
 from spn.model.network import Model
 from spn.tables.columns import Column, Table, TableLike, of_array, of_objects
-from spn.tables.decoding import Change, cells_of
+from spn.tables.decoding import Change, by_row
 
 _EXACT = 2**53  # A double holds every whole number below this.
 
@@ -143,7 +143,7 @@ def selected(table: TableLike, positions: list[int], library: str | None) -> Any
     if not is_frame(table) and not (library and table.dtype == object):
         return table[:, positions]
     columns = as_table(table).columns
-    cells = {f"x{at}": cells_of(columns[at]) for at in positions}
+    cells = {f"x{at}": by_row(columns[at]) for at in positions}
     return in_library(cells, library) if library else np.column_stack(list(cells.values()))
 
 

@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spn.api.frames import like, new_frame, row_labels, with_changes
 from spn.api.imputation import Unfinished, model_table
@@ -15,20 +14,15 @@ from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.base.workers import Workers
 from spn.constraints import Where, listed, parse
-from spn.editing.filling import CAUSES, TIME_LIMIT, Filling, check_method
-from spn.editing.preparing import decimal_places, encode_exactly
-from spn.editing.repairing import Repairs, repair_rows
+from spn.editing.filling import TIME_LIMIT, Filling
 from spn.editing.searching import STOPPED
+from spn.editing.table_repairs import list_changes, repair_table
 from spn.inference.evaluators import evaluator_of
-from spn.map.solve import network_for_task
-from spn.model.evidence import Evidence, from_names
+from spn.model.evidence import Evidence
 from spn.model.graphical import AnyModel, as_model
-from spn.model.naming import Names
 from spn.tables.columns import Table, TableLike
-from spn.tables.decoding import as_whole, changes
-from spn.tables.encoding import warn_of_rows
+from spn.tables.decoding import changes
 from spn.tables.kinds import Types
-from spn.tables.matching import Sources
 
 ERROR = 0.01  # The chance that a cell is wrong.
 EVERY_COLUMN = "*"
@@ -86,63 +80,8 @@ def error_chances(table: Table, error: Errors) -> Floats:
         if not isinstance(chance, Real) or not 0 <= float(chance) < 1:
             raise InputError(f"the chance of an error is a number from 0 to below 1, not {chance!r}")
     chances = np.full(len(table.columns), float(given.pop(EVERY_COLUMN, ERROR)))
-    names = Names([column.name for column in table.columns])
-    for name, chance in given.items():
-        if (position := names.find(f"x{name}" if isinstance(name, int) and not table.has_names else name)) is None:
-            raise InputError(f"{table.source} has no column {name} to give a chance of error")
-        chances[position] = chance
+    chances[table.find(given, " to give a chance of error")] = list(given.values())
     return chances
-
-
-def repair_table(
-    network: AnyModel, table: Table, sources: Sources, method: Filling, chances: Floats, report: Report | None = None
-) -> Repairs:
-    """Repair every row that can be repaired, and warn of the others. `chances` are by column."""
-    check_method(method)
-    if not (rules := method.constraints.rules) or not rules.conditions:
-        raise InputError("a repair needs at least one rule")
-    cells, faults = encode_exactly(network.variables, table, sources)
-    warn_of_rows(table, faults, "taken as missing")
-    method = method._replace(places=decimal_places(table, sources))
-    by_variable = np.array([0.0 if source is None else chances[source] for source in sources])
-    repairs = repair_rows(network_for_task(network, from_names(network)), cells, by_variable, method, report)
-    causes = CAUSES | {"infeasible": "no change that is allowed makes it possible"}
-    failures = {
-        row: f"it breaks {rules.listed(np.flatnonzero(repairs.broken[row]))}, and {causes[repairs.status[row]]}"
-        for row in np.flatnonzero(np.isin(repairs.status, tuple(causes))).tolist()
-    }
-    warn_of_rows(table, failures, "left as it is")
-    unproven = np.flatnonzero(repairs.status == "feasible").tolist()
-    warn_of_rows(table, dict.fromkeys(unproven, "time ran out"), "given the best repair found")
-    return repairs
-
-
-def list_changes(
-    network: AnyModel, table: Table, sources: Sources, method: Filling, repairs: Repairs
-) -> dict[str, NDArray[Any]]:
-    """Return the columns of the list of changes, in the table's own order. Rows count from 0."""
-    rules, parts = method.constraints.rules, [[np.empty(0, dtype=np.int64)] * 2 + [np.empty(0, dtype=object)] * 3]
-    assert rules
-    for source, rows, values in changes(table, network, sources, repairs.cells):
-        column, variable = table.columns[source], sources.index(source)
-        mentions = rules.mentions[:, variable]
-        concerned = repairs.broken[rows] & mentions
-        is_indirect = ~concerned.any(axis=1)  # It had to follow another change.
-        concerned[is_indirect] = repairs.broken[rows[is_indirect]] | mentions
-        kinds, kind = np.unique(concerned, axis=0, return_inverse=True)
-        texts = np.array([rules.listed(np.flatnonzero(own)) for own in kinds], dtype=object)[kind]
-        old = column.entries[column.codes[rows]]
-        old = as_whole(network, variable, old) if old.dtype.kind == "f" else old
-        parts.append([rows, np.full(len(rows), source), old.astype(object), values.astype(object), texts])
-    row, position, old, new, texts = map(np.concatenate, zip(*parts, strict=True))
-    names, order = np.array([column.name for column in table.columns], dtype=object), np.lexsort((position, row))
-    return {
-        "row": row[order],
-        "column": names[position[order]],
-        "old": old[order],
-        "new": new[order],
-        "rules": texts[order],
-    }
 
 
 def surprise(network: AnyModel, table: Evidence | TableLike, *, report: Report | None = None) -> Any:

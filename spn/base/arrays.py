@@ -31,3 +31,8 @@ def ranks(group: Longs, score: Floats) -> Longs:
     result = np.empty(len(group), dtype=np.int64)
     result[np.lexsort((-score, group))] = np.arange(len(group)) - np.searchsorted(group, group)
     return result
+
+
+def some_of(rows: Longs, count: int, random: np.random.Generator) -> Longs:
+    """Return a random `count` of the rows, in order, or all if they are no more."""
+    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))

@@ -73,8 +73,9 @@ def _on_processes(function: Callable[[Floats], Result], cells: Floats, jobs: int
     import joblib
 
     parts = parts_of(len(cells), cores(jobs))
+    # A read-only map of a large array would have each kernel compiled again.
     calls = (joblib.delayed(function)(cells[rows]) for rows in parts)
-    yield from zip(parts, joblib.Parallel(cores(jobs), return_as="generator")(calls), strict=True)
+    yield from zip(parts, joblib.Parallel(cores(jobs), return_as="generator", mmap_mode="c")(calls), strict=True)
 
 
 def _on_cluster(function: Callable[[Floats], Result], cells: Floats, address: str) -> Iterator[tuple[slice, Result]]:

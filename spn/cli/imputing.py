@@ -1,6 +1,5 @@
 """`spn impute`."""
 
-from collections import Counter
 from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
@@ -21,13 +20,14 @@ from spn.cli.table_options import (
     read_with_model,
     search_options,
     table_options,
+    tally,
     tell_of_scores,
 )
 from spn.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
     from spn.cli.table_files import TableFile
-    from spn.editing.filling import Filling, Fills
+    from spn.editing.filling import Filling
     from spn.model.graphical import AnyModel
     from spn.tables.matching import Sources
 
@@ -106,8 +106,9 @@ def _fill_table(
 ) -> None:
     import numpy as np
 
-    from spn.api.imputation import detail_columns, fill_table
+    from spn.api.imputation import detail_columns
     from spn.cli.table_files import write_filled
+    from spn.editing.table_fills import fill_table
 
     with progress_bar("Filling") as report:
         fills = fill_table(network, source.table, sources, method, report)
@@ -116,7 +117,7 @@ def _fill_table(
     with finishing():
         extra = detail_columns(source.table, fills) if details else {}
         write_filled(output, source, network, sources, fills.cells, extra, method.constraints.variables)
-        notice(_tally(fills))
+        notice(tally("Filled", fills.cells, fills.status))
         if method.constraints.restrict and (fills.status == "infeasible").any():
             notice("`spn repair` mends the rows whose known cells break a rule, so that they can be filled.")
     if fills.were_stopped:
@@ -135,8 +136,9 @@ def _draw_tables(
 ) -> None:
     import numpy as np
 
-    from spn.api.imputation import draw_tables, free_names
+    from spn.api.imputation import free_names
     from spn.cli.table_files import write_stacked
+    from spn.editing.table_fills import draw_tables
 
     if not refits:
         notice("With --model, the tables show no doubt about the network itself, so intervals will be too narrow.")
@@ -157,15 +159,6 @@ def _draw_tables(
             write_stacked(
                 output, source, network, sources, starmap(spread_out, drawn), name, method.constraints.variables
             )
-            notice(_tally(fills, f" of each of {counted(len(drawn), 'table')}"))
+            notice(tally("Filled", fills.cells, fills.status, f" of each of {counted(len(drawn), 'table')}"))
     if len(drawn) < count:
         raise KeyboardInterrupt
-
-
-def _tally(fills: "Fills", tables: str = "") -> str:
-    import numpy as np
-
-    filled = ~np.isnan(fills.cells)
-    rows = ", ".join(f"{count:,} {name}" for name, count in Counter(fills.status.tolist()).most_common())
-    counts = counted(filled.sum(), "cell"), counted(filled.any(axis=1).sum(), "row")
-    return f"Filled {' in '.join(counts)}{tables}. Rows: {rows or 'none'}."

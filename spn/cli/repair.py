@@ -1,6 +1,5 @@
 """`spn repair`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from spn.cli.table_options import (
     OUTPUT,
     Read,
     check_output,
-    counted,
     learning_options,
     read_with_model,
     search_options,
     table_options,
+    tally,
 )
 from spn.cli.terminal import notice, progress_bar
 
@@ -60,13 +59,13 @@ def repair(
 
     Gaps stay gaps, and `spn impute` can then fill them. Ctrl-C writes the table with the repairs that are finished.
     """
-    import numpy as np
 
-    from spn.api.repair import error_chances, list_changes, repair_table
+    from spn.api.repair import error_chances
     from spn.cli.table_files import format_of, write_columns, write_filled
     from spn.constraints import parse
     from spn.editing.filling import Filling
     from spn.editing.searching import STOPPED
+    from spn.editing.table_repairs import list_changes, repair_table
 
     if not where and not where_file:
         raise InputError("a repair needs rules; give them with --where or --where-file")
@@ -82,11 +81,8 @@ def repair(
     method = Filling("joint", parse(network, where, where_file), time_limit, jobs, scheduler=scheduler)
     with progress_bar("Repairing") as report:
         repairs = repair_table(network, source.table, sources, method, error_chances(source.table, errors), report)
-    were_stopped, listing = (
-        (repairs.status == STOPPED).any(),
-        list_changes(network, source.table, sources, method, repairs),
-    )
-    count = len(listing["row"])
+    listing = list_changes(network, source.table, sources, method, repairs)
+    count, were_stopped = len(listing["row"]), (repairs.status == STOPPED).any()
     if were_stopped and not count and output and output.is_file():
         raise KeyboardInterrupt  # There is no work to keep, and the old file may hold some.
     with finishing():
@@ -98,9 +94,7 @@ def repair(
                 notice(f"{source.table.place(row)}: {column} was {old}, and is now {new} ({rules})")
             if count > _CHANGES_SHOWN:
                 notice(f"and {count - _CHANGES_SHOWN:,} more, which --changes lists")
-        rows = ", ".join(f"{number:,} {name}" for name, number in Counter(repairs.status.tolist()).most_common())
-        changed = counted(count, "cell"), counted(len(np.unique(listing["row"])), "row")
-        notice(f"Changed {' in '.join(changed)}. Rows: {rows or 'none'}.")
+        notice(tally("Changed", repairs.cells, repairs.status))
     if were_stopped:
         raise KeyboardInterrupt
 

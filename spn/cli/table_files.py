@@ -21,7 +21,7 @@ from spn.base.errors import InputError
 from spn.model.network import Model
 from spn.tables import workbooks
 from spn.tables.columns import Table
-from spn.tables.decoding import Change, cells_of, changes, typed_cells
+from spn.tables.decoding import Change, by_row, changes, typed_cells
 from spn.tables.delimited import is_packed
 from spn.tables.matching import Sources
 from spn.tables.parquet import read_arrow, write_arrow
@@ -136,7 +136,7 @@ def _changed_arrow(source: Parquet, written: Iterable[Change]) -> Any:
 
 def _changed_columns(source: TableFile, written: Iterable[Change]) -> Columns:
     own = source.table.columns
-    columns = [cells_of(column).astype(object) for column in own]
+    columns = [by_row(column).astype(object) for column in own]
     for column, rows, values in written:
         columns[column][rows] = values
     typed = map(typed_cells, own, columns) if isinstance(source, Sheet) else columns

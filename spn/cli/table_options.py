@@ -197,6 +197,14 @@ def tell_of_marks(variables: Sequence["Variable"], table: "Table", sources: "Sou
         notice(f"Not taken for gaps: {', '.join(doubtful)}. To fill such cells too, give {options}")
 
 
+def tally(verb: str, cells: Any, status: Any, tables: str = "") -> str:
+    """Count the cells that are not NaN, and the rows of each status."""
+    is_new = cells == cells
+    rows = ", ".join(f"{count:,} {name}" for name, count in Counter(status.tolist()).most_common())
+    counts = counted(is_new.sum(), "cell"), counted(is_new.any(axis=1).sum(), "row")
+    return f"{verb} {' in '.join(counts)}{tables}. Rows: {rows or 'none'}."
+
+
 def counted(count: SupportsInt, noun: str) -> str:
     return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
 

@@ -38,12 +38,11 @@ def fill_within_rules(
     report: Report | None = None,
     absent: Sequence[int] = (),
 ) -> Fills:
-    """As `fill`, but every row that is filled keeps the method's constraints.
-
-    To share the rows among workers, `wanted` must be by variable.
-    """
+    """As `fill`, but every row that is filled keeps the method's constraints."""
     check_method(method)
     work = partial(_fill_part, network, wanted, absent)
+    if wanted.ndim > 1:  # It would have to be cut with the rows.
+        return work(cells, method, report)
     return share_rows(work, network, cells, method, report, partial(no_fills, cells, STOPPED))
 
 

@@ -1,7 +1,6 @@
 """What rules change in learning from a table: the types of some columns, and the cells that are learned from."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from spn.editing.cases import deduced
 from spn.editing.conflicts import mentioned, troubled
 from spn.editing.editor import columns_of
 from spn.editing.projection import Columns
-from spn.model.naming import Names
 from spn.model.network import Model
 from spn.model.variables import Variable
 from spn.tables.columns import Column, Table
-from spn.tables.encoding import Encoded, encode
+from spn.tables.encoding import Encoded, encode_exactly
 from spn.tables.kinds import DISCRETE, Kind, Types, classify, kind_of, modelled
 from spn.tables.matching import Sources
 
@@ -39,8 +37,7 @@ def kinds_under_rules(table: Table, types: Types, where: Where) -> list[Kind]:
     kinds = classify(table, types)
     if not isinstance(types, Mapping | None) or not table.rows:
         return kinds
-    names = Names([kind.name for kind in kinds])
-    asked = {names.find(f"x{name}" if isinstance(name, int) else name) for name in types or ()}
+    asked = table.find(types or ())
     guessed = [
         at for at, column in enumerate(table.columns)
         if at not in asked and not column.is_categorical and not np.isnan(column.numbers[column.known]).any()
@@ -114,31 +111,6 @@ def encode_trusted(variables: Sequence[Variable], table: Table, sources: Sources
     is_fraction = (known % 1 > 0) & rules.mentions[:, : len(variables)].any(axis=0)
     is_slip = is_fraction.sum(axis=0) <= _STRAY_FRACTIONS * (~np.isnan(known)).sum(axis=0)
     return Encoded(np.where(is_fraction & is_slip, np.nan, known), faults)
-
-
-def encode_exactly(variables: Sequence[Variable], table: Table, sources: Sources) -> Encoded:
-    """As `encode`, but a number of single precision means the decimal that it prints as."""
-    cells, faults = encode(variables, table, sources)
-    for at, source in enumerate(sources):
-        if source is not None and not variables[at].states and (column := table.columns[source]).entries.dtype == "f4":
-            decimals = column.entries.astype(str).astype(np.float64)[column.codes]
-            cells[:, at] = np.where(np.isnan(cells[:, at]), np.nan, decimals)
-    return Encoded(cells, faults)
-
-
-def decimal_places(table: Table, sources: Sources) -> dict[int, int]:
-    """Return the places of each variable whose column holds no more: integers, decimals, or amounts with cents."""
-    places = {}
-    for at, source in enumerate(sources):
-        if source is not None and (column := table.columns[source]).known.any():
-            if column.entries.dtype.kind in "iu":
-                places[at] = 0
-            elif column.unit and column.unit.has_cents:
-                places[at] = 2
-            elif isinstance(column.entries[column.known.argmax()], Decimal):
-                entries = column.entries[~np.isnan(column.numbers)]
-                places[at] = max([0, *(-int(own.as_tuple().exponent) for own in entries if isinstance(own, Decimal))])
-    return places
 
 
 def _is_closed(cells: Floats, needed: Floats) -> bool:

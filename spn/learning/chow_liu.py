@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
-from spn.base.arrays import Floats, Longs, offsets
+from spn.base.arrays import Floats, Longs, offsets, some_of
 from spn.base.errors import InputError
-from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch, some_of
+from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch
 from spn.model.builder import Builder
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network
-from spn.model.variables import Variable
+from spn.model.variables import Variable, sizes_of
 
 MAX_EDGES = 20_000_000
 
@@ -37,7 +37,7 @@ def chow_liu(
     random: np.random.Generator,
 ) -> Network:
     """Return the tree as a network. Even in a plain tree, a continuous column has a hidden variable."""
-    sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    sizes = sizes_of(variables)
     order, parent = _strongest_tree(cells, sizes, random)
     states = np.where(is_hidden | (sizes == 0), hidden_states, sizes)
     if (edges := states[order[1:]] @ states[parent[order[1:]]]) > MAX_EDGES:

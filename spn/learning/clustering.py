@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from padd.plumbing.jit import kernel
-from spn.base.arrays import Bools, Floats, Longs
-from spn.learning.dependence import Singles, Sketch, by_column, one_hot, some_of
+from spn.base.arrays import Bools, Floats, Longs, some_of
+from spn.learning.dependence import Singles, Sketch, by_column, one_hot
 
 _FITTED_ROWS = 2000
 _ROWS_AT_ONCE = 4096

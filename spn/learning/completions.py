@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from spn.base.arrays import Bools, Floats, Longs
+from spn.base.arrays import Bools, Floats, Longs, some_of
 from spn.inference.evaluator import Evaluator
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import states_and_means
 from spn.inference.sampling import draw_cells
-from spn.learning.dependence import some_of
 from spn.learning.mixture import Data, count_components, learn_mixture, prepare_mixtures
 from spn.learning.natures import find_spikes
 from spn.model.domain import Domain

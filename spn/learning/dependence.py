@@ -61,10 +61,6 @@ def make_sketch(cells: Floats, sizes: Longs) -> Sketch:
     return Sketch(np.ascontiguousarray(cells), levels, np.minimum(sizes, most))
 
 
-def some_of(rows: Longs, count: int, random: np.random.Generator) -> Longs:
-    return rows if len(rows) <= count else np.sort(random.choice(rows, count, replace=False))
-
-
 def one_hot(levels: Levels, widths: Longs) -> tuple[Singles, Longs]:
     """Return a line of zeros and ones for each level of each column, and where each column's lines start."""
     lines = np.empty((widths.sum(), levels.shape[1]), dtype=np.float32)

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Floats, Longs
+from spn.base.arrays import Floats, Longs, some_of
 from spn.base.progress import Report, part_of, silent
 from spn.base.workers import Workers
 from spn.inference.blending import Forecasts, forecast
 from spn.inference.evaluator import Evaluator
-from spn.learning.dependence import some_of
 from spn.learning.em import iterate
 from spn.learning.mixture import Data, count_components, features, flag_view, learn_mixture, without_spikes
 from spn.learning.natures import find_ranges

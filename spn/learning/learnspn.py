@@ -9,15 +9,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri
 
-from spn.base.arrays import Bools, Floats, Longs, offsets, owners
+from spn.base.arrays import Bools, Floats, Longs, offsets, owners, some_of
 from spn.learning.clustering import two_classes
-from spn.learning.dependence import Sketch, g_statistics, make_sketch, some_of
+from spn.learning.dependence import Sketch, g_statistics, make_sketch
 from spn.learning.recursive import by_label, grow
 from spn.model.builder import Builder
 from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network
-from spn.model.variables import Variable
+from spn.model.variables import Variable, sizes_of
 
 _TESTED_ROWS = 2000
 _FALSE_LINKS = 0.002  # The chance that a column which depends on no other is linked to one.
@@ -34,7 +34,7 @@ def learn_tree(
     report: Callable[[float], None],
 ) -> Network:
     """Return a tree of mass 1. A slice of fewer than `min_rows` rows is not divided."""
-    sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    sizes = sizes_of(variables)
     sketch, builder = make_sketch(cells, sizes), Builder(variables)
     grow(
         (len(cells), len(variables)),

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Floats, Longs, offsets, owners, spans
+from spn.base.arrays import Floats, Longs, offsets, owners, some_of, spans
 from spn.inference.evaluator import Evaluator
 from spn.inference.posterior import means
-from spn.learning.dependence import some_of
 from spn.learning.em import fit_to_labels, iterate
 from spn.learning.natures import find_skews
 from spn.model.blend import AS_IT_IS, IS_GAP, View, plain_view
@@ -21,7 +20,7 @@ from spn.model.leaves.joint import JointGaussian
 from spn.model.leaves.joint_group import pack, to_scores
 from spn.model.leaves.prior import LEAST_ROWS, Prior
 from spn.model.network import Network, Parameters
-from spn.model.variables import Variable, numbered_variables
+from spn.model.variables import Variable, numbered_variables, sizes_of
 
 _ROWS_A_COMPONENT, _MOST_COMPONENTS, _MOST_NUMBERS = 20, 100, 150_000  # The last is of parameters in a mixture.
 _WIDEST = 160  # Numbers in one leaf, whose cost grows with their square. More are divided among several.
@@ -49,7 +48,7 @@ class Data(NamedTuple):
 
     @property
     def sizes(self) -> Longs:
-        return np.array([len(variable.states) for variable in self.variables], dtype=np.int64)
+        return sizes_of(self.variables)
 
     def seen_through(self, view: View) -> "Data":
         columns, is_flag, is_gap = view.columns, view.states >= 0, view.states == IS_GAP
@@ -68,7 +67,7 @@ class Data(NamedTuple):
 
 def prepare_mixtures(variables: Sequence[Variable], cells: Floats, prior: Prior, random: np.random.Generator) -> Data:
     """Find the columns' skews, and guess the missing numbers from one Gaussian over all numbers."""
-    sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    sizes = sizes_of(variables)
     guesses = np.where(np.isnan(cells) & (sizes == 0), prior.centre, cells)
     data = Data(variables, cells, guesses, prior, *find_skews(sizes, cells, prior.spike))
     numbers = np.flatnonzero(sizes == 0)

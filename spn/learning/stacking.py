@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spn.base.arrays import Bools, Floats, Longs
+from spn.base.arrays import Bools, Floats, Longs, some_of
 from spn.base.progress import Report
 from spn.base.workers import Workers
 from spn.inference.blending import Forecasts, by_members, completed
-from spn.learning.dependence import some_of
 from spn.learning.forests import Predictors, as_predictors, grow_forest
 from spn.learning.mixture import Data
 from spn.learning.weighing import Quiz, weigh

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from spn.base.arrays import Floats
+from spn.base.arrays import Floats, some_of
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.base.workers import Workers
-from spn.learning.dependence import some_of
 from spn.learning.natures import find_domains, find_spikes
 from spn.learning.settings import AUTO, LEARNSPN, Settings
 from spn.learning.structures import SMOOTHING, learn_structure
 from spn.model.leaves.prior import make_prior
 from spn.model.network import Network
-from spn.model.variables import Variable
+from spn.model.variables import Variable, sizes_of
 
 MAX_COLUMNS = 5_000  # Every pair of columns is tested.
 
@@ -30,7 +29,7 @@ def train(
     if len(variables) > MAX_COLUMNS:
         raise InputError(f"{len(variables):,} columns are past the limit of {MAX_COLUMNS:,} for learning")
     cells = cells[~np.isnan(cells).all(axis=1)]
-    sizes = np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    sizes = sizes_of(variables)
     is_binary = bool(((sizes > 0) & (sizes <= 2)).all())
     if settings.structure == AUTO and (settings.tunes_a_tree or is_binary or len(cells) < _LEAST_TO_CHOOSE_ON):
         settings = replace(settings, structure=LEARNSPN)

@@ -6,14 +6,12 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from spn.base.arrays import Floats, Longs, offsets
 from spn.base.errors import InputError
 from spn.model.circuit import Circuit
 from spn.model.domain import Domain
 from spn.model.naming import Names
-from spn.model.variables import Variable
+from spn.model.variables import Variable, sizes_of
 
 if TYPE_CHECKING:
     from spn.model.blend import Blend
@@ -41,7 +39,7 @@ class Model:
     @cached_property
     def sizes(self) -> Longs:
         """The number of states of each variable, and 0 for a continuous one."""
-        return np.array([len(variable.states) for variable in self.variables], dtype=np.int64)
+        return sizes_of(self.variables)
 
     @cached_property
     def slot_start(self) -> Longs:

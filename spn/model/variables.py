@@ -102,6 +102,11 @@ def numbered_variables(numbers: Iterable[int], sizes: Sequence[int]) -> tuple[Va
     return tuple(Variable(f"x{number}", states[size]) for number, size in zip(numbers, sizes, strict=True))
 
 
+def sizes_of(variables: Sequence[Variable]) -> Longs:
+    """Return the number of states of each variable, and 0 for a continuous one."""
+    return np.array([len(variable.states) for variable in variables], dtype=np.int64)
+
+
 def are_values(cells: NDArray[Any], sizes: Longs | int) -> Bools:
     """Tell which cells are the position of one of that many states or, where the size is 0, a finite number."""
     is_state = (cells >= 0) & (cells < sizes) & (cells == np.rint(cells))

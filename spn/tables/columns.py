@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import count
 from numbers import Real
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs
+from spn.base.errors import InputError
+from spn.model.naming import Names
 from spn.tables.numbers import Unit, parse_all, unit_of, with_cents
 
 TableLike = Any  # A DataFrame, anything that NumPy makes an array of, or a `Table`. See `spn.api.frames`.
@@ -61,6 +63,21 @@ class Table(NamedTuple):
     @property
     def rows(self) -> int:
         return len(self.columns[0].codes)
+
+    def find(self, names: Iterable[Any], purpose: str = "") -> list[int]:
+        """Return the positions of the columns that an option names. Columns without names go by their numbers.
+
+        Raises:
+            InputError: there is no such column.
+        """
+        own = list(dict.fromkeys(column.name for column in self.columns))
+        by_name, first = Names(own), {column.name: at for at, column in reversed(list(enumerate(self.columns)))}
+        positions = []
+        for name in names:
+            if (at := by_name.find(f"x{name}" if isinstance(name, int) and not self.has_names else name)) is None:
+                raise InputError(f"{self.source} has no column {name}{purpose}")
+            positions.append(first[own[at]])
+        return positions
 
 
 def of_array(name: str, cells: NDArray[Any]) -> Column:

@@ -66,7 +66,7 @@ def spellings(variable: Variable, column: Column) -> dict[int, object]:
     return {int(positions[entry]): column.entries[entry] for entry in order[~np.isnan(positions[order])]}
 
 
-def cells_of(column: Column) -> NDArray[Any]:
+def by_row(column: Column) -> NDArray[Any]:
     """Return a column's cell in each row: NaN for a gap among plain numbers, and else None."""
     entries = (
         np.where(column.known, column.entries, np.array(None)) if column.entries.dtype == object else column.entries

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -115,3 +116,28 @@ def warn_of_rows(table: Table, faults: Mapping[int, str], outcome: str) -> None:
 def _brief(entry: object) -> str:
     text = str(entry).strip()
     return " ".join((text if len(text) <= 60 else text[:57] + "...").splitlines()) or '""'
+
+
+def encode_exactly(variables: Sequence[Variable], table: Table, sources: Sources) -> Encoded:
+    """As `encode`, but a number of single precision means the decimal that it prints as."""
+    cells, faults = encode(variables, table, sources)
+    for at, source in enumerate(sources):
+        if source is not None and not variables[at].states and (column := table.columns[source]).entries.dtype == "f4":
+            decimals = column.entries.astype(str).astype(np.float64)[column.codes]
+            cells[:, at] = np.where(np.isnan(cells[:, at]), np.nan, decimals)
+    return Encoded(cells, faults)
+
+
+def decimal_places(table: Table, sources: Sources) -> dict[int, int]:
+    """Return the places of each variable whose column holds no more: integers, decimals, or amounts with cents."""
+    places = {}
+    for at, source in enumerate(sources):
+        if source is not None and (column := table.columns[source]).known.any():
+            if column.entries.dtype.kind in "iu":
+                places[at] = 0
+            elif column.unit and column.unit.has_cents:
+                places[at] = 2
+            elif isinstance(column.entries[column.known.argmax()], Decimal):
+                entries = column.entries[~np.isnan(column.numbers)]
+                places[at] = max([0, *(-int(own.as_tuple().exponent) for own in entries if isinstance(own, Decimal))])
+    return places

@@ -9,7 +9,7 @@ import numpy as np
 
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
-from spn.model.naming import Names, bare, fold
+from spn.model.naming import bare, fold
 from spn.model.variables import State, Variable, has_plain_case
 from spn.tables.columns import Column, Table
 
@@ -81,13 +81,7 @@ def classify(table: Table, types: Types = None) -> list[Kind]:
         raise InputError("a list is the states of every column; for their types, map the columns' names to them")
     if not isinstance(types, Mapping):
         return [kind_of(column, types) for column in table.columns]  # type: ignore[arg-type]
-    names = list(dict.fromkeys(column.name for column in table.columns))
-    by_name, wanted = Names(names), {}
-    for name, kind in types.items():
-        position = by_name.find(f"x{name}" if isinstance(name, int) and not table.has_names else name)
-        if position is None:
-            raise InputError(f"{table.source} has no column {name}")
-        wanted[names[position]] = kind
+    wanted = {table.columns[at].name: kind for at, kind in zip(table.find(types), types.values(), strict=True)}
     return [kind_of(column, wanted.get(column.name)) for column in table.columns]
 
 

@@ -36,6 +36,7 @@ def alone(table):
 
 def test_cores(table, alone, monkeypatch):
     monkeypatch.setattr(sharing, "_LEAST_CELLS", 0)
+    assert (spn.SPNImputer(n_jobs=2).fit_transform(table) == spn.impute(table).to_numpy()).all()
     for ours, expected in zip(results(table, jobs=2), alone, strict=True):
         assert_frame_equal(ours, expected)
 
