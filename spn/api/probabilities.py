@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
+from itertools import compress
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from spn.api.frames import is_frame, like, new_frame
 from spn.api.known import WITHOUT_IMPOSSIBLE, Known, read_known
-from spn.base.arrays import Bools, Floats, offsets, owners
+from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
 from spn.constraints import Where, parse
@@ -32,7 +32,6 @@ from spn.tables.decoding import all_labels
 MAX_SAMPLED_CELLS = 10**9
 
 _CELLS_BEFORE_REDRAWING = 2.0**25  # Summing so many under constraints takes a tenth of a second, however rare they are.
-_SHARES_AT_ONCE = 2**17  # These stay in the processor's cache.
 
 Result = TypeVar("Result")
 
@@ -122,7 +121,6 @@ def marginals(
         is_wanted = np.isin(np.arange(len(is_wanted)), [*map(network.index, [of] if isinstance(of, str) else of)])
     for position in np.flatnonzero(is_wanted & (network.sizes == 0))[:1]:
         raise InputError(f"{network.names[position]} is continuous, so it has no states to give the probabilities of")
-    wanted, start = np.flatnonzero(is_wanted), offsets(network.sizes[is_wanted])
     if (constraints := parse(network, where)).restrict:
         if not isinstance(network, GraphicalModel):
             raise InputError("marginals under constraints need a Bayesian or Markov network; draw samples instead")
@@ -132,27 +130,22 @@ def marginals(
             raise InputError("these constraints have too many running totals to sum under; draw samples instead")
         network, cells = under
         is_wanted = np.pad(is_wanted, (0, len(network.sizes) - len(is_wanted)))
-    by_slot = np.empty((start[-1], len(cells)))
-    for rows, own in _shared(partial(_wanted_shares, network, is_wanted), cells, jobs, scheduler, report):
-        by_slot[:, rows] = own
-    return {
-        network.names[position]: like(table, by_slot[first:end].T, network.variables[position].states)
-        for position, (first, end) in zip(wanted.tolist(), pairwise(start.tolist()), strict=True)
-    }
+    found = [np.empty((size, len(cells))) for size in network.sizes[is_wanted].tolist()]
+    for rows, parts in _shared(partial(_wanted_shares, network, is_wanted), cells, jobs, scheduler, report):
+        for whole, part in zip(found, parts, strict=True):
+            whole[:, rows] = part
+    variables = compress(network.variables, is_wanted)
+    return {own.name: like(table, shares.T, own.states) for own, shares in zip(variables, found, strict=True)}
 
 
-def _wanted_shares(network: AnyModel, is_wanted: Bools, cells: Floats) -> Floats:
-    """Return the probabilities of the wanted variables' states, by state and row."""
+def _wanted_shares(network: AnyModel, is_wanted: Bools, cells: Floats) -> list[Floats]:
+    """Return for each wanted variable its probabilities, by state and row."""
     by_slot, log_values = state_probabilities(evaluator_of(network), cells, is_wanted)
-    owner = owners(network.slot_start)
-    slots = np.flatnonzero(is_wanted[owner])
-    shares = by_slot if len(slots) == len(owner) else by_slot[slots]
-    states = slots - network.slot_start[owner[slots]]
-    for first in range(0, len(cells), step := max(_SHARES_AT_ONCE // max(len(slots), 1), 1)):
-        given = cells[first : first + step].T[owner[slots]]
-        np.copyto(shares[:, first : first + step], given == states[:, np.newaxis], where=given == given)
-    shares[:, ~np.isfinite(log_values)] = np.nan
-    return shares
+    parts = list(compress(np.split(by_slot, network.slot_start[1:-1]), is_wanted))
+    for part, given in zip(parts, compress(cells.T, is_wanted), strict=True):
+        part[:] = np.where(np.isnan(given), part, given == np.arange(len(part))[:, np.newaxis])
+    by_slot[:, ~np.isfinite(log_values)] = np.nan
+    return parts
 
 
 def conditional_means(
