@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spn.base.errors import InputError
-from spn.cli.group import finishing, main
+from spn.cli.group import main
+from spn.cli.interrupts import finishing
 from spn.cli.options import PATH, WHERE_FILE
 from spn.cli.table_options import (
     BY_POSITION,

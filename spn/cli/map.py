@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spn.cli.group import INTERRUPTED, main
+from spn.cli.group import main
+from spn.cli.interrupts import INTERRUPTED
 from spn.cli.options import FORMULATIONS, JOBS, SCHEDULER, ParsedTask, job_options
 from spn.cli.terminal import notice, print_table, progress_bar
 

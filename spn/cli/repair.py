@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from spn.base.errors import InputError
-from spn.cli.group import finishing, main
+from spn.cli.group import main
+from spn.cli.interrupts import finishing
 from spn.cli.options import PATH, WHERE_FILE
 from spn.cli.table_options import (
     BY_POSITION,

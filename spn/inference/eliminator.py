@@ -9,7 +9,8 @@ import numpy as np
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.base.progress import Report, tell_rows
-from spn.compilers.elimination.compiling import compile_if_small, eliminate_kept, network_of, through_diagrams
+from spn.compilers.elimination.compiling import compile_if_small, network_of, through_diagrams
+from spn.compilers.elimination.eliminating import eliminate_kept
 from spn.compilers.elimination.messages import Messages, choose_states, send_down
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, good_order, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model

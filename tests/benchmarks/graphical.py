@@ -210,7 +210,7 @@ def commands(_):
         ["marginals"],
         ["map"],
         ["map", "--top", "5", *rare],
-        ["map", "--top", "50", *rare],
+        ["map", "--top", "200", *rare],
     ):
         times = first_and_later(command, path, *extra)
         rows.append([f"`{' '.join(['spn', command, path.name, *extra])}`", *(f"{seconds:.1f} s" for seconds in times)])
@@ -226,7 +226,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     example = spn.load(Path(__file__).parents[2] / "docs/examples/espresso.bif")
-    for top, where in itertools.product((2, 50), ((), "Scale")):  # These load the kernels.
+    for top, where in itertools.product((2, 200), ((), "Scale")):  # These load the kernels.
         spn.best_answers(example, top, where=where)
     for name in options.parts or parts:
         parts[name](options)

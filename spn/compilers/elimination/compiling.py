@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from padd.plumbing.ordering import Ordering
-from spn.base.arrays import Bools, Floats, Longs, offsets, spans
-from spn.compilers.elimination.buckets import plan_buckets
-from spn.compilers.elimination.messages import Messages, eliminate, send_down
+from spn.base.arrays import Bools, Floats, offsets
+from spn.compilers.elimination.eliminating import eliminate_kept
+from spn.compilers.elimination.messages import Messages, send_down
 from spn.compilers.elimination.orders import MAX_CELLS, exact_order, good_order, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.compilers.elimination.through_tables import trace_tables
@@ -20,7 +20,7 @@ from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, Trace, reachabl
 from spn.model.builder import MAX_TABLE_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.flat import DEFAULT_LIMIT, LimitError
-from spn.model.graphical import AnyModel, Factors, GraphicalModel, as_model, with_unary_tables
+from spn.model.graphical import AnyModel, GraphicalModel, as_model
 from spn.model.network import Network, Parameters
 
 # Diagrams cannot tell their size in advance. Within these limits, a failure takes about a second.
@@ -84,33 +84,6 @@ def waiting_order(problem: Reduced, is_kept: Bools, cheapest: Ordering) -> Order
         return cheapest
     waiting = good_order(problem, is_kept, max(cheapest.bits.max(), 8.0))
     return waiting if waiting.cells <= min(MAX_CELLS, 8 * cheapest.cells + 2**15) else cheapest
-
-
-def eliminate_kept(problem: Reduced, order: Longs, is_kept: Bools, most_cells: float = math.inf) -> Messages:
-    """Maximise the kept variables and sum the others. The total is at least the best value of the kept ones."""
-    return eliminate(plan_buckets(problem.sizes, problem.factors, order, most_cells), problem.factors.table, is_kept)
-
-
-def eliminate_weighted(problem: Reduced, order: Longs, is_kept: Bools, weights: Floats) -> Messages:
-    """As `eliminate_kept`, times a weight for each state of each kept variable that has several, back to back."""
-    variables = np.flatnonzero(is_kept & (problem.sizes > 1))
-    factors = with_unary_tables(problem.factors, variables, problem.sizes[variables], weights)
-    return eliminate_kept(problem._replace(factors=factors), order, is_kept)
-
-
-def without_summed(problem: Reduced, messages: Messages, is_kept: Bools) -> Reduced:
-    """Return the problem that is left once the summed variables, which must come first, have gone."""
-    tables, scope = messages.buckets.tables, messages.buckets.scope
-    is_early = np.arange(len(tables)) < messages.buckets.factors
-    is_early[messages.buckets.factors :] = ~is_kept[tables["variable"][messages.buckets.factors :]]
-    left = tables[is_early & (tables["parent"] >= 0) & ~is_early[tables["parent"]]]
-    lengths = left["end"] - left["first"]
-    numbers = messages.values[spans(left["start"], left["cells"])]
-    return problem._replace(
-        sizes=np.where(is_kept, problem.sizes, 1),
-        factors=Factors(offsets(lengths), scope[spans(left["first"], lengths)], offsets(left["cells"]), numbers),
-        log_scale=problem.log_scale + float(messages.log_shifts[is_early].sum()),
-    )
 
 
 def through_tables(messages: Messages, is_kept: Bools, limit: int = DEFAULT_LIMIT) -> Trace:

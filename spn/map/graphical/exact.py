@@ -11,7 +11,7 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Longs
-from spn.compilers.elimination.compiling import eliminate_kept, without_summed
+from spn.compilers.elimination.eliminating import eliminate_kept, without_summed
 from spn.compilers.elimination.messages import Messages
 from spn.compilers.elimination.orders import MAX_CELLS, good_order
 from spn.compilers.elimination.reduction import Reduced
@@ -22,6 +22,7 @@ from spn.map.graphical.shortlist import by_shortlist
 
 _FEW_ANSWERS, _VARIABLES_PER_ANSWER = 25, 50  # The search gives more answers sooner, unless the model is long.
 _QUICK_CELLS = 2.0**22  # For all the answers: some milliseconds, which spare a first run from compiling the search.
+_CELLS_PER_PASS = 2**15  # What a pass costs in Python, however small its tables.
 _GROWTH = 16  # A cell of a circuit costs the search more than this many cost elimination.
 _MANY_BROKEN = 16  # The search bounds one row well, and many badly. So each that binds, up to these, buys more cells.
 _MOST_ROUNDS = 32
@@ -54,8 +55,10 @@ def bound_by_exact_order(question: Question, problem: Reduced, ordering: Orderin
 
 def _are_few(top: int, problem: Reduced, messages: Messages) -> bool:
     """Whether a pass for each answer costs less than a circuit, whose leaves take the square of a variable's states."""
+    leaves = float(problem.sizes @ problem.sizes)
     is_long = top * _VARIABLES_PER_ANSWER <= np.count_nonzero(problem.sizes > 1)
-    return bool(top <= _FEW_ANSWERS or is_long or top * messages.buckets.work <= problem.sizes @ problem.sizes)
+    is_cheap = top * (messages.buckets.work + _CELLS_PER_PASS) <= max(_QUICK_CELLS, leaves)
+    return bool(top <= _FEW_ANSWERS or is_long or is_cheap)
 
 
 def _by_tables(question: Question, problem: Reduced, order: Longs, messages: Messages) -> Generator[float, None, bool]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Longs
-from spn.compilers.elimination.compiling import eliminate_kept
+from spn.compilers.elimination.eliminating import eliminate_kept
 from spn.compilers.elimination.messages import best_states
 from spn.compilers.elimination.orders import FEW_CELLS, MAX_CELLS, costs, good_order, order_by, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model

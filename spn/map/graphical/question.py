@@ -10,7 +10,7 @@ import numpy as np
 from spn.base.arrays import Bools, Longs
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
-from spn.compilers.elimination.compiling import eliminate_kept
+from spn.compilers.elimination.eliminating import eliminate_kept
 from spn.compilers.elimination.orders import MAX_CELLS, good_order, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.constraints.forms import Automaton, Row, each_holds

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Longs, offsets, owners, spans
-from spn.compilers.elimination.compiling import eliminate_weighted
+from spn.compilers.elimination.eliminating import eliminate_weighted
 from spn.compilers.elimination.messages import Messages, best_states, send_down
 from spn.compilers.elimination.reduction import Reduced
 

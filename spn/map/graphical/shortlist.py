@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 from spn.base.arrays import Floats, Longs, spans
-from spn.compilers.elimination.compiling import eliminate_weighted, network_of, through_tables
+from spn.compilers.elimination.compiling import network_of, through_tables
+from spn.compilers.elimination.eliminating import eliminate_weighted
 from spn.compilers.elimination.messages import Messages, best_states, send_down
 from spn.compilers.elimination.reduction import Reduced
 from spn.compilers.elimination.through_tables import trace_tables

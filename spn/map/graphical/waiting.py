@@ -9,7 +9,8 @@ from collections.abc import Generator, Iterator
 from itertools import count, islice
 
 from padd.plumbing.ordering import Ordering
-from spn.compilers.elimination.compiling import eliminate_kept, network_of, through_tables, waiting_order
+from spn.compilers.elimination.compiling import network_of, through_tables, waiting_order
+from spn.compilers.elimination.eliminating import eliminate_kept
 from spn.compilers.elimination.messages import Messages, best_states
 from spn.compilers.elimination.orders import MAX_CELLS, costs, good_order, order_by
 from spn.compilers.elimination.reduction import Reduced
