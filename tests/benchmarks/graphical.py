@@ -1,7 +1,7 @@
 """Bayesian and Markov networks, beside Merlin's marginal MAP solvers, toulbar2 and pyAgrum.
 
-    python -m tests.benchmarks.graphical [mmap] [uai] [mpe] [count] [marginals] [loading] [growth] [commands]
-                                         [--merlin PROGRAM] [--alone] [--only PATTERN]
+    python -m tests.benchmarks.graphical [mmap] [uai] [mpe] [count] [faults] [marginals] [loading] [growth]
+                                         [commands] [--merlin PROGRAM] [--alone] [--only PATTERN]
 
 It needs `pytoulbar2` and `pyagrum`, unless it runs `--alone`. PROGRAM is `mmap/` of FirstHandScientist/merlin at
 3d7df55, with its timer reading `clock()` and started after the file is read. `--only` chooses networks by name.
@@ -130,6 +130,17 @@ def count(options):
     mpe(options, is_counted=True)
 
 
+def faults(_):
+    """The five best answers with at most two faults, in noisy-or networks that are too wide to eliminate."""
+    print_row("Faults", "Findings", "Ours, ms")
+    for size in 50, 100, 300:
+        model = toys.two_layers(np.random.default_rng(0), size, 3 * size).model()
+        findings = {name: int(at % 25 == 0) for at, name in enumerate(model.names[size:])}
+        found, seconds = timed(spn.best_answers, model, 5, findings, where=f"sum(x0..x{size - 1}) <= 2", repeats=3)
+        assert found[-1].status == "optimal"
+        print_row(size, 3 * size, ms(seconds))
+
+
 def marginals(options):
     """100 rows are drawn from the network, and keep the columns that its `mpe` task gives."""
     times = []
@@ -218,7 +229,7 @@ def commands(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mmap, uai, mpe, count, marginals, loading, growth, commands)}
+    parts = {part.__name__: part for part in (mmap, uai, mpe, count, faults, marginals, loading, growth, commands)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--merlin")

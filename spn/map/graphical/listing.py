@@ -37,7 +37,8 @@ def by_listing(question: Question, problem: Reduced, cells: float) -> Generator[
         return False
     if has_sums:  # Until the last has been tried, the only bound is that no term passes the tables' peaks.
         peaks = np.maximum.reduceat(problem.factors.table, problem.factors.table_start[:-1])
-        log_values = np.full(listed.shape[1], problem.log_scale + np.log(peaks).sum() + np.log(others).sum())
+        log_bound = problem.log_scale + np.log(peaks).sum() + np.log(others).sum()
+        log_values = np.full(listed.shape[1], min(log_bound, 0.0) if question.model.is_bayesian else log_bound)
     else:
         log_values = _looked_up(problem, variables, listed)
     for at in np.argsort(-log_values, kind="stable").tolist():
