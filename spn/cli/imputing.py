@@ -43,7 +43,9 @@ if TYPE_CHECKING:
     show_default=True,
     help="joint gets the most rows wholly right, and each the most cells.",
 )
-@click.option("--where", multiple=True, metavar="CONSTRAINT", help="What every filled row must meet.")
+@click.option(
+    "--where", multiple=True, metavar="RULE", help="What every filled row must keep, such as 'a + b == total'."
+)
 @WHERE_FILE
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Use this column, but leave its gaps.")
 @click.option(

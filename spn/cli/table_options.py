@@ -34,15 +34,15 @@ _TABLE_OPTIONS = (
     click.option("--no-header", is_flag=True, help="The first line is a row, not the names of the columns."),
     click.option("--separator", metavar="CHARACTER", help="If it is not , ; | or tab, or is not obvious."),
     click.option("--decimal", type=click.Choice((".", ",")), help="The decimal mark, if it is not obvious."),
-    click.option("--missing", multiple=True, metavar="MARK", help="Marks a missing cell, in place of NA, ?, ..."),
-    click.option("--encoding", default="utf-8", show_default=True),
+    click.option("--missing", multiple=True, metavar="MARK", help="Marks a gap, in place of NA, ?, ... Repeat it."),
+    click.option("--encoding", default="utf-8", help="Of a text file, such as cp1252. The default is utf-8."),
     click.option("--sheet", metavar="NAME", help="Of an Excel workbook. The default is the first that is not empty."),
 )
 _LEARNING_OPTIONS = (
     click.option(
         "--structure", type=click.Choice(STRUCTURES), help="The default, auto, tries several on held-out rows."
     ),
-    click.option("--seed", type=int, help="The default is 0."),
+    click.option("--seed", type=int, help="Of the random choices. The default is 0."),
     click.option("--type", "types", multiple=True, metavar="COLUMN=TYPE", help="discrete, continuous or ignore."),
     click.option("--smoothing", type=float, help="The imaginary rows that each leaf sees."),
     click.option("--min-rows", type=int, help="learnspn does not divide fewer rows than this."),
@@ -51,7 +51,13 @@ _LEARNING_OPTIONS = (
     click.option("--em-steps", type=int, help="The most steps of EM."),
 )
 _SEARCH_OPTIONS = (
-    click.option("--time-limit", type=click.FloatRange(min=0), default=10, show_default=True, help="Seconds a row."),
+    click.option(
+        "--time-limit",
+        type=click.FloatRange(min=0),
+        default=10,
+        metavar="SECONDS",
+        help="For each row. The default is 10.",
+    ),
     JOBS,
     SCHEDULER,
 )

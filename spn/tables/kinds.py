@@ -39,7 +39,7 @@ _DATE_FORMS = (
     rf"(\d\d?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ]\d\d(\d\d)?",
 )
 _DATE = re.compile(rf"({'|'.join(_DATE_FORMS)})([ T]\d\d?:.*)?", re.IGNORECASE)
-_NUMBERED = r"(account|case|client|customer|employee|invoice|order|patient|serial)[\W_]?(no\.?|nr\.?|number)"
+_NUMBERED = r"(account|client|customer|employee|invoice|order|patient|serial)[\W_]?(no\.?|nr\.?|number)"
 _IDENTIFIER_NAME = re.compile(rf"(?i:(.*[\W_])?(id|key|index|{_NUMBERED})|unnamed: 0)|.*[a-z]I[dD]")
 
 
