@@ -52,6 +52,9 @@ FEW_ROWS = 40
 # `evaluate_many` copies about this many inputs at a time, which stay in the cache, but always this many points.
 INPUTS_PER_BATCH, LEAST_POINTS = 1 << 17, 1 << 12
 
+# It takes a polynomial of probabilities at this many points in one pass. They fill a line of the cache.
+LANES = 8
+
 # The extremes of all leaves are sought together while leaves times parameters is at most this many times their nodes.
 INPUTS_PER_ROW = 64
 # Up to this many nodes times corners, trying every corner of the box is quicker than setting that search up.

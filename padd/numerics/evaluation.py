@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from padd.core import tuning
 from padd.core.names import Names, kind_at
-from padd.core.nodes import FRACTION, LEAF
+from padd.core.nodes import FRACTION, LEAF, LINEAR, unsigned
 from padd.core.states import BIT
+from padd.core.tuning import LANES
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number, as_number
 from padd.numerics.polynomials import flattened, plain_values
-from padd.numerics.precision import checked_values, harmless_value
-from padd.plumbing.records import Floats
+from padd.numerics.precision import as_floats, checked_values, harmless_value
+from padd.plumbing.jit import kernel
+from padd.plumbing.records import Floats, Records
 
 _RULES = {"binary": "0 or 1", "probability": "a probability, from 0 to 1", "ordinary": "a number"}
 
@@ -71,11 +73,40 @@ def evaluate_many(f: Diagram, values: Mapping[str, ArrayLike]) -> Floats:
         columns = [np.broadcast_to(_column(store.names, level, given), shape).reshape(-1) for level in flat.levels]
     out = np.empty(int(np.prod(shape)))
     batch = max(tuning.LEAST_POINTS, max(tuning.INPUTS_PER_BATCH, 4 * len(flat.rows)) // (len(columns) + 1))
+    numbers, levels = as_floats(flat.numbers), flat.levels or [0]
+    is_mixture = levels[0] >= LEAF and levels[-1] < LINEAR and numbers.min() >= 0 and numbers.max() < np.inf
     for start in range(0, len(out), batch):
         count = min(batch, len(out) - start)
-        points = np.array([column[start : start + batch] for column in columns], float).reshape(-1, count).T.copy()
-        out[start : start + batch] = checked_values(flat, np.full(count, len(flat.rows) - 1), points, np.arange(count))
+        points = np.array([column[start : start + batch] for column in columns], float).reshape(-1, count)
+        out[start : start + batch] = (
+            _mixture_values(flat.rows, numbers, points)
+            if is_mixture
+            else checked_values(flat, np.full(count, len(flat.rows) - 1), points.T.copy(), np.arange(count))
+        )
     return out.reshape(shape)
+
+
+def _mixture_values(rows: Records, numbers: Floats, points: Floats) -> Floats:
+    """Evaluate a leaf with only probabilities and no negative number, where nothing cancels. A point is a column."""
+    count, cells = points.shape[1], np.repeat(numbers[:, np.newaxis], LANES, axis=1)
+    blocks = np.pad(points, ((0, 0), (0, -count % LANES))).reshape(len(points), -1, LANES).transpose(1, 0, 2).copy()
+    out, step = np.empty((len(blocks), LANES)), 1 + tuning.VISITS_PER_SLICE // (LANES * len(rows))
+    for start in range(0, len(blocks), step):
+        _mix(rows, blocks[start : start + step], cells, out[start : start + step])
+    return out.ravel()[:count]
+
+
+@kernel
+def _mix(rows: Records, blocks: Floats, cells: Floats, out: Floats) -> None:
+    for block in range(len(blocks)):
+        for index in range(len(rows)):
+            if rows[index].level < FRACTION:
+                column, low, high = unsigned(rows[index].node), rows[index].low, rows[index].high
+                for lane in range(LANES):
+                    x = blocks[block, column, lane]
+                    cells[index, lane] = (1 - x) * cells[low, lane] + x * cells[high, lane]
+        for lane in range(LANES):
+            out[block, lane] = cells[-1, lane]
 
 
 def _as_array(names: Names, name: str, values: ArrayLike) -> NDArray[Any]:

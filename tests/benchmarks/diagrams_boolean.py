@@ -1,6 +1,7 @@
 """BDDs beside OxiDD, CUDD and relibmss: `python -m tests.benchmarks.diagrams_boolean [WORD]...`.
 
-The words `build`, `importance`, `polynomial` and `reorder` choose tables. Peers are used if Python can import them.
+The words `build`, `importance`, `cuts`, `polynomial` and `reorder` choose tables.
+Peers are used if Python can import them.
 """
 
 import functools
@@ -181,12 +182,16 @@ def padd_importances(tree):
     return *timed(padd.gradient, f, tree.chances), built
 
 
-def relibmss_importances(tree, nodes):
+def relibmss_variables(tree):
     import relibmss
 
     bdd = relibmss.BDD()
     variables = [Negatable(bdd, bdd.defvar(name)) for name in reversed(tree.chances)]  # Its last one is the root.
-    f, built = timed(top_event, tree, variables[::-1])
+    return variables[::-1]
+
+
+def relibmss_importances(tree, nodes):
+    f, built = timed(top_event, tree, relibmss_variables(tree))
     assert f.node.size()[0] + 2 == nodes
     return *timed(lambda: (f.node.prob(tree.chances), f.node.bmeas(tree.chances))), built
 
@@ -243,6 +248,29 @@ def importances():
     print_table(["Tree", "Probability", "padd, ms", *["relibmss, ms", "Speed-up", "With the build"] * has_peer], rows())
 
 
+def cut_sets():
+    """Finding the minimal cut sets and counting them, apart from the build. relibmss takes no negations."""
+
+    def ours(tree):
+        f = top_event(tree, padd.Manager().variables(*tree.chances))
+        return *timed(lambda: padd.cut_sets(f).count), 0
+
+    def theirs(tree):
+        f = top_event(tree, relibmss_variables(tree)).node
+        return *timed(lambda: (cuts := f.minpath()) is not None and cuts.count()), 0
+
+    def row(name):
+        count, seconds, _ = quickest(ours, tree := read_tree(name))
+        their_count, their_seconds, _ = quickest(theirs, tree) if has_peer else (False, 0, 0)
+        assert their_count in (False, count), name
+        peer = [f"{1e3 * their_seconds:,.2f}", f"{their_seconds / seconds:.1f}"] if their_count else ["", ""]
+        return name, f"{count:,}", f"{1e3 * seconds:,.2f}", *peer
+
+    has_peer = importlib.util.find_spec("relibmss") is not None
+    ours(read_tree(TREES[0]))  # Loads the kernels.
+    print_table(["Tree", "Minimal cut sets", "padd, ms", "relibmss, ms", "Speed-up"], map(row, TREES))
+
+
 def polynomials():
     def row(name):
         tree, m = read_tree(name), padd.Manager()
@@ -277,6 +305,7 @@ def main(words):
     for word, table in [
         ("build", builds),
         ("importance", importances),
+        ("cuts", cut_sets),
         ("polynomial", polynomials),
         ("reorder", reordering),
     ]:

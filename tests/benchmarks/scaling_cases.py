@@ -126,6 +126,9 @@ EVENT = {
     "padd expectation, numbers": lambda f: padd.expectation(f, dict.fromkeys(f.manager.order, 0.01)),
     "padd expectation, probabilities": lambda f: padd.expectation(f, inputs.chances(f)),
     "padd gradient": lambda f: padd.gradient(f, dict.fromkeys(f.manager.order, 0.01)),
+    "padd cut_sets": lambda f: padd.cut_sets(f).likeliest(10, dict.fromkeys(f.manager.order, 0.01)),
+    "padd best, chances": lambda f: padd.best(f, 10, chances=dict.fromkeys(f.manager.order, 0.01)),
+    "padd at_least": lambda f: padd.at_least(3, f.manager.variables(*f.manager.order)),
     "padd sample, best": lambda f: (padd.sample(f, 10, seed=0), padd.best(f, 10)),
 }
 POLYNOMIAL = {

@@ -228,3 +228,12 @@ def test_what_is_no_probability_is_refused(action, words):
     m = padd.Manager()
     with pytest.raises(ValueError, match=words):
         action(m, m.variable("x"), m.probability("p"))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 7), (5000,)])
+def test_a_polynomial_is_evaluated_at_any_number_of_points(shape):
+    m = padd.Manager()
+    x, y, z = m.variables(*"xyz")
+    polynomial = padd.expectation(2 * (x | y & z), dict(zip("xyz", m.probabilities(*"pqr"), strict=True)))
+    p, q = np.random.default_rng(0).random((2, *shape))
+    assert padd.evaluate_many(polynomial, {"p": p, "q": q, "r": 0.25}) == pytest.approx(2 * (p + (1 - p) * q / 4))

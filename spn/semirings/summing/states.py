@@ -21,7 +21,7 @@ from spn.semirings.summing.leaf_sums import Given, LeafDomain, edge_weights, lea
 from spn.semirings.summing.summation import total
 
 _ROUNDING = {float: 1e-13, Decimal: Decimal(10) ** (20 - LONG.prec)}
-_MOST_BITS = 2**32
+_MOST_BITS = 2**31
 
 
 def by_state(function: Function | AnyModel, semiring: Semiring, given: Given = None) -> dict[str, dict[State, Any]]:
