@@ -95,7 +95,8 @@ def bound_by_totals(
     own = times(graph.scale, from_log(best + credit))
     bound = smaller(known, own)
     _lower_shares(scope, domains, ratio(known, bound), log_of(divided(own, bound)), tables, work.shares)
-    step_multipliers(rules, exempt, domains.states, log_of(own) - log_of(aim))
+    if not is_long:  # A step could put a bisected multiplier back to 0, and among ties the totals would never be used.
+        step_multipliers(rules, exempt, domains.states, log_of(own) - log_of(aim))
     return bound
 
 
