@@ -133,8 +133,8 @@ def _attempt(ledger: _Ledger, posed: Posed, named: Formulation | None) -> None:
     pruned, log_dropped = prune(posed.problem, ledger.log_negligible(float(log_floor)))
     tabulated = tabulate(pruned)
     formulation = named or choose_formulation(tabulated)
-    size = formulation.size(tabulated, ORDERINGS[0])
-    if (named or size.fits) and size.columns * formulation.seconds_per_column < ledger.seconds_left():
+    size = formulation.size(tabulated, ORDERINGS[0], ledger.seconds_left())
+    if (named or size.fits) and size.seconds < ledger.seconds_left():
         translation = formulate(posed, tabulated, formulation)
         ledger.formulation = formulation.name
         _solve_in_rounds(ledger, translation, log_dropped)

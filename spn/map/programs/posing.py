@@ -22,9 +22,9 @@ _FEW_EDGES, _SMALL_GAP = 100, 2.0
 _SEARCH_SECONDS = 0.2  # Little beside a solver's time, and enough for the best answer on most tasks.
 
 
-def pose(job: Job, with_caps: bool = False) -> Posed | None:
+def pose(job: Job, cap_seconds: float = 0.0) -> Posed | None:
     """Condition a job of one task. None means that the evidence is impossible."""
-    problem = prepare(job.network, job.tasks.cells[0], job.tasks.allowed, with_caps)
+    problem = prepare(job.network, job.tasks.cells[0], job.tasks.allowed, cap_seconds)
     return None if problem is None else Posed(problem, job.constraints, indicators_of(job))
 
 
@@ -48,7 +48,7 @@ def well_scaled(job: Job, plain: Posed, seconds: float = math.inf, is_start: boo
     if gap < (_SMALL_GAP if len(plain.problem.log_weight) < _FEW_EDGES else _NO_GAP) or seconds <= 0:
         return plain, plain.problem.guess
     restated, log_offset = with_multipliers(job, plain.problem) or (job, 0.0)
-    if posed := pose(restated, with_caps=True):
+    if posed := pose(restated, cap_seconds=seconds / 4):
         posed.problem.log_weight[-1] += log_offset
         posed.problem.log_upper[-1] += log_offset
     posed = posed or plain  # The multipliers can make every value underflow.

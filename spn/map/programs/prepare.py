@@ -28,12 +28,13 @@ from spn.model.network import Network
 
 # In the search's units of work, about a nanosecond each. A solver takes several times as long for an edge.
 _CAP_WORK_PER_EDGE, _MOST_CAP_WORK = 20_000.0, 2e8
+_WORK_PER_SECOND = 1e9
 
 
-def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = False) -> Problem | None:
+def prepare(network: Network, cells: Floats, allowed: Bools, cap_seconds: float = 0.0) -> Problem | None:
     """Condition a network on one task's row. None means that the evidence is impossible.
 
-    `with_caps` bounds each sum by its own maximum, where that is cheap to find.
+    For up to about `cap_seconds`, sums are bounded by their own maxima, where those are cheap to find.
     """
     source, domains = graph_of(network), domains_for(network)
     work = workspace_for(source, len(cells), len(allowed))
@@ -46,9 +47,9 @@ def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = F
         return None
     guess = domains.states.copy()
     if len(graph.nodes):
-        if with_caps:
+        if cap_seconds > 0:
             graph = graph._replace(cap=np.empty(len(graph.nodes), np.complex128))
-            if _fill_caps(graph, domains, ranking, work):
+            if _fill_caps(graph, cap_seconds, domains, ranking, work):
                 guess = domains.states.copy()
         graph = _bound_nodes(graph, domains, work)
     upper = work.upper[: len(graph.nodes)]
@@ -83,7 +84,7 @@ def prepare(network: Network, cells: Floats, allowed: Bools, with_caps: bool = F
     )
 
 
-def _fill_caps(graph: Graph, domains: Domains, ranking: Ranking, work: Workspace) -> bool:
+def _fill_caps(graph: Graph, seconds: float, domains: Domains, ranking: Ranking, work: Workspace) -> bool:
     """Find the sums' exact maxima by frontiers, and bound those that frontiers do not reach by short searches.
 
     Say whether frontiers reached the root. The domains then hold a best assignment.
@@ -92,7 +93,9 @@ def _fill_caps(graph: Graph, domains: Domains, ranking: Ranking, work: Workspace
     thinning = Thinning(1, HUGE, work.budget.spent + turn)
     if solve_by_frontiers(graph, thinning, graph.cap, False, domains, None, ranking, work) != HUGE:
         return True
+    work.budget.limit = work.budget.spent + seconds * _WORK_PER_SECOND
     cap_sums(graph, graph.cap != HUGE, turn, domains, ranking, work)
+    work.budget.limit = math.inf
     return False
 
 

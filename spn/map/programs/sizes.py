@@ -24,7 +24,9 @@ def estimate_sizes(network: Network) -> dict[str, Any]:
     """Describe each formulation with every discrete variable maximised, and name the pick of `auto`."""
     sizes, choice = dict.fromkeys(FORMULATIONS, Size(0)), LOG
     if tabulated := _without_kernels(network) or _with_kernels(network):
-        sizes = {name: formulation.size(tabulated, ORDERINGS[0]) for name, formulation in FORMULATIONS.items()}
+        sizes = {
+            name: formulation.size(tabulated, ORDERINGS[0], math.inf) for name, formulation in FORMULATIONS.items()
+        }
         choice = choose_formulation(tabulated)
     described = {name: {"columns": s.columns, "fits": s.fits, "exact": s.exact} for name, s in sizes.items()}
     return {"auto": choice.name, "formulations": described}

@@ -20,18 +20,17 @@ from spn.map.programs.problem import Problem, log_values, mixtures
 
 
 class Formulation(NamedTuple):
-    """One way to write a problem as a program. The last argument of both functions is the ordering."""
+    """One way to write a problem as a program. Both functions take the ordering."""
 
     name: str
-    size: Callable[[Tabulated, str], Size]  # Says whether it accepts a problem, and is exact on it.
+    size: Callable[[Tabulated, str, float], Size]  # It may stop counting once building would take so many seconds.
     program: Callable[[Tabulated, Indicators, str], Translation]
     in_logs: bool  # Then no answer is too small for a solver to see.
-    seconds_per_column: float  # To build it, roughly.
 
 
-COMPACT = Formulation("compact", compact_size, compact_program, False, 2e-5)
-BY_VARIABLE = Formulation("by-variable", by_variable_size, by_variable_program, False, 1e-4)
-LOG = Formulation("log", log_size, log_program, True, 0.0)
+COMPACT = Formulation("compact", compact_size, compact_program, False)
+BY_VARIABLE = Formulation("by-variable", by_variable_size, by_variable_program, False)
+LOG = Formulation("log", log_size, log_program, True)
 FORMULATIONS = {formulation.name: formulation for formulation in (COMPACT, BY_VARIABLE, LOG)}
 
 
@@ -66,9 +65,9 @@ def choose_formulation(tabulated: Tabulated) -> Formulation:
 
 def check_fits(tabulated: Tabulated, formulation: Formulation, ordering: str = ORDERINGS[0]) -> None:
     """Refuse a formulation that would pass its limit, and name one that does not."""
-    if excess := formulation.size(tabulated, ordering).excess:
+    if excess := formulation.size(tabulated, ordering, math.inf).excess:
         other = choose_formulation(tabulated)
-        is_way_out = other is not formulation and other.size(tabulated, ordering).fits
+        is_way_out = other is not formulation and other.size(tabulated, ordering, math.inf).fits
         advice = f"{other.name} formulation fits" if is_way_out else "log formulation fits, but only bounds the optimum"
         raise InputError(f"the {formulation.name} formulation would have {excess}; the {advice}")
 

@@ -22,6 +22,7 @@ MAX_DEPTH = 800  # Nested binary choices. The pure-Python BDDs of `dd` recurse o
 MAX_WIDTH = 4_000  # Summing out the selectors of `by-variable` takes time in the square of this.
 
 _SAMPLED_STEPS = 64
+_SECONDS_PER_COLUMN = 1e-4  # To build a program, roughly.
 
 
 class ThesisFactors(NamedTuple):
@@ -109,12 +110,12 @@ def least_size(binary: Problem) -> Size:
     return limited(least, BY_VARIABLE_COLUMNS, (_nesting_depth(circuit), MAX_DEPTH, "nested choices"))
 
 
-def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
+def by_variable_size(tabulated: Tabulated, ordering: str, _seconds: float) -> Size:
     """Count the leaves of the messages, which are one for each way to choose among the open sums."""
     problem, binary = tabulated.source, with_binary_sums(tabulated.source)
     circuit, names, least = binary.circuit, selectors(binary), least_size(binary)
     if not least.fits or not problem.maximized.any():
-        return least
+        return least._replace(seconds=least.columns * _SECONDS_PER_COLUMN)
     scopes = _scopes(circuit, names)
     path = milp.decompose([*scopes.values()], ordering)
     order = [index for cluster in path.clusters for index in cluster.factors]
@@ -125,7 +126,8 @@ def by_variable_size(tabulated: Tabulated, ordering: str) -> Size:
     sample = np.unique(np.linspace(0, len(order) - 1, _SAMPLED_STEPS).round())
     leaves = sum(_selections(circuit, (first <= at) & (at <= last)) for at in sample) / len(sample)
     columns = count_binaries(problem) + leaves * len(order)
-    return limited(columns, BY_VARIABLE_COLUMNS, (path.width, MAX_WIDTH, "choices open at once"))
+    size = limited(columns, BY_VARIABLE_COLUMNS, (path.width, MAX_WIDTH, "choices open at once"))
+    return size._replace(seconds=columns * _SECONDS_PER_COLUMN)
 
 
 def _selections(circuit: Circuit, is_open: Bools) -> float:

@@ -1,5 +1,6 @@
 """The `compact` formulation: the network as a chain of factors, one many-valued selector for each link."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,14 @@ import padd
 from spn.base.arrays import Longs, offsets, owners
 from spn.map.programs.formulations.tabulation import Tabulated
 from spn.map.programs.formulations.translation import Indicators, Size, Translation, count_binaries, limited
-from spn.map.programs.formulations.trellis import Trellis, layers, passing_values, unroll
+from spn.map.programs.formulations.trellis import Trellis, layers, measure_layers, unroll
 from spn.map.programs.problem import forks
 from spn.model.circuit import LEAF
 
 # For a DAG. At either limit, building takes about half a minute and 2 GB.
 COMPACT_COLUMNS = 1_500_000
 COMPACT_EDGES = 4_000_000
+_SECONDS_PER_COLUMN, _SECONDS_PER_EDGE, _SECONDS_PER_LAYER = 2e-5, 5e-6, 7e-4  # To build a program, roughly.
 
 
 def compact_program(tabulated: Tabulated, indicators: Indicators, _ordering: str) -> Translation:
@@ -52,21 +54,25 @@ def _factors(trellis: Trellis) -> tuple[list[padd.Diagram], list[list[str]]]:
     return factors, scopes
 
 
-def compact_size(tabulated: Tabulated, _ordering: str) -> Size:
+def compact_size(tabulated: Tabulated, _ordering: str, seconds: float) -> Size:
     """Count a column for each use of a sum or a table, and one more for each state of a long table."""
     problem, circuit = tabulated.problem, tabulated.problem.circuit
     binaries, leaf_cost = count_binaries(problem), _table_columns(np.diff(problem.table_start))
     if (np.bincount(circuit.child, minlength=len(leaf_cost))[circuit.kind < LEAF] <= 1).all():
-        return Size(binaries + int(leaf_cost[circuit.child].sum() + forks(circuit).sum()))  # A tree always fits.
-    trellis = unroll(tabulated, COMPACT_EDGES)
-    if trellis is None or len(trellis.source) + passing_values(trellis) > COMPACT_EDGES:
-        return Size(COMPACT_EDGES, f"over {COMPACT_EDGES:,} terms in its sums, which is the limit")
+        count = binaries + int(leaf_cost[circuit.child].sum() + forks(circuit).sum())
+        return Size(count, seconds=count * _SECONDS_PER_COLUMN)  # A tree always fits.
+    trellis = unroll(tabulated, min(COMPACT_EDGES, seconds / _SECONDS_PER_EDGE))
+    passing, depth = (0, 0) if trellis is None else measure_layers(trellis)
+    if trellis is None or (edges := len(trellis.source) + passing) > COMPACT_EDGES:
+        return Size(COMPACT_EDGES, f"over {COMPACT_EDGES:,} terms in its sums, which is the limit", seconds=math.inf)
     lengths = np.array([len(table.values) for tables in trellis.products for table in tables], np.int64)
     counts = np.array(list(map(len, trellis.products)))
     costs = np.bincount(owners(offsets(counts)), _table_columns(lengths), len(counts))
     is_first = trellis.source[trellis.start[1:-1]] == 0  # A table that multiplies the constant 1 needs no states.
     columns = np.where(is_first, counts[trellis.product[1:]], costs[trellis.product[1:]]).clip(min=1)
-    return limited(binaries + columns.sum(), COMPACT_COLUMNS)
+    size = limited(binaries + columns.sum(), COMPACT_COLUMNS)
+    work = max(size.columns * _SECONDS_PER_COLUMN, edges * _SECONDS_PER_EDGE)
+    return size._replace(seconds=work + depth * _SECONDS_PER_LAYER)
 
 
 def _table_columns(states: Longs) -> Longs:

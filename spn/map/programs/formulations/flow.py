@@ -131,7 +131,7 @@ def _add_tangents(builder: milp.Builder, circuit: Circuit, entropy: Longs, edge_
     builder.add_rows(count, np.append(row, np.arange(count)), columns, np.append(-slopes, np.ones(count)), upper=0)
 
 
-def log_size(tabulated: Tabulated, _ordering: str) -> Size:
+def log_size(tabulated: Tabulated, _ordering: str, _seconds: float) -> Size:
     problem = tabulated.problem
     kind, _, start, child = problem.circuit
     states = np.bincount(owners(problem.table_start), problem.log_table > -math.inf)

@@ -20,6 +20,7 @@ class Size(NamedTuple):
     columns: int  # An estimate.
     excess: str = ""  # How it would pass a limit.
     exact: bool = True
+    seconds: float = 0.0  # To build it, roughly.
 
     @property
     def fits(self) -> bool:

@@ -168,10 +168,10 @@ def layers(trellis: Trellis) -> Iterator[Layer]:
         yield Layer(trellis.product[own], len(before), pairs, np.append(trellis.weight[edges], np.ones(len(passing))))
 
 
-def passing_values(trellis: Trellis) -> int:
-    """Count, over all layers, the values that only pass by."""
+def measure_layers(trellis: Trellis) -> tuple[int, int]:
+    """Count the values that only pass by a layer, over all layers, and count the layers."""
     height, last_use = _heights(trellis)
-    return int((height - last_use - 1).clip(min=0).sum())
+    return int((height - last_use - 1).clip(min=0).sum()), int(height.max())
 
 
 def _heights(trellis: Trellis) -> tuple[Longs, Longs]:
