@@ -13,7 +13,7 @@ MAX_CHARACTERS = 2**30
 _XML_VALUE = re.compile(r'\bname="([^"]{0,200}+)"[^<>]{0,200}?\bvalue="([^"]{0,200}+)"')
 _WORD = re.compile(r'[^\s,;:="{}]+')
 # In GLPK's report, a long name ends its line, and a mark such as `*` for an integer stands before the value.
-_BEFORE_VALUE = re.compile(r"^( *+\d++ ++\S++)(?:\n {19})? ++(?:(?:\*|[A-Z]{1,2}) )?", re.MULTILINE)
+_BEFORE_VALUE = re.compile(r"^( *+\d++ ++\S++)(?: *+\n {19})? ++(?:(?:\*|[A-Z]{1,2}) )?", re.MULTILINE)
 # In HiGHS's table, the value follows a status, if there is one, and two limits. The name comes last.
 _TABLE_HEAD = re.compile(r"\s*+Columns\s++Index\s++Status\s++Lower\s++Upper\s++Primal")
 _TABLE_ROW = re.compile(r"^ *+\d++ ++(?:[A-Z]{2} ++)?+(?:\S++ ++){2}(\S++)(?: ++(\S++)){1,3}", re.MULTILINE)

@@ -19,6 +19,7 @@ SPACE = ord(" ")  # No byte up to this is a part of a word.
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _SMALL_E, _BIG_E = b"+-.09eE"
 _BETWEEN_NUMBERS = bytes(range(SPACE + 1)) + b"[](),'\""
 _SHORT_TEXT = 2**15  # Bytes that plain Python scans in milliseconds, where compiling would take a second.
+_USUAL_PARTS = 6  # With more to a piece on average, splitting takes a second pass.
 _MOST_POWER = 250  # Of ten. Within it, no part of a product leaves the range of a double.
 
 
@@ -50,14 +51,15 @@ class Pieces(NamedTuple):
     def split(self, separators: bytes, keep_empty: bool = True) -> tuple[Longs, "Pieces"]:
         """Return the number of parts in each piece, and all the parts, without white space at their ends."""
         is_separator, counts = bytes(byte in separators for byte in range(256)), np.zeros_like(self.start)
-        scanner(_split, self.text)(*self, is_separator, keep_empty, counts, counts[:0], counts[:0])
-        parts = Pieces(self.text, *np.empty((2, counts.sum()), np.int64))
-        scanner(_split, self.text)(*self, is_separator, keep_empty, counts, parts.start, parts.end)
-        return counts, parts
+        room, total = -1, _USUAL_PARTS * len(counts)
+        while room < total:
+            start, end = np.empty((2, room := total), np.int64)
+            total = scanner(_split, self.text)(*self, is_separator, keep_empty, counts, start, end)
+        return counts, Pieces(self.text, *(own[:total] for own in (start, end)))
 
     def firsts(self) -> Longs:
         """Return, for each piece, the first that is equal to it."""
-        first, slots = np.empty_like(self.start), np.zeros(4 << len(self.start).bit_length(), np.int32)
+        first, slots = np.empty_like(self.start), np.zeros(2 << len(self.start).bit_length(), np.int32)
         scanner(_find_firsts, self.text)(*self, slots, first)
         return first
 
@@ -92,11 +94,11 @@ class Pieces(NamedTuple):
 @kernel
 def _split(
     text: bytes, start: Longs, end: Longs, is_separator: bytes, keep_empty: bool, counts: Longs, low: Longs, high: Longs
-) -> None:
-    """Count the parts of each piece, and list as many as there is room for."""
+) -> int:
+    """Count the parts of each piece, list as many as there is room for, and return their total."""
     total = 0
     for piece in range(len(start)):
-        before, at, stop = total, max(int(start[piece]), 0), int(end[piece])  # Spares a test of the sign.
+        before, at, stop = total, int(start[piece]), int(end[piece])
         while at <= stop:
             first = at
             while at < stop and not is_separator[text[at]]:
@@ -112,6 +114,7 @@ def _split(
                 total += 1
             at += 1
         counts[piece] = total - before
+    return total
 
 
 @kernel

@@ -102,6 +102,7 @@ def network():
     return product_of(*map(spn.Variable, ["x0", "x1", "x2"]), spn.Variable("c", ["red", "a b"]), spn.Variable("s", ()))
 
 
+@pytest.mark.filterwarnings("ignore::spn.TableWarning")
 def test_tasks(network, tmp_path):
     for mutated in mutations('Title\nx0,x1,x2,c,s\n0,?,*,"a b",1.5\ntrue,1,?,red,*\n'):
         with suppress(spn.InputError):
