@@ -14,17 +14,34 @@ import numpy as np
 
 from padd.choosing.ranking import Branch, cheapest_paths, checked_count, cost_of
 from padd.core import tuning
-from padd.core.codec import Codec, count_terms
-from padd.core.nodes import FRACTION, LEAF, LINEAR, ONE, ROOM, USED, ZERO, as_int64, hash_triple, make, unsigned
+from padd.core.codec import count_terms
+from padd.core.nodes import (
+    FRACTION,
+    LEAF,
+    LINEAR,
+    NODE,
+    ONE,
+    ROOM,
+    USED,
+    ZERO,
+    as_int64,
+    hash_triple,
+    make,
+    renumbered,
+    unsigned,
+)
+from padd.core.states import BIT, State
 from padd.core.table import Table
+from padd.core.tuning import ROWS_PER_SLICE
 from padd.diagram import Diagram, manager_of
 from padd.expression import Number
-from padd.numerics.evaluation import value_for
+from padd.manager import Manager
+from padd.numerics.chances import state_chances
 from padd.plumbing.jit import inlined, kernel
-from padd.plumbing.records import Ints, Record, Records, new_record, record_type
-from padd.structure.layers import levels_up, walk_with_axes
+from padd.plumbing.records import Ints, Longs, Record, Records, new_record, record_type
+from padd.structure.layers import Axis, entering, levels_up, walk_with_axes
 
-CutSet = tuple[str, ...]
+CutSet = tuple[str | tuple[str, State], ...]
 
 # A call `without(sets, rivals)` keeps those of the sets that contain no rival. `high` is its finished high half.
 _CALL = record_type(sets="i4", rivals="i4", stage="i4", high="i4")
@@ -34,10 +51,13 @@ _NEW, _HAS_ONE_HIGH, _HAS_HIGH, _HAS_LOW = range(4)
 
 
 class CutSets:
-    """What `cut_sets` returns. Iterating gives each set as a tuple of names, the smallest sets first."""
+    """What `cut_sets` returns. Iterating gives each set as a tuple, the smallest sets first."""
 
-    def __init__(self, codec: Codec, rows: Records, names: list[str]) -> None:
-        self._codec, self._rows, self._names = codec, rows, names
+    def __init__(self, manager: Manager, rows: Records, axes: list[Axis]) -> None:
+        self._manager, self._rows, self._axes = manager, rows, axes
+        self._members = [
+            name if states is BIT else (name, state) for name, _, states in axes for state in states.values[1:]
+        ]
 
     @cached_property
     def count(self) -> int:
@@ -45,17 +65,14 @@ class CutSets:
         return count_terms(self._rows)
 
     def __iter__(self) -> Iterator[CutSet]:
-        return self._cheapest([1.0] * len(self._names))
+        return self._cheapest([1.0] * len(self._members))
 
     def likeliest(self, count: int, chances: Mapping[str, Any]) -> list[tuple[CutSet, Number]]:
         """Return the `count` sets with the largest product of their members' chances, and those products, if not 0."""
-        given = {name: self._codec.value_of(name, chance) for name, chance in chances.items()}
-        cuts = self._cheapest([cost_of(value_for(given, name)) for name in self._names])
-        one = self._codec.coerce(1)
-        return [
-            (cut, math.prod(map(given.__getitem__, cut), start=one))
-            for cut in itertools.islice(cuts, checked_count(count))
-        ]
+        own = [chance for each in state_chances(self._manager, self._axes, chances) for chance in each[1:]]
+        given, one = dict(zip(self._members, own, strict=True)), self._manager._store.codec.coerce(1)
+        cuts = itertools.islice(self._cheapest(list(map(cost_of, own))), checked_count(count))
+        return [(cut, math.prod(map(given.__getitem__, cut), start=one)) for cut in cuts]
 
     def __repr__(self) -> str:
         shown = [*map(repr, itertools.islice(self, 3)), *["..."] * (self.count > 3)]
@@ -74,31 +91,52 @@ class CutSets:
             return [(least.item(without), None, without), (least.item(within) + costs[place], place, within)]
 
         for places, _ in cheapest_paths(len(rows) - 1, branches) if least[-1] < math.inf else ():
-            yield tuple([self._names[place] for place in places if place is not None])
+            yield tuple([self._members[place] for place in places if place is not None])
 
 
 def cut_sets(f: Diagram) -> CutSets:
     """Return the minimal sets of variables that make the 0/1 diagram `f` 1, when they are 1 and all others are 0.
 
-    They are not listed until asked for, so there may be any number of them.
+    A categorical variable's first state counts as 0, and a set holds any other as `(name, state)`.
+    The sets are not listed until asked for, so there may be any number of them.
     """
     manager = manager_of(f)
     with manager._store.lock:
         manager._need_boolean(f._node)
         rows, axes = walk_with_axes(f)
-    names = [axis.name for axis in axes]
-    if categorical := manager._store.names.categoricals.keys() & names:
-        raise ValueError(f"{min(categorical)!r} is categorical, so it has no one failed state; restrict it first")
-    decides, made = rows["level"] < LEAF, rows["node"].copy()
-    rows["level"][decides] = LINEAR + np.searchsorted([axis.level for axis in axes], rows["level"][decides])
-    table, progress, calls = Table(manager.node_limit), new_record(_PROGRESS), np.zeros(2 * len(names) + 2, _CALL)
+    firsts = LINEAR + np.cumsum([0, *[axis.states.count - 1 for axis in axes]])
+    rows = _by_members(rows, axes, firsts)
+    table, progress, made = Table(manager.node_limit), new_record(_PROGRESS), rows["node"].copy()
+    calls = np.zeros(firsts[-1] - LINEAR + 2, _CALL)
     known = np.zeros(min(4 << len(rows).bit_length(), tuning.MOST_KNOWN_CUTS), _KNOWN)
     while not _minimize(*table.block.arrays, rows, made, calls, known, progress):
         if len(table) + 2 > table.block.fill[ROOM]:
             table.grow()
         elif len(known) < tuning.MOST_KNOWN_CUTS:
             known = np.zeros(2 * len(known), _KNOWN)
-    return CutSets(manager._store.codec, table.walk(int(made[-1]), FRACTION), names)
+    return CutSets(manager, table.walk(int(made[-1]), FRACTION), axes)
+
+
+def _by_members(old: Records, axes: list[Axis], firsts: Longs) -> Records:
+    """Return rows that test each state but the first in turn. Those of an axis have the levels from its `firsts` on."""
+    rows, decides = old.copy(), old["level"] < LEAF
+    place = np.searchsorted([axis.level for axis in axes], old["level"], side="right") - 1
+    rows["level"][decides] = firsts[place[decides]]
+    if all(axis.states is BIT for axis in axes):
+        return rows
+    enters, parts, count = entering(old, axes), [rows], len(rows)
+    rows["low"][~enters] = rows["high"][~enters] = 0  # No path leads to these any more.
+    for level, members in levels_up(rows, FRACTION):
+        axis, entries = axes[place[members[0]]], members[enters[members]]
+        children = axis.children(old, entries).T
+        tests = np.zeros(children[1:].shape, NODE)  # By state and entry.
+        tests["level"], tests["high"] = level + np.arange(len(tests))[:, np.newaxis], children[1:]
+        tests["low"][:-1], tests["low"][-1] = count + np.arange(tests[1:].size).reshape(tests[1:].shape), children[0]
+        rows[entries], count = tests[0], count + tests[1:].size
+        parts.append(tests[1:].ravel())
+    rows = np.concatenate(parts, dtype=NODE)
+    order = np.argsort(-rows["level"], kind="stable")
+    return renumbered(rows, order)
 
 
 @inlined
@@ -113,7 +151,7 @@ def _minimize(
     nodes: Records, slots: Ints, fill: Ints, rows: Records, made: Ints, calls: Records, known: Records, progress: Record
 ) -> bool:
     """Put each row's minimal sets in `made`. Tell whether it is done; it stops for room, and as `known` fills."""
-    for _ in range(8 * len(known)):
+    for _ in range(min(8 * len(known), ROWS_PER_SLICE)):
         if progress.row == len(rows) or fill[USED] + 2 > fill[ROOM]:
             break
         row = rows[progress.row]

@@ -15,9 +15,7 @@ from padd.core.nodes import LEAF
 from padd.core.states import BIT, State
 from padd.diagram import Diagram, in_fixed_order, manager_of, walk
 from padd.expression import Number
-from padd.manager import Manager
-from padd.numerics.chances import distribution
-from padd.numerics.evaluation import value_for
+from padd.numerics.chances import state_chances
 from padd.plumbing.records import Floats, Records
 from padd.structure.layers import Axis, axis_of, entering, levels_up, walk_with_axes
 from padd.structure.queries import covering, leaves, support
@@ -86,7 +84,7 @@ def best(
         weights, least[ends] = [], -np.unique(np.array(numbers), return_inverse=True)[1]
         costs = [[0.0] * axis.states.count for axis in axes]
     else:
-        weights, least[ends] = _state_chances(f._manager, axes, chances), list(map(cost_of, numbers))
+        weights, least[ends] = state_chances(f._manager, axes, chances), list(map(cost_of, numbers))
         costs = list(map(_state_costs, weights))
     _fill_least_costs(rows, axes, costs, least)
     least_of = least.data
@@ -106,16 +104,6 @@ def best(
         )
         for places, (_, row) in itertools.islice(paths, checked_count(count))
     ]
-
-
-def _state_chances(manager: Manager, axes: list[Axis], chances: Mapping[str, Any]) -> list[list[Any]]:
-    codec, given = manager._store.codec, {}
-    for name, chance in chances.items():
-        if manager._store.names.states(name) is BIT:
-            given[name] = [1 - (one := codec.value_of(name, chance)), one]
-        else:
-            given[name] = list(map(codec.coerce, distribution(manager, name, chance)))
-    return [value_for(given, axis.name) for axis in axes]
 
 
 def _state_costs(chances: list[Any]) -> list[float]:

@@ -65,6 +65,15 @@ def unpacked(rows: Records) -> Iterator[tuple[int, int, int, int]]:
     return zip(rows["level"].data, rows["node"].data, rows["low"].data, rows["high"].data, strict=True)
 
 
+def renumbered(rows: Records, order: Longs) -> Records:
+    """Return `rows` in another order, in which each still has its children."""
+    rows, place = rows[order], np.argsort(order)
+    parents = np.flatnonzero(rows["level"] < FRACTION)
+    for side in "low", "high":
+        rows[side][parents] = place[rows[side][parents]]
+    return rows
+
+
 def last_parents(rows: Records, floor: int) -> Longs:
     """Return the last row that has each row as a child, after which a pass can drop what it knows of that."""
     parents, last = np.flatnonzero(rows["level"] < floor), np.zeros(len(rows), np.int64)

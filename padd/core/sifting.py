@@ -195,7 +195,8 @@ def _sift_all(nodes: Records, count: int, first_bit: Ints, rounds: int) -> Ints 
     heads = np.where(np.diff(starts), members[starts[:-1]], END).astype(np.int32)
     slots, state = np.empty(2 * len(nodes), np.int32), np.array([count, count], np.int32)
     order = np.arange(blocks, dtype=np.int32)
-    patience = max(tuning.LEAST_PATIENCE, tuning.SWAPS_PER_ROUND // (4 * blocks + 1))
+    swaps = min(tuning.SWAPS_PER_ROUND, tuning.SWAPS_PER_SPARE_NODE * (count - blocks))
+    patience = max(tuning.LEAST_PATIENCE, swaps // (4 * blocks + 1))
     for _ in range(rounds):
         before = int(state[SIZE])
         for block in np.argsort(-np.diff(starts[first_bit]), kind="stable").tolist():  # The widest first.

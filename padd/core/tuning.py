@@ -83,5 +83,8 @@ SIFTING_ROOM = 4
 SIFTING_ROUNDS, SIFTING_LEAST_GAIN = 8, 0.01
 # A round swaps neighbours about this often, so that with thousands of variables each moves only nearby.
 SWAPS_PER_ROUND = 4_000_000
+
+# And at most this often for each node that an order could save, so that a thin diagram is soon left as it is.
+SWAPS_PER_SPARE_NODE = 200
 # A variable may always move this far past its best place, to cross a plateau.
 LEAST_PATIENCE = 32

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from padd.core.nodes import FRACTION, LINEAR, NODE, NUMBER
+from padd.core.nodes import FRACTION, LINEAR, NODE, NUMBER, renumbered
 from padd.core.states import BIT
 from padd.diagram import BOOL_OPERAND, Diagram, Operand, in_fixed_order
 from padd.expression import NUMBERS
@@ -36,6 +36,17 @@ def distribution(manager: Manager, name: str, given: Any) -> list[Any]:
     if len(numbers) == len(chances) and not math.isclose(total := sum(numbers), 1, abs_tol=SUM_TOLERANCE):
         raise ValueError(f"the chances of the states of {name!r} add up to {float(total)}, not 1")
     return chances
+
+
+def state_chances(manager: Manager, axes: list[Axis], chances: Mapping[str, Any]) -> list[list[Any]]:
+    """Return for each axis the chance of each of its states, as a number."""
+    codec, given = manager._store.codec, {}
+    for name, chance in chances.items():
+        if manager._store.names.states(name) is BIT:
+            given[name] = [1 - (one := codec.value_of(name, chance)), one]
+        else:
+            given[name] = list(map(codec.coerce, distribution(manager, name, chance)))
+    return [value_for(given, axis.name) for axis in axes]
 
 
 @in_fixed_order
@@ -76,8 +87,6 @@ def _by_states(flat: Polynomials, axes: list[Axis]) -> Polynomials:
         depths.append(np.full(sums[:-1].size, float(axis.level)))
         count, column = count + sums[:-1].size, column + size
     order = np.argsort(-np.concatenate(depths), kind="stable")
-    rows, place = np.concatenate(parts, dtype=NODE)[order], np.argsort(order)
-    for side in "low", "high":
-        rows[side] = place[np.where(rows["level"] < FRACTION, rows[side], 0)]
+    rows = renumbered(np.concatenate(parts, dtype=NODE), order)
     numbers = np.append(flat.numbers, np.zeros(count - zero, flat.numbers.dtype))[order]
     return Polynomials(rows, numbers, flat.levels + [LINEAR] * (column - len(flat.levels)))

@@ -46,9 +46,8 @@ def test_cut_sets_refuse_what_has_none():
     m = padd.Manager()
     x, y = m.variables("x", "y")
     assert repr(padd.cut_sets(x | y)) in ("<CutSets: ('y',), ('x',)>", "<CutSets: ('x',), ('y',)>")
-    for f, cause in (x + y, "only the leaves 0 and 1"), (m.categorical("c", 3)[1], "'c' is categorical"):
-        with pytest.raises(ValueError, match=cause):
-            padd.cut_sets(f)
+    with pytest.raises(ValueError, match="only the leaves 0 and 1"):
+        padd.cut_sets(x + y)
     with pytest.raises(ValueError, match="no value is given for 'y'"):
         padd.cut_sets(x & y).likeliest(1, {"x": 0.5})
 
@@ -82,3 +81,19 @@ def test_at_least_is_a_threshold_on_the_sum():
         parts = [rng.choice(x) & ~rng.choice(x) | rng.choice([0, 0, *x]) for _ in range(size)] + [1] * rng.randrange(2)
         for count in -1, *range(size + 3), 10**12:
             assert padd.at_least(count, parts) == (padd.sum(parts) >= count)
+
+
+def test_cut_sets_hold_every_state_but_the_first():
+    for seed in range(80):
+        rng, m = np.random.default_rng(seed), padd.Manager()
+        sizes = dict(zip("abcd", rng.choice([0, 2, 3, 5], 4).tolist(), strict=True))
+        for name, size in sizes.items():
+            m.categorical(name, size) if size else m.variable(name)
+        shape = [size or 2 for size in sizes.values()]
+        table = np.broadcast_to(rng.random([rng.choice([1, n, n, n]) for n in shape]) < 0.3, shape)
+        true = [{(n, i) if sizes[n] else n for n, i in zip(sizes, at, strict=True) if i} for at in np.argwhere(table)]
+        expected = {frozenset(cut) for cut in true if not any(other < cut for other in true)}
+        cuts = padd.cut_sets(padd.from_table(m, sizes, table))
+        assert (set(map(frozenset, cuts)), cuts.count) == (expected, len(expected))
+        chances = {name: [1 - (size - 1) / 8, *[1 / 8] * (size - 1)] if size else 1 / 8 for name, size in sizes.items()}
+        assert dict(cuts.likeliest(999, chances)) == {cut: 8.0 ** -len(cut) for cut in cuts}
