@@ -128,37 +128,3 @@ def truth_of(condition: Condition, states: Floats) -> Truths:
     is_sure = (condition.lower <= least) & (most <= condition.upper)
     inside = is_sure.astype(np.int8) + ((condition.lower <= most) & (least <= condition.upper))
     return np.asarray(KEPT - inside if condition.outside else inside, dtype=np.int8)
-
-
-def awaited(rules: Rules, verdicts: Verdicts) -> Bools:
-    """Tell by row, and by variable or flag, which open ones still matter to a rule in which a flag is open."""
-    states, width = verdicts.states, len(rules.sizes)
-    found = np.zeros(states.shape, dtype=np.bool_, order="F")
-
-    def visit(condition: Condition, matters: Bools, into: Bools) -> None:
-        matters = matters & (truth_of(condition, states) == OPEN)
-        if not matters.any():
-            return
-        if isinstance(condition, Test):
-            into[:, condition.variable] |= matters
-        elif isinstance(condition, Gate):
-            for part in condition.parts:
-                visit(part, matters, into)
-        else:
-            for variable in condition.terms:
-                into[:, variable] |= matters & np.isnan(states[:, variable])
-            for part, _ in condition.parts:
-                visit(part, matters, into)
-
-    own = np.zeros_like(found)
-    for rule in np.flatnonzero(rules.mentions[:, width:].any(axis=1)).tolist():
-        visit(rules.conditions[rule], verdicts.truth[:, rule] == OPEN, own)
-        columns = np.flatnonzero(rules.mentions[rule])
-        found[:, columns] |= own[:, columns] & own[:, columns[columns >= width]].any(axis=1, keepdims=True)
-        own[:, columns] = False
-    for at, relation in reversed(list(enumerate(rules.relations))):
-        for variable in relation.terms:
-            found[:, variable] |= found[:, width + at] & np.isnan(states[:, variable])
-        for part, _ in relation.parts:
-            visit(part, found[:, width + at], found)
-    return found

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Bytes, Floats, Longs, ranks, spans
+from spn.constraints.conditions import Condition, Gate, Test
 from spn.constraints.relations import ABOVE, ANY_SIGN, BELOW, ZERO
 from spn.constraints.rules import Rules
-from spn.constraints.truth import BROKEN, ROUNDING, Totals, awaited, judge
+from spn.constraints.truth import BROKEN, OPEN, ROUNDING, Totals, Verdicts, judge, truth_of
 from spn.editing.projection import Columns, project
 
 _SPLITS = {"<=": (BELOW | ZERO, ABOVE, 0), "<": (BELOW, ZERO | ABOVE, 0), "==": (BELOW, ZERO, ABOVE)}
@@ -58,7 +59,7 @@ def split(
         is_alive = (verdicts.truth != BROKEN).all(axis=1)
         signs = np.where(is_alive[:, np.newaxis], cases.signs, np.uint8(ANY_SIGN))
         is_alive &= project(rules, verdicts.totals, signs, cases.cells, columns, middle, columns.spread)[1]
-        wanted = awaited(rules, verdicts)
+        wanted = _awaited(rules, verdicts)
         is_open = is_alive & wanted.any(axis=1)
         closed.append(cases.take(is_alive & ~is_open))
 
@@ -104,6 +105,40 @@ def _next_choice(rules: Rules, wanted: Bools, implied: Bytes) -> Longs:
         return np.asarray(first)
     middle = width + (2 * passed >= passed[:, -1:]).argmax(axis=1)
     return np.asarray(np.where((first >= width) & (passed[:, -1] >= _MANY_TESTS), middle, first))
+
+
+def _awaited(rules: Rules, verdicts: Verdicts) -> Bools:
+    """Tell by row, and by variable or flag, which open ones still matter to a rule in which a flag is open."""
+    states, width = verdicts.states, len(rules.sizes)
+    found = np.zeros(states.shape, dtype=np.bool_, order="F")
+
+    def visit(condition: Condition, matters: Bools, into: Bools) -> None:
+        matters = matters & (truth_of(condition, states) == OPEN)
+        if not matters.any():
+            return
+        if isinstance(condition, Test):
+            into[:, condition.variable] |= matters
+        elif isinstance(condition, Gate):
+            for part in condition.parts:
+                visit(part, matters, into)
+        else:
+            for variable in condition.terms:
+                into[:, variable] |= matters & np.isnan(states[:, variable])
+            for part, _ in condition.parts:
+                visit(part, matters, into)
+
+    own = np.zeros_like(found)
+    for rule in np.flatnonzero(rules.mentions[:, width:].any(axis=1)).tolist():
+        visit(rules.conditions[rule], verdicts.truth[:, rule] == OPEN, own)
+        columns = np.flatnonzero(rules.mentions[rule])
+        found[:, columns] |= own[:, columns] & own[:, columns[columns >= width]].any(axis=1, keepdims=True)
+        own[:, columns] = False
+    for at, relation in reversed(list(enumerate(rules.relations))):
+        for variable in relation.terms:
+            found[:, variable] |= found[:, width + at] & np.isnan(states[:, variable])
+        for part, _ in relation.parts:
+            visit(part, found[:, width + at], found)
+    return found
 
 
 def deduced(rules: Rules, cells: Floats, columns: Columns, allows_fractions: bool = True) -> Floats:

@@ -53,4 +53,5 @@ def from_the_best(problem: Reduced, order: Longs, is_kept: Bools, messages: Mess
         best = best_states(messages := solve(taking))
         yield Ranked(problem.original(best), problem.log_scale + messages.log_total, -negated)
         add_part(taking, messages, best)
+        del messages  # They may take a gigabyte.
         add_part(leaving, solve(leaving), known)
