@@ -23,6 +23,7 @@ from spn.base.arrays import offsets
 from spn.model.builder import assemble
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.network import Parameters
+from tests.benchmarks.measure import print_row, timed
 from tests.shared_data import DATA
 from tests.spn.semirings import formulas
 from tests.spn.semirings.landscapes import BOUND, Family
@@ -45,18 +46,8 @@ PEERS = {
 
 def header(*cells):
     print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    result = function(*arguments)
-    return time.process_time() - start, result
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
 
 
 def layered_network(edges, rng, width=16):
@@ -83,9 +74,9 @@ def sweep(_):
         network, speeds = layered_network(size, np.random.default_rng(0)), []
         for semiring in (getattr(sr, name) for name in names):
             function = sr.from_network(network, semiring)
-            seconds = min(timed(sr.total, function, semiring)[0] for _ in range(5))
+            seconds = timed(sr.total, function, semiring, repeats=5)[1]
             speeds.append(f"{function.size / seconds / 1e6:.0f}")
-        row(f"{function.size:,}", *speeds)
+        print_row(f"{function.size:,}", *speeds)
 
 
 def solve(path):
@@ -131,9 +122,9 @@ def files(options):
         paths.append(formulas.write_wcnf(Path(folder, "max-3-sat-35x300.wcnf"), count, clauses, weights))
         solve(models / "dimacs/MANN_a9.clq.wcnf")  # Loads the kernels.
         for path in paths:
-            seconds, answer = timed(solve, path)
+            answer, seconds = timed(solve, path)
             peer = [ask_peer(options.peers, path, answer)] if options.peers else []
-            row(path.name, "refused" if answer is None else f"{Decimal(answer):.5g}", f"{seconds:.3f}", *peer)
+            print_row(path.name, "refused" if answer is None else f"{Decimal(answer):.5g}", f"{seconds:.3f}", *peer)
 
 
 GANAK = """
@@ -157,18 +148,19 @@ def counting(options):
     print("\nCPU seconds for three formulas of each kind. Half of the variables are shown in a projection.")
     header("Formulas", "Count", "Seconds", "Ganak's seconds", "Agree")
     with tempfile.TemporaryDirectory() as folder:
+        count_both_ways(Path(folder, "f"), *formulas.grid(3, 3), "weighted", random.Random(0), None)  # Loads kernels.
         for name, family in families.items():
             for kind in "weighted", "projected", "weighted and projected":
                 runs = [count_both_ways(Path(folder, "f"), *family(), kind, rng, options.peers) for _ in range(3)]
                 ours, theirs, agreed = np.sum(runs, axis=0)
-                row(name, kind, f"{ours:.3f}", f"{theirs:.3f}", f"{agreed:.0f} of 3")
+                print_row(name, kind, f"{ours:.3f}", f"{theirs:.3f}", f"{agreed:.0f} of 3")
 
 
 def count_both_ways(path, size, clauses, kind, rng, python):
     shown = sorted(rng.sample(range(size), size // 2 if "projected" in kind else size))
     weights = {v: [rng.randint(1, 99) / 100 for _ in "01"] for v in shown if "weighted" in kind}
     formulas.write_counting(path, size, clauses, shown, weights)
-    seconds, ours = timed(lambda: sr.total(sr.load(path, sr.COUNT), sr.COUNT).value)
+    ours, seconds = timed(lambda: sr.total(sr.load(path, sr.COUNT), sr.COUNT).value)
     if not python:
         return seconds, math.nan, math.nan
     task = json.dumps([size, clauses, shown, weights])
@@ -216,16 +208,16 @@ def learning(options):
     for dimensions in 4, 12, 32, 100, 200, 400:
         rng = np.random.default_rng(dimensions)
         family = Family(dimensions, rng)
-        learning_time, learned = timed(sr.learn_min_sum, np.hstack(family.draw(300)))
+        learned, learning_time = timed(sr.learn_min_sum, np.hstack(family.draw(300)))
         inputs, _ = family.draw(50)
         predict(learned, inputs[0])
-        times, answers = zip(*(timed(predict, learned, x) for x in inputs), strict=True)
+        answers, times = zip(*(timed(predict, learned, x) for x in inputs), strict=True)
         seconds, found = np.mean(times), []
         for objective, answer in zip(map(family.objective, inputs), answers, strict=True):
             rivals = [best_within(m, objective, dimensions, seconds, rng) for m in (multi_start, evolution)]
             found.append([objective(answer)[0], *rivals[0], *rivals[1]])
         means[dimensions] = np.mean(found, axis=0)
-        row(dimensions, f"{learning_time:.2f}", f"{1000 * seconds:.1f}", *(f"{m:.1f}" for m in means[dimensions]))
+        print_row(dimensions, f"{learning_time:.2f}", f"{1000 * seconds:.1f}", *(f"{m:.1f}" for m in means[dimensions]))
     if options.plot:
         plot(means, labels, options.plot)
 
