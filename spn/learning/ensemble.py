@@ -28,7 +28,7 @@ from spn.model.blend import AS_IT_IS, IS_GAP, Blend, Member, View, plain_view
 from spn.model.network import Network
 
 _FOLDS = 5
-_FOLDS_BY_CELLS = (10_000, 500_000)  # Up to the first, all folds get networks; up to the second, three; and then two.
+_FOLDS_BY_CELLS = (10_000, 300_000)  # Up to the first, all folds get networks; up to the second, three; and then two.
 _MOST_ROWS = 20_000  # For one network, whose size does not grow beyond that.
 _MIXTURE_STEPS, _LINEAR_STEPS, _FLAG_STEPS = 3, 6, 2
 _ROWS_FOR_GAPS = 5_000  # In which to look for telling gaps.
