@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs
-from spn.base.progress import Report, part_of
+from spn.base.progress import Report, in_blocks, part_of
 from spn.constraints.forms import Constraints
 from spn.constraints.truth import BROKEN, KEPT, OPEN, judge, keeps
 from spn.editing.cases import deduced
@@ -77,10 +77,8 @@ def _fill_part(
     before, rows = fills.status.copy(), np.flatnonzero(is_due)
     fills.status[rows] = STOPPED
     with suppress(KeyboardInterrupt):
-        step = rows_at_once(editor, editor.has_blend)
-        for first in range(0, len(rows) * (not plain.were_stopped), step):
-            some, size = rows[first : first + step], (1 - share) * min(step, len(rows) - first) / len(rows)
-            own = report and part_of(report, share + (1 - share) * first / len(rows), size)
+        last_part, step = report and part_of(report, share, 1 - share), rows_at_once(editor, editor.has_blend)
+        for some, own in () if plain.were_stopped else in_blocks(rows, step, last_part):
             part = Fills(fills.cells[some], before[some], fills.probability[some])
             _fill_again(
                 editor, known[some], has_gap[some], np.flatnonzero(is_chosen[some]), is_tested[some], part, absent, own
@@ -88,8 +86,6 @@ def _fill_part(
             fills.cells[some], fills.status[some], fills.probability[some] = part
             if part.were_stopped:
                 break
-            if own:
-                own(1.0, "")
 
     is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
     rows = np.flatnonzero(is_answered & ~keeps(rules, fills.cells))  # The last check, of the very numbers.

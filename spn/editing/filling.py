@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs
 from spn.base.errors import InputError
-from spn.base.progress import Report
+from spn.base.progress import Report, in_blocks, part_of
 from spn.constraints.forms import Constraints
 from spn.editing.searching import STOPPED, best_states
 from spn.inference.blending import blended
@@ -80,18 +80,20 @@ def fill(
     fills = no_fills(cells, STOPPED)
     evaluator, others = evaluator_of(network), np.flatnonzero(~lacks_states)
     numbers = np.full(cells.shape, np.nan)  # Those that the blend gives along with the states.
+    share = lacks_states.sum() / max((lacks_states | lacks_numbers).sum(), 1)
+    first_part = report and part_of(report, 0.0, share)
     with suppress(KeyboardInterrupt):
         fills.status[others] = np.where(np.isfinite(evaluator.log_values(cells[others])), "filled", "infeasible")
         if isinstance(network, Network) and network.blend and network.sizes.any():
             for_rows = tilted(network)
-            for rows in _blocks(network, lacks_states, report):
+            for rows, own in _blocks(network, lacks_states, first_part):
                 chances, numbers[rows] = blended(network, cells[rows], gaps[rows], absent)
                 is_left = _take_lone_states(network, chances, state_gaps[rows], rows, method.rule, fills)
                 rows, extended = rows[is_left], tilted_cells(network, cells[rows[is_left]], chances[is_left])
-                _take_states(for_rows, extended, state_gaps[rows], rows, method, None, fills)
+                _take_states(for_rows, extended, state_gaps[rows], rows, method, own, fills)
         else:
             rows = np.flatnonzero(lacks_states)
-            _take_states(network, cells[rows], state_gaps[rows], rows, method, report, fills)
+            _take_states(network, cells[rows], state_gaps[rows], rows, method, first_part, fills)
     is_answered = ~np.isin(fills.status, (STOPPED, *CAUSES))
     fills.status[is_answered & ~lacks_states & ~lacks_numbers] = "complete"
 
@@ -99,7 +101,7 @@ def fill(
     number_gaps = gaps & ~state_gaps
     is_waiting &= (number_gaps & np.isnan(numbers)).any(axis=1)
     with suppress(KeyboardInterrupt):
-        for rows in _blocks(network, is_waiting, report):
+        for rows, _ in _blocks(network, is_waiting, report and part_of(report, share, 1 - share)):
             numbers[rows], is_waiting[rows] = expected(network, cells[rows], number_gaps[rows], absent), False
     np.copyto(fills.cells, within_domains(network.domains, numbers, number_gaps), where=number_gaps)
     fills.status[is_waiting], is_answered[is_waiting] = STOPPED, False
@@ -128,13 +130,9 @@ def check_method(method: Filling) -> None:
         raise InputError(f"time_limit is a number of seconds and jobs one of cores, not {time_limit!r} and {jobs!r}")
 
 
-def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Iterator[Longs]:
-    rows = np.flatnonzero(is_chosen)
+def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Iterator[tuple[Longs, Report | None]]:
     step = max(1, _VALUES_AT_ONCE // int(network.slot_start[-1] + len(network.sizes)))
-    for first in range(0, len(rows), step):
-        yield rows[first : first + step]
-        if report:
-            report(min(first + step, len(rows)) / len(rows), "")
+    return in_blocks(np.flatnonzero(is_chosen), step, report)
 
 
 def _take_lone_states(network: Network, chances: Floats, gaps: Bools, rows: Longs, rule: str, fills: Fills) -> Bools:
@@ -153,7 +151,7 @@ def _take_states(
     """Write the states of these gaps into these `rows` of `fills`. A tilted network has more cells than those."""
     gaps = np.pad(gaps, ((0, 0), (0, cells.shape[1] - gaps.shape[1])))
     if method.rule == "each":
-        for some in _blocks(network, np.ones(len(rows), dtype=np.bool_), report):
+        for some, _ in _blocks(network, np.ones(len(rows), dtype=np.bool_), report):
             _take_modes(evaluator_of(network), cells[some], gaps[some], rows[some], fills)
     elif len(rows):
         _take_best(network, cells, gaps, rows, method, report, fills)

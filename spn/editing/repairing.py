@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, owners, ranks
-from spn.base.progress import Report, part_of
+from spn.base.progress import Report, in_blocks
 from spn.constraints.relations import ZERO
 from spn.constraints.truth import BROKEN, KEPT, judge, keeps
 from spn.editing.cases import deduced
@@ -66,14 +66,10 @@ def _repair_part(network: Network, chances: Floats, cells: Floats, method: Filli
     repairs.status[rows] = STOPPED
     step = max(1, rows_at_once(editor, True) // (_VERSIONS_A_ROW if editor.rules.relations else 1))
     with suppress(KeyboardInterrupt):
-        for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            own = report and part_of(report, first / len(rows), len(some) / len(rows))
+        for some, own in in_blocks(rows, step, report):
             repairs.cells[some], repairs.status[some] = _repair(editor, cells[some], broken[some], chances, own)
             if (repairs.status[some] == STOPPED).any():
                 break
-            if own:
-                own(1.0, "")
     return repairs
 
 

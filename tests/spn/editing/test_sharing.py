@@ -25,7 +25,7 @@ def results(table, **workers):
     shares = []
     repaired, changes = spn.repair(table, RULES, **workers)
     filled = spn.impute(repaired, where=RULES, details=True, report=lambda share, _: shares.append(share), **workers)
-    assert len(changes) and shares == sorted(shares) and shares[0] < 0.5 and shares[-1] == pytest.approx(1)
+    assert len(changes) and (np.diff(shares) > -1e-12).all() and shares[0] < 0.5 and shares[-1] == pytest.approx(1)
     return [repaired, changes, filled, *spn.impute_many(repaired, 2, where=RULES, **workers)]
 
 
