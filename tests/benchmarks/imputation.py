@@ -94,7 +94,7 @@ def slopes(name, x, y, repeats=200):
     found, margin, full, full_margin, seconds = np.transpose(results)
     bias = f"{found.mean() / truth - 1:+.1%} ± {stats.sem(found) / abs(truth):.1%}"
     covered = (f"{np.mean(np.abs(own - truth) <= half):.1%}" for own, half in ((found, margin), (full, full_margin)))
-    print_row(name, f"`{y}` on `{x}`", bias, *covered, f"{np.median(seconds):.1f} s")
+    print_row(name, f"`{y}` on `{x}`", repeats, bias, *covered, f"{np.median(seconds):.1f} s")
 
 
 if __name__ == "__main__":

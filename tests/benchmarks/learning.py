@@ -1,8 +1,9 @@
 """Learning, scoring and imputation, beside DeeProb-kit and scikit-learn, on one core.
 
-    python -m tests.benchmarks.learning [large] [learning] [queries] [accuracy]
+    python -m tests.benchmarks.learning [large] [first_runs] [learning] [queries] [accuracy]
 
 DeeProb-kit 1.1.0 (`pip install --no-deps deeprob-kit==1.1.0 networkx tqdm matplotlib`) is used if it imports.
+`large` needs compiled kernels, so run it twice after installing.
 """
 
 import os
@@ -138,19 +139,40 @@ def mixed_table(rows, columns=50):
     return pd.DataFrame(frame).mask(random.random(signal.shape) < 0.1)
 
 
+def command(*words, **environment):
+    """Run `spn`, and return its processor time and its peak memory in GB."""
+    program = [sys.executable, "-c", "from spn.cli import main; main()", *words]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | environment
+    _, status, usage = os.wait4(subprocess.Popen(program, stderr=subprocess.DEVNULL, env=environment).pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+
+
 def large():
-    heading("`spn impute`, 50 mixed columns, 10% missing", "Processor time", "Peak memory")
+    heading("Command", "Rows", "Processor time", "Peak memory", "Its file")
     with tempfile.TemporaryDirectory() as folder:
-        for rows in 200, 10_000, 100_000:  # The first run loads the kernels.
-            source, filled = Path(folder, "table.csv"), Path(folder, "filled.csv")
+        for rows, (name, *options), output in (
+            (10_000, ["impute"], "filled.csv"),
+            (100_000, ["impute"], "filled.csv"),
+            (10_000, ["impute", "--multiple", "5"], "filled.csv"),
+            (10_000, ["learn"], "model.json"),
+            (10_000, ["learn"], "model.npz"),
+        ):
+            source, result = Path(folder, "table.csv"), Path(folder, output)
             mixed_table(rows).to_csv(source, index=False)
-            command = [sys.executable, "-c", "from spn.cli import main; main()", "impute", source, "-o", filled]
-            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-            _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment).pid, 0)
-            assert status == 0 and not pd.read_csv(filled).isna().any(axis=None)
-            if rows > 200:
-                seconds, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-                print_row(f"{rows:,} rows", f"{seconds:.1f} s", f"{memory:.2f} GB")
+            seconds, memory = command(name, source, *options, "-o", result)
+            assert name == "learn" or not pd.read_csv(result).isna().any(axis=None)
+            size = f"{result.stat().st_size / 1e6:.1f} MB" * (name == "learn")
+            line = f"`spn {' '.join([name, *options])} -o {output}`"
+            print_row(line, f"{rows:,}", f"{seconds:.1f} s", f"{memory:.2f} GB", size)
+
+
+def first_runs():
+    heading("Command", "With no compiled kernels", "After that")
+    for line in "impute docs/survey.csv", "repair docs/examples/shops.csv --where-file docs/examples/shops.rules":
+        with tempfile.TemporaryDirectory() as folder:
+            times = [command(*line.split(), "-o", Path(folder, "out.csv"), NUMBA_CACHE_DIR=folder)[0] for _ in range(2)]
+            print_row(f"`spn {line}`", *(f"{seconds:.1f} s" for seconds in times))
 
 
 if __name__ == "__main__":
@@ -158,7 +180,7 @@ if __name__ == "__main__":
     if not HAS_PEER:
         print("DeeProb-kit does not import, so its columns are empty.")
     # The large run comes first, since a child's peak memory counts what its parent holds.
-    parts = {part.__name__: part for part in (large, learning, queries, accuracy)}
+    parts = {part.__name__: part for part in (large, first_runs, learning, queries, accuracy)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()
