@@ -1,4 +1,4 @@
-"""Minimal cut sets, by Rauzy's recursion (1993).
+"""Minimal cut sets, by Rauzy's recursion.
 
 The sets are kept as a zero-suppressed diagram, in which a path's high edges are the members of one set. The nodes
 of ordinary parameters already reduce by that rule, so they serve, in a table of their own.
