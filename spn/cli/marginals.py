@@ -60,7 +60,7 @@ def marginals_command(
 
     from spn.api.probabilities import marginals
     from spn.cli.table_files import write_columns, write_text
-    from spn.formats import load
+    from spn.formats.reading import load
     from spn.formats.tasks import read_one_evidence
     from spn.tables.encoding import warn_of_rows
 

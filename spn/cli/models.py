@@ -23,7 +23,7 @@ _model = click.argument("model", type=PATH)
 def info(model: Path, base: int | None, as_json: bool) -> None:
     """Check MODEL, and describe it."""
     from spn.api.summary import summarize
-    from spn.formats import load
+    from spn.formats.reading import load
 
     network = load(model, base=base)
     facts = summarize(network)
@@ -94,7 +94,8 @@ def convert(model: Path, base: int | None, output: Path, format: str | None) -> 
 
     BIF and UAI hold a Bayesian or Markov network's tables. For the others, it is compiled to a sum-product network.
     """
-    from spn.formats import LossWarning, load, save
+    from spn.formats.reading import load
+    from spn.formats.writing import LossWarning, save
 
     network = load(model, base=base)
     with warnings.catch_warnings(record=True, action="always", category=LossWarning) as losses:
@@ -110,7 +111,8 @@ def convert(model: Path, base: int | None, output: Path, format: str | None) -> 
 @click.option("--max-edges", type=click.IntRange(0), metavar="N", help="Draw only the top N edges (1,000).")
 def draw(model: Path, base: int | None, output: Path, max_edges: int | None) -> None:
     """Draw MODEL, with Graphviz."""
-    from spn.formats import drawing, load
+    from spn.formats import drawing
+    from spn.formats.reading import load
 
     network = load(model, base=base)
     limit = drawing.MAX_EDGES if max_edges is None else max_edges

@@ -73,7 +73,7 @@ def job_options(command: Command) -> Command:
     @functools.wraps(command)
     def run(model: Path, base: int | None, where: list[str], where_file: list[Path], **options: Any) -> None:
         from spn.constraints import parse
-        from spn.formats import load
+        from spn.formats.reading import load
 
         forms = {name: options.pop(name) for name in _TASK_OPTIONS}
         network = load(model, base=base)

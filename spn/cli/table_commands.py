@@ -41,7 +41,7 @@ _CELLS_AT_ONCE = 2**20
 @table_options
 def learn(path: Path, read: Read, output: Path, where: list[str], where_file: list[Path], **options: Any) -> None:
     """Learn a network from a table, whose cells may be missing."""
-    from spn.formats import save
+    from spn.formats.writing import save
 
     check_output(output, path, *where_file)
     network, _ = learn_table(read(None).table, [*where, *where_file], **options)
@@ -76,7 +76,7 @@ def score(
     from spn.api.known import encoded
     from spn.api.probabilities import score_known
     from spn.cli.table_files import write_text
-    from spn.formats import load
+    from spn.formats.reading import load
     from spn.tables.encoding import warn_of_rows
 
     network = load(model)
@@ -115,7 +115,7 @@ def sample(
     from spn.api.known import read_known
     from spn.api.probabilities import MAX_SAMPLED_CELLS, sampler
     from spn.cli.table_files import TEXT, format_of, write_columns, write_text
-    from spn.formats import load
+    from spn.formats.reading import load
     from spn.tables.decoding import all_labels
     from spn.tables.writing import new_rows
 

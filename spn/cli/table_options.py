@@ -111,7 +111,7 @@ def read_with_model(
     options: dict[str, Any],
 ) -> tuple["TableFile", "AnyModel", "Sources"]:
     """Return the table, its model, which is learned if there is none, and the column of each variable."""
-    from spn.formats import load
+    from spn.formats.reading import load
 
     if model is None:
         source = read(None)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import spn
-from spn.formats import LossWarning
+from spn.formats.writing import LossWarning
 from tests import naive
 from tests.spn.formats import writers
 from tests.spn.formats.samples import FIXTURE, SAMPLES, VALUES, load, product_of, values
