@@ -137,10 +137,11 @@ def _blocks(network: AnyModel, is_chosen: Bools, report: Report | None) -> Itera
 
 def _take_lone_states(network: Network, chances: Floats, gaps: Bools, rows: Longs, rule: str, fills: Fills) -> Bools:
     """Rescaled, a row's only missing state has just the blend's chances, and needs no search. Tell which are left."""
-    states, best, _ = leading_states(network, np.nan_to_num(chances.T).copy())
-    is_lone = (gaps.sum(axis=1) == 1) & (best > 0).any(axis=1) & (rule != "max-product")
+    slots = np.nan_to_num(chances).argmax(axis=1)
+    best, states = chances[np.arange(len(slots)), slots], slots - network.slot_start[gaps.argmax(axis=1)]
+    is_lone = (gaps.sum(axis=1) == 1) & (best > 0) & (rule != "max-product")
     own = rows[is_lone]
-    fills.cells[own], fills.probability[own] = np.where(gaps, states, np.nan)[is_lone], best[is_lone].max(axis=1)
+    fills.cells[own], fills.probability[own] = np.where(gaps, states[:, np.newaxis], np.nan)[is_lone], best[is_lone]
     fills.status[own] = "optimal" if rule == "joint" else "filled"
     return np.asarray(~is_lone)
 

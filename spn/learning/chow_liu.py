@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from spn.base.arrays import Floats, Longs, offsets, some_of
 from spn.base.errors import InputError
 from spn.learning.dependence import MOST_TESTED_ROWS, g_statistics, make_sketch
-from spn.model.builder import Builder
+from spn.model.builder import Builder, unchecked
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network
 from spn.model.variables import Variable, sizes_of
@@ -75,4 +75,4 @@ def chow_liu(
         sums = [builder.sum(options, (line / line.sum()).tolist()) for line in weights]
         if parent[column] >= 0:
             below[parent[column]].append(sums)
-    return builder.build()
+    return unchecked(builder, variables) if is_hidden else builder.build()  # That pads the indicators.

@@ -13,7 +13,7 @@ from spn.base.arrays import Bools, Floats, Longs, offsets, owners, some_of
 from spn.learning.clustering import two_classes
 from spn.learning.dependence import Sketch, g_statistics, make_sketch
 from spn.learning.recursive import by_label, grow
-from spn.model.builder import Builder
+from spn.model.builder import Builder, unchecked
 from spn.model.leaves.categorical import Categorical
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network
@@ -45,7 +45,7 @@ def learn_tree(
         mixture=lambda children, counts: builder.sum(children, np.divide(counts, sum(counts))),
         report=report,
     )
-    network = builder.build()
+    network = unchecked(builder, variables)
     if sizes.any():
         counted = Categorical(network.circuit, network.parameters)
         table, places = network.parameters.table, counted.places()

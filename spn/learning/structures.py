@@ -10,7 +10,6 @@ from spn.learning.chow_liu import chow_liu
 from spn.learning.em import Rows, Schedule, distinct_rows, improve
 from spn.learning.learnspn import learn_tree
 from spn.learning.settings import CHOW_LIU, HCLT, LEARNSPN, Settings
-from spn.model.builder import assemble
 from spn.model.circuit import SUM, Circuit
 from spn.model.leaves.prior import Prior
 from spn.model.network import Network, Parameters
@@ -95,4 +94,4 @@ def average(networks: Sequence[Network]) -> Network:
     root = [SUM], [-1], [len(networks)], firsts[1:] - 1, [1 / len(networks)] * len(networks), [0], np.empty(0)
     kind, variable, degree, child, weight, lengths, table = map(np.concatenate, zip(*parts, root, strict=True))
     circuit = Circuit(kind.astype(np.uint8), variable.astype(np.int32), offsets(degree), child.astype(np.int32))
-    return assemble(circuit, Parameters(weight, offsets(lengths), table), networks[0].variables)
+    return Network(networks[0].variables, circuit, Parameters(weight, offsets(lengths), table))

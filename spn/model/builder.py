@@ -94,6 +94,9 @@ class Builder:
 
     def build(self, root: int | None = None) -> Network:
         """Check the nodes and return the network below `root`, by default the only parentless node."""
+        return assemble(*self._arrays(), self._variables, root)
+
+    def _arrays(self) -> tuple[Circuit, Parameters]:
         circuit = Circuit(
             np.array(self._kind, dtype=np.uint8),
             narrow(self._variable),
@@ -103,7 +106,7 @@ class Builder:
         parameters = Parameters(
             np.array(self._weight), np.array(self._table_start, dtype=np.int64), np.array(self._table)
         )
-        return assemble(circuit, parameters, self._variables, root)
+        return circuit, parameters
 
     def _add(self, kind: int, variable: int, table: Iterable[float]) -> int:
         self._kind.append(kind)
@@ -112,6 +115,11 @@ class Builder:
         self._table.extend(table)
         self._table_start.append(len(self._table))
         return len(self._kind) - 1
+
+
+def unchecked(builder: Builder, variables: Sequence[Variable]) -> Network:
+    """Return the network of a learner, which adds children first, whole tables, and nothing that the root misses."""
+    return Network(tuple(variables), *builder._arrays())
 
 
 def implied_cell_limit(nodes: int) -> int:

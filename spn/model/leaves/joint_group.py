@@ -25,7 +25,8 @@ from spn.model.leaves.gaussian import LOG_ROOT_TWO_PI
 
 FIELDS = 6  # With an entry for each variable.
 _FARTHEST = 1e100  # In standard deviations. Sums of such squares stay finite.
-_LEAST_LANES = 5  # Fewer leaves are not worth vectorising over.
+# Fewer leaves are quicker in turn. Unless they are also wide, that gain is not worth compiling a second kernel.
+_LEAST_LANES, _WIDE = 5, 32
 
 _lower_triangle = cache(np.tril_indices)
 
@@ -102,7 +103,7 @@ class Group:
         """Return `[row, leaf]`."""
         z = self.scores(x)
         is_scored = ~np.isnan(z)
-        if len(self.mean) >= _LEAST_LANES:
+        if len(self.mean) >= _LEAST_LANES or self.width < _WIDE:
             logs = log_densities(z, self.lanes)[:, : len(self.mean)]
         else:
             logs = np.empty((len(z), len(self.mean)))
