@@ -84,7 +84,7 @@ def write(shape, size, name, path):
 
 
 def load(path, warm_up):
-    spn.load(warm_up)
+    spn.load(warm_up)  # It is long enough to load the kernels that a short text does without.
     start = time.process_time()
     network = spn.load(path)
     seconds = time.process_time() - start
@@ -114,7 +114,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path, small = Path(folder, "model"), Path(folder, "small")
         for shape, size, name in (case for case in cases if case[2] in options.formats):
-            writers.save(hidden_chain(3, 2), small, name)
+            writers.save(binary_tree(4_000), small, name)
             alone(write, shape, size, name, path)
             found, seconds, peak = alone(load, path, small)
             sizes = f"{path.stat().st_size / 1e6:.0f} | {found:,}"

@@ -66,7 +66,8 @@ def read(content: bytes) -> Network:
 
 def _read_fields(content: bytes) -> _Fields:
     check_json(content)
-    content = content.replace(b"\\n", b"  ")  # NumPy prints a long array on several lines.
+    if b"\\" in content:  # NumPy prints a long array on several lines.
+        content = content.replace(b"\\n", b"  ")
     columns = np.empty((6, content.count(b":") + 1), np.int64)
     count = scanner(_scan, content)(content, *columns)
     key_start, key_end, start, end, holder, _ = columns[:, :count]
