@@ -1,7 +1,7 @@
 """From the user's lines and expressions to constraints, with each fault shown in its place."""
 
+import os
 from collections.abc import Iterable
-from os import PathLike
 
 from spn.base.errors import InputError
 from spn.base.text import FileError, reading
@@ -36,6 +36,8 @@ def collect(network: Model, items: Iterable[object]) -> Constraints:
                     add(read_expression(line), line.strip())
                 except InputError as error:
                     cause = _pointed(line, error)
+                    if not is_file and os.path.isfile(line):
+                        cause = f"{line} is a file; give it by --where-file, or in Python as a pathlib.Path"
                     raise FileError(number, cause) if is_file else InputError(cause) from None
 
     for item in items:
@@ -43,7 +45,7 @@ def collect(network: Model, items: Iterable[object]) -> Constraints:
             add_text(item, is_file=False)
         elif isinstance(item, Expression):
             add(item, item)
-        elif isinstance(item, PathLike):
+        elif isinstance(item, os.PathLike):
             with reading(item) as text:
                 add_text(text, is_file=True)
         else:

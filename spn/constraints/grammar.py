@@ -1,5 +1,6 @@
 """The text of a constraint, parsed into an expression."""
 
+import re
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
@@ -145,19 +146,22 @@ def read_expression(text: str) -> Expression:
 
 def _explain(text: str, error: UnexpectedInput) -> PlacedError:
     acceptable = error.accepts if isinstance(error, UnexpectedToken) else getattr(error, "allowed", set())
+    is_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    place = len(text.rstrip()) if is_end else error.pos_in_stream or 0
     if "WORD" in acceptable or "NUMBER" in acceptable:
         wanted = "a name or a number"
-    elif "RBRACE" in acceptable:
+    elif "RBRACE" in acceptable and text.rfind("{", 0, place) > text.rfind("}", 0, place):
         wanted = "a comma or }"
     elif "LBRACE" in acceptable:
         wanted = "states in braces, such as {a, b}"
     else:
         wanted = "an operator or )" if "RPAR" in acceptable and text.count("(") > text.count(")") else "an operator"
-    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-        return PlacedError(f"expected {wanted}, but the constraint ends", len(text.rstrip()))
-    place = error.pos_in_stream or 0
+    if is_end:
+        return PlacedError(f"expected {wanted}, but the constraint ends", place)
     if text[place] in "\"'`" and text.count(text[place], place) % 2:
         return PlacedError("this quote is not closed", place)
     if text[place].isdigit() and wanted == "a name or a number":
         return PlacedError("put * between a number and a name, or quote a name that starts with a digit", place)
+    if re.search(r"(?<![\w.])[\d.]+\s*\Z", text[max(place - 50, 0) : place]):
+        return PlacedError(f"expected {wanted}; write a number without its unit, or quote a state that has one", place)
     return PlacedError(f"expected {wanted}; quote a name that holds spaces or signs", place)

@@ -181,6 +181,8 @@ def test_names_and_states_that_collide():
     ("text", "column", "cause"),
     [
         ("x0 + <= 1", 6, "expected a name or a number"),
+        ("size == 0%", 10, "expected an operator; write a number without its unit"),
+        ("colour in {red green}", 16, "a comma or }"),
         ("x0 x1", 4, "expected an operator"),
         ("(x0 | x1", 9, "the constraint ends"),
         ("2x0 <= 1", 1, "put * between"),
@@ -214,6 +216,8 @@ def test_files(network, tmp_path):
     path.write_text("x0\n\nx1 +\n")
     with pytest.raises(spn.InputError, match="rules:3: column 5"):
         parse(network, (), [path])
+    with pytest.raises(spn.InputError, match="is a file; give it by --where-file"):
+        parse(network, str(path))
 
 
 def halves_match(first, last):
