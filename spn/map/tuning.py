@@ -12,6 +12,8 @@ CAPPED_SEARCH_ROUNDS = 6  # On a dense graph, the caps that they leave often let
 SECOND_ROUND_GROWTH = 30  # A task that frontiers did not close is usually a branching one, so the search goes on.
 ROUND_GROWTH = 6  # Frontiers and caps start again in each round. At this growth, the earlier ones add only a fifth.
 TRAILING_BEAM_TURNS = 1 / 2  # Of an allowance, for beams that did not lower the bound. Else they match the search.
+WORK_BETWEEN_RELAXING = 3e8  # The search closes most constrained tasks sooner, and relaxing would only delay those.
+LEAST_RELAXING_SHARE = 1 / 8  # Of the others' work. It halves with each turn that does not narrow the gap.
 RUNNERS_UP_TURNS = 8  # Frontiers that found the optimum are likely to find the runners-up too, though at more cost.
 WIDEST_MARGIN = 2.0  # Under constraints, frontiers keep all within this factor of the optimum. More would be too many.
 DENSE_EDGES_PER_NODE = 2  # With more under its sums, a graph has layers, on which beams beat branching.
@@ -64,6 +66,19 @@ BISECTIONS = 24  # These tell a million variables apart.
 LEAST_REACH = 2.0  # The best answer so far may be poor, so a subgradient step aims only this many nats down at first.
 MAX_MENDING_CHANGES = 100  # A candidate that needs more is too far off to be good, and each change scans a row.
 UNINTERRUPTED_SWEEPS = 8  # Propagation nearly always ends within these, so that even a time limit of 0 gets an answer.
+
+# The relaxation of all rows at once (search/relaxation.py, terms.py, diving.py, relaxed_search.py).
+TUNING_STEPS = 16  # At each sharpness. Multipliers are handed down, so a branch goes on where its parent stopped.
+TUNING_STEP_WORK = 80_000  # What SciPy's L-BFGS costs for each, however small the graph.
+FIRST_SHARPNESSES = 2.0, 16.0  # Far from the best multipliers, a softer maximum shows the way sooner.
+LATER_SHARPNESSES = (16.0,)  # A tie then costs 0.04 nats. Sharper ones take more steps than they repay.
+LEAST_SPLIT_GAIN = 0.1  # In nats, for a split that copies much of the graph.
+FREE_SPLIT_GROWTH = 1.5  # One that copies less is made anyway, since the gain may lie a level further down.
+NEGLIGIBLE_TERM = 0.01  # Terms with less of the bound are neither split nor relaxed again, until they have more.
+DIVING_SHARE = 0.3  # Of the work on subproblems. Best-first search alone would find its first answer last.
+FIXED_SHARE = 1 / 3  # Of the free variables, fixed at each step of a dive.
+DIVE_LAST_VARIABLES = 12  # The depth-first search settles these in the time of one more step.
+BRIEF_SEARCH = 0.5  # Of the work of relaxing a subproblem. Its steps are far cheaper, and finish the easy ones.
 
 # Screening many rows at once (screen.py).
 LEAST_SCREENED_ROWS = 32  # Below this, NumPy's overhead costs more than the search.

@@ -47,6 +47,11 @@ def domains_for(network: Network) -> Domains:
     )
 
 
+def free_slots(domains: Domains) -> Longs:
+    """Return the allowed states of the maximised variables that have more than one."""
+    return np.flatnonzero(domains.allowed & (domains.left > 1)[domains.owner])
+
+
 @inner
 def reset(domains: Domains, cells: Floats, allowed: Bools, log_densities: Floats) -> None:
     """Start a task."""

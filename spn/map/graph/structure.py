@@ -11,7 +11,8 @@ from padd.plumbing.jit import inlined, inner
 from padd.plumbing.records import Records, record_type
 from spn.base.arrays import Ints, offsets
 from spn.map.graph.wide import ONE, Wide, Wides, widen
-from spn.model.circuit import LEAF, SUM
+from spn.map.tuning import DENSE_EDGES_PER_NODE
+from spn.model.circuit import LEAF, PRODUCT, SUM
 from spn.model.leaves import TABLE
 from spn.model.network import Network
 
@@ -62,6 +63,11 @@ def to_graph(network: Network) -> Graph:
     nodes[nothing] = SUM, -1, 0, 0
     tables = widen(np.append(table, 1.0))
     return Graph(nodes, child.view(np.uint32), widen(weight), tables, np.empty(0, dtype=np.complex128), ONE)
+
+
+def has_layers_of_sums(graph: Graph) -> bool:
+    sums = graph.nodes[graph.nodes["kind"] < PRODUCT]
+    return bool((sums["end"] - sums["first"]).sum() > DENSE_EDGES_PER_NODE * len(graph.nodes))
 
 
 @inlined

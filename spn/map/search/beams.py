@@ -25,12 +25,15 @@ from spn.map.search.workspace import State, Workspace
 _Covers = dict[int, Vectors]  # By node of the vtree.
 
 
-def search_by_beams(graph: Graph, state: State) -> Working[None]:
-    """Rank assignments and lower the bound on the others, until the beams would be too wide."""
+def search_by_beams(graph: Graph, above: Graph, state: State) -> Working[None]:
+    """Rank assignments and lower the bound on the others, until the beams would be too wide.
+
+    The beams run on `above`, which is at least the graph wherever the rules hold.
+    """
     domains, rules, ranking, work = state
     domains = domains._replace(states=domains.states.copy())  # Other methods fix variables between the steps.
     yield 20.0 * len(graph.child)
-    parts, mass = split_into_parts(graph)
+    parts, mass = split_into_parts(above)
     outsides: list[_Covers] = [{} for _ in parts]
     log_shares, width = np.full(len(parts), -math.inf), 1
     while parts and width <= tuning.MAX_COVER_WIDTH:

@@ -17,6 +17,8 @@ def is_spent(budget: Record) -> bool:
     return bool(budget.spent > budget.limit)
 
 
-@inlined
-def must_stop(budget: Record) -> bool:
+def is_stopped(budget: Record) -> bool:
     return bool(budget.spent > budget.limit or budget.row <= budget.stop_through)
+
+
+must_stop = inlined(is_stopped)  # The same, for kernels.

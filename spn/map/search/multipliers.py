@@ -44,12 +44,12 @@ def step_multipliers(rules: RuleArrays, exempt: int, states: Longs, gap: float) 
     """Take Polyak's step from the candidate of a bound that lies `gap` nats above where it should."""
     length = 0.0
     for number in range(len(rules.rows)):
-        slope = excess(rules, rules.rows[number], states) / rules.rows[number].norm
+        slope = excess(rules.rows[number], row_total(rules, rules.rows[number], states)) / rules.rows[number].norm
         length += slope * slope if number != exempt else 0.0
     for number in range(len(rules.rows) if length > 0 else 0):
         if number != exempt:
             row = rules.rows[number]
-            over = excess(rules, row, states)
+            over = excess(row, row_total(rules, row, states))
             # A step that fell short is doubled, and one that overshot is quartered.
             reach = min(2 * abs(row.reach), length) if row.reach * over > 0 else abs(row.reach) / 4
             row.reach = math.copysign(max(reach, LEAST_REACH), over)
@@ -63,7 +63,7 @@ def bisect_multiplier(
     rules: RuleArrays, row: Record, states: Longs, too_weak: float, enough: float, is_last: bool
 ) -> tuple[float, float]:
     """Narrow the sizes between which a row's best multiplier lies, given its candidate, and set the next to try."""
-    over, size = excess(rules, row, states), abs(row.multiplier)
+    over, size = excess(row, row_total(rules, row, states)), abs(row.multiplier)
     too_weak, enough = (size, enough) if over * row.multiplier >= 0 else (too_weak, size)
     if enough == math.inf:
         size = max(4 * size, math.sqrt(row.end - row.first) / row.norm)  # At first a nat for a typical coefficient.
@@ -74,8 +74,7 @@ def bisect_multiplier(
 
 
 @inner
-def excess(rules: RuleArrays, row: Record, states: Longs) -> float:
-    """Return how far the candidate lies above the limit that has a multiplier, or that it breaks."""
-    total = row_total(rules, row, states)
+def excess(row: Record, total: float) -> float:
+    """Return how far a total lies above the limit that has a multiplier, or that it breaks."""
     nearest = min(max(total, row.lower), row.upper)
     return float(total - (row.upper if row.multiplier > 0 else row.lower if row.multiplier < 0 else nearest))

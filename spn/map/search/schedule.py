@@ -12,13 +12,12 @@ import numpy as np
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools
 from spn.map import tuning
-from spn.map.graph.condition import condition
 from spn.map.graph.domains import Domains
 from spn.map.graph.passes import list_scope
-from spn.map.graph.structure import Graph
+from spn.map.graph.structure import Graph, has_layers_of_sums
 from spn.map.graph.wide import HUGE, ZERO, Wide, divided, smaller
 from spn.map.search.beams import search_by_beams
-from spn.map.search.budget import is_spent
+from spn.map.search.budget import is_stopped
 from spn.map.search.caps import cap_sums
 from spn.map.search.covers import Working
 from spn.map.search.depth_first import LINEAR, explore
@@ -26,11 +25,11 @@ from spn.map.search.frontiers import solve_by_frontiers
 from spn.map.search.heuristics import climb
 from spn.map.search.pareto import Thinning
 from spn.map.search.ranking import Ranking, bound_rest, ranking_for, threshold
+from spn.map.search.relaxed_search import search_by_relaxation
 from spn.map.search.rule_arrays import RuleArrays
-from spn.map.search.subproblems import Pool
+from spn.map.search.subproblems import Pool, condition_whole
 from spn.map.search.workspace import State, Workspace
 from spn.map.tuning import FEW_FLIPS
-from spn.model.circuit import PRODUCT
 
 Turns = Working[None]
 
@@ -43,30 +42,32 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
     budget = work.budget
 
     def is_over() -> bool:
-        return bool(ranking.summary.unsearched.real == 0 or is_spent(budget) or budget.row <= budget.stop_through)
+        return bool(ranking.summary.unsearched.real == 0 or is_stopped(budget))
 
     if is_over():
         return
     allowance = tuning.SECOND_ROUND_GROWTH * _first_round(graph)
-    graph = _condition_again(graph, domains, work)
+    graph = condition_whole(graph, domains, work)
     if len(graph.nodes):
         yield (turn := tuning.FIRST_FRONTIER_ROUNDS * _first_round(graph))
         graph, _ = _try_frontiers(graph, turn, state)
-    beams = search_by_beams(graph, state)
-    if rules is None and not is_over() and _has_layers_of_sums(graph):
+    beams = search_by_beams(graph, graph, state)
+    if rules is None and not is_over() and has_layers_of_sums(graph):
         yield (turn := tuning.CAPPED_SEARCH_ROUNDS * _first_round(graph))
         _search_again(graph, turn, *state)
         yield from _go_on(beams, allowance, work, is_over)
     if not is_over():
-        yield allowance
-        _search_again(_condition_again(graph, domains, work), allowance, *state)
+        yield (turn := allowance if rules is None else min(allowance, tuning.WORK_BETWEEN_RELAXING))
+        _search_again(condition_whole(graph, domains, work), turn, *state)
     if is_over():
         return
     yield math.inf
-    graph = _condition_again(graph, domains, work)
+    graph = condition_whole(graph, domains, work)
     pool, beam_turns = Pool(graph, state), tuning.TRAILING_BEAM_TURNS
+    relax_in_step = _in_step(search_by_relaxation(graph, state), state, is_over)
     with pool.helped(_cores(jobs) - 1):
         while not is_over():
+            yield from relax_in_step()
             before = complex(ranking.summary.unsearched)
             has_beams = yield from _go_on(beams, beam_turns * allowance, work, is_over)
             beam_turns = tuning.ROUND_GROWTH if ranking.summary.unsearched != before else tuning.TRAILING_BEAM_TURNS
@@ -80,15 +81,11 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
             limit = budget.spent + allowance
             while budget.spent < limit and not is_over():
                 pool.search()
+                yield from relax_in_step()
 
 
 def _first_round(graph: Graph) -> float:
     return tuning.FIRST_ROUND_WORK * (len(graph.child) + tuning.TURN_OVERHEAD_EDGES)
-
-
-def _has_layers_of_sums(graph: Graph) -> bool:
-    sums = graph.nodes[graph.nodes["kind"] < PRODUCT]
-    return bool((sums["end"] - sums["first"]).sum() > tuning.DENSE_EDGES_PER_NODE * len(graph.nodes))
 
 
 def _cores(jobs: int) -> int:
@@ -108,6 +105,22 @@ def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], boo
         work.budget.spent += cost
         yield cost
     return True
+
+
+def _in_step(steps: Turns, state: State, is_over: Callable[[], bool]) -> Callable[[], Turns]:
+    """Return a turn that matches what other methods have spent since the last, or less if that one gained nothing."""
+    summary, work = state[2].summary, state[3]
+    matched, share = work.budget.spent_before_row, 1.0
+
+    def take_turn() -> Turns:
+        nonlocal matched, share
+        if work.budget.spent - matched > tuning.WORK_BETWEEN_RELAXING:
+            before = complex(summary.best), complex(summary.unsearched)
+            yield from _go_on(steps, share * (work.budget.spent - matched), work, is_over)
+            has_gained = (summary.best, summary.unsearched) != before
+            matched, share = work.budget.spent, 1.0 if has_gained else max(share / 2, tuning.LEAST_RELAXING_SHARE)
+
+    return take_turn
 
 
 def _try_frontiers(graph: Graph, turn: float, state: State) -> tuple[Graph, Bools]:
@@ -141,11 +154,6 @@ def _margin(ranking: Ranking, optimum: Wide) -> Wide:
     Swapping a part for one that beats it by more would lift an answer that ranks above the optimum.
     """
     return divided(optimum, threshold(ranking)) if threshold(ranking).real > 0 else HUGE
-
-
-@kernel
-def _condition_again(graph: Graph, domains: Domains, work: Workspace) -> Graph:
-    return condition(graph, 0, len(graph.nodes) - 1, domains, work.folding)
 
 
 @kernel

@@ -120,6 +120,22 @@ class Pool:
         heapq.heappush(self._waiting, _Subproblem(priority, next(self._numbers), bound, removed, last))
 
 
+def explore_briefly(graph: Graph, allowance: float, state: State) -> bool:
+    """Search within the domains, and leave them as they were. Tell whether a part is still open."""
+    return _explore_within(graph, np.empty(0, np.int64), -1, HUGE, allowance, *state)
+
+
+@kernel
+def condition_whole(graph: Graph, domains: Domains, work: Workspace) -> Graph:
+    work.budget.spent += 8 * len(graph.child)
+    return condition(graph, 0, len(graph.nodes) - 1, domains, work.folding)
+
+
+@kernel
+def back_to(domains: Domains, mark: int) -> None:
+    undo(domains, mark)
+
+
 @kernel
 def _explore_within(
     graph: Graph,

@@ -19,7 +19,7 @@ from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, rat
 from spn.map.search.bounds import FLOOR, Shares
 from spn.map.search.budget import must_stop
 from spn.map.search.multipliers import bisect_multiplier, excess, fill_penalties, step_multipliers
-from spn.map.search.rule_arrays import RuleArrays, row_range, term_range
+from spn.map.search.rule_arrays import RuleArrays, row_range, row_total, term_range
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import BISECTIONS, COARSE_TOTALS, LONG_ROW, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
 from spn.model.circuit import LEAF, PRODUCT
@@ -88,15 +88,15 @@ def bound_by_totals(
         if best == -math.inf:
             return ZERO
         _fill_outside(graph, scope, domains, best, tables)
-        if not left or must_stop(work.budget) or excess(rules, row, domains.states) == 0:
+        if not left or must_stop(work.budget) or excess(row, row_total(rules, row, domains.states)) == 0:
             break
         work.budget.spent += 50 * len(graph.child)
         too_weak, enough = bisect_multiplier(rules, row, domains.states, too_weak, enough, left == 1)
     own = times(graph.scale, from_log(best + credit))
     bound = smaller(known, own)
     _lower_shares(scope, domains, ratio(known, bound), log_of(divided(own, bound)), tables, work.shares)
-    if not is_long:  # A step could put a bisected multiplier back to 0, and among ties the totals would never be used.
-        step_multipliers(rules, exempt, domains.states, log_of(own) - log_of(aim))
+    # Where answers tie, a step would set a bisected multiplier back to 0, and the row would never get its totals.
+    step_multipliers(rules, number if is_long else exempt, domains.states, log_of(own) - log_of(aim))
     return bound
 
 

@@ -10,5 +10,6 @@ def strategy(request, monkeypatch):
         monkeypatch.setattr(tuning, "FIRST_ROUND_WORK", 1e-3)
         monkeypatch.setattr(tuning, "SLICE_WORK", 0)
         monkeypatch.setattr(tuning, "LEAST_SLICE_WORK", 3000)
+        monkeypatch.setattr(tuning, "WORK_BETWEEN_RELAXING", 0)
     if "blocks" in request.param:
         monkeypatch.setattr(tuning, "MAX_BLOCK_CELLS", 30 * ("few" in request.param))

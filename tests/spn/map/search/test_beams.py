@@ -9,7 +9,6 @@ import pytest
 import spn
 from spn.map import tuning
 from spn.map.graph.wide import logs_of
-from spn.map.search import runner
 from spn.map.search.beams import search_by_beams
 from spn.map.search.subproblems import Pool
 from tests import naive
@@ -40,18 +39,12 @@ def mixture_of_trees(rng, trees, hidden, spread):
     return builder.build(root=builder.sum(tops, np.ones(trees))), np.logaddexp.reduce(logs)
 
 
-@pytest.fixture
-def instead_of_turns(monkeypatch):
-    monkeypatch.setattr(tuning, "FIRST_ROUND_WORK", 1e-9)
-    return lambda turns: monkeypatch.setattr(runner, "take_turns", turns)
-
-
 @pytest.mark.parametrize("where", [(), "x0 != x5"])
 def test_beams_bound_every_assignment_that_they_do_not_rank(instead_of_turns, where):
     bounds, proven = [], 0
 
     def by_beams(graph, state, jobs):
-        for cost in search_by_beams(graph, state):
+        for cost in search_by_beams(graph, graph, state):
             summary = state[2].summary
             bounds.append(logs_of(np.array([summary.best, summary.fathomed, summary.unsearched])).max())
             if summary.unsearched.real == 0:
