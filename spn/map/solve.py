@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spn.base.arrays import Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report, part_of
 from spn.constraints import check_constraints
@@ -73,7 +74,7 @@ def solve(
         InputError: the options do not fit each other, or a constraint mentions a summed-out variable.
         Interrupted: on Ctrl-C.
     """
-    # The search is faster than the MILP on every kind of task that we have measured, constrained or not.
+    # The MILP wins only now and then, under hundreds of constraints, and nothing tells those tasks apart beforehand.
     is_auto = options.method == "auto"
     job = Job(network, tasks, constraints, options._replace(method="search") if is_auto else options)
     _check_options(job)
@@ -118,11 +119,7 @@ def _check_options(job: Job) -> None:
 def _screen_then_run(job: Job, report: Report | None, results: Results) -> None:
     screen(job, report, results)
     rows = np.flatnonzero(results.proven == 0)
-    part = empty_results(len(rows), 1, len(job.network.variables))
-    try:
-        _run_method(job.part(rows), report, part)
-    finally:
-        results.put(rows, part)
+    _run_on_rows(job, rows, report, results)
 
 
 def _run_by_numbers(job: Job, report: Report | None, results: Results) -> None:
@@ -131,13 +128,17 @@ def _run_by_numbers(job: Job, report: Report | None, results: Results) -> None:
 
     done = 0
     for rows, constraints in for_given_numbers(job.constraints, job.tasks.cells):
-        part = empty_results(len(rows), job.options.top, len(job.network.variables))
-        try:
-            own = report and part_of(report, done / len(results.proven), len(rows) / len(results.proven))
-            _run_method(job.part(rows)._replace(constraints=constraints), own, part)
-        finally:
-            results.put(rows, part)
+        own = report and part_of(report, done / len(results.proven), len(rows) / len(results.proven))
+        _run_on_rows(job._replace(constraints=constraints), rows, own, results)
         done += len(rows)
+
+
+def _run_on_rows(job: Job, rows: Longs, report: Report | None, results: Results) -> None:
+    part = empty_results(len(rows), job.options.top, len(job.network.variables))
+    try:
+        _run_method(job.part(rows), report, part)
+    finally:
+        results.put(rows, part)
 
 
 def _run_method(job: Job, report: Report | None, results: Results) -> None:

@@ -1,7 +1,7 @@
 """The exact search, beside MaxSearch and DeeProb-kit.
 
     python -m tests.benchmarks.search [suites] [baseline] [constraints] [batch] [huge] [commands]
-                                      [mixtures] [digits] [cores]
+                                      [many] [mixtures] [digits] [cores]
                                       [--peer PROGRAM] [--seconds 10] [--plot FILE]
 
 The peer is run as `PROGRAM MODEL ROW SECONDS`, with a MaxSPN file and a row such as `?,*,1`, and prints
@@ -9,6 +9,7 @@ its log value and the seconds that conditioning and search took. Without one, `m
 """
 
 import argparse
+import collections
 import functools
 import json
 import random
@@ -154,6 +155,37 @@ def constraints(_):
     print_table(["Five constraints", "Proven", "Median", "Slowest"], rows)
 
 
+def many_constraints(rng, names):
+    """Three kinds of constraint that the free optimum breaks in many places."""
+    groups = [names[first : first + 4] for first in range(0, len(names) - 3, 4)]
+    budget = " + ".join(f"{rng.randint(1, 1000)}*{name}" for name in names)
+    return {
+        "One of each four variables": [f"{' + '.join(group)} == 1" for group in groups],
+        "As many clauses as variables": [
+            " | ".join(rng.choice(["", "~"]) + name for name in rng.sample(names, 3)) for _ in names
+        ],
+        "A weighted total of at least 30%": [f"{budget} >= {150 * len(names)}"],
+    }
+
+
+def many(options):
+    networks = [load(path) for path in sorted({task.model for task in known_tasks("zoo")})]
+    networks = [network for network in networks if set(network.sizes) == {2} and len(network.sizes) > 30][::3]
+    answers, rng = collections.defaultdict(list), random.Random(2027)
+    for network in networks:
+        for label, where in many_constraints(rng, network.names).items():
+            for method in "search", "milp":
+                answers[label, method].append(
+                    spn.maximize(network, where=where, method=method, time_limit=options.seconds)
+                )
+    rows = []
+    for (label, method), found in answers.items():
+        gaps = [np.inf if answer.assignment is None else answer.log_bound - answer.log_value for answer in found]
+        proven = sum(answer.status == "optimal" for answer in found)
+        rows.append([label, method, f"{proven} of {len(found)}", np.isfinite(gaps).sum(), f"{np.median(gaps):.1f}"])
+    print_table(["Constraints", "Method", "Proven", "Answered", "Median gap, nats"], rows)
+
+
 def batch(_):
     path = DATA / "models" / "deeprob" / "nltcs.json"
     table = np.loadtxt(DATA / "tables" / "nltcs.train.data", delimiter=",")[:10_000]
@@ -277,9 +309,8 @@ def commands(_):
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (suites, baseline, constraints, batch, huge, commands, mixtures, digits, cores)
-    }
+    everything = suites, baseline, constraints, many, batch, huge, commands, mixtures, digits, cores
+    parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--peer")

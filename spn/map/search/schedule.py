@@ -15,7 +15,7 @@ from spn.map import tuning
 from spn.map.graph.domains import Domains
 from spn.map.graph.passes import list_scope
 from spn.map.graph.structure import Graph, has_layers_of_sums
-from spn.map.graph.wide import HUGE, ZERO, Wide, divided, smaller
+from spn.map.graph.wide import HUGE, ZERO, Wide, divided, logs_of, smaller
 from spn.map.search.beams import search_by_beams
 from spn.map.search.budget import is_stopped
 from spn.map.search.caps import cap_sums
@@ -64,7 +64,7 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
     yield math.inf
     graph = condition_whole(graph, domains, work)
     pool, beam_turns = Pool(graph, state), tuning.TRAILING_BEAM_TURNS
-    relax_in_step = _in_step(search_by_relaxation(graph, state), state, is_over)
+    relax_in_step = _in_step(search_by_relaxation(graph, state), pool, state, is_over)
     with pool.helped(_cores(jobs) - 1):
         while not is_over():
             yield from relax_in_step()
@@ -107,18 +107,18 @@ def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], boo
     return True
 
 
-def _in_step(steps: Turns, state: State, is_over: Callable[[], bool]) -> Callable[[], Turns]:
-    """Return a turn that matches what other methods have spent since the last, or less if that one gained nothing."""
-    summary, work = state[2].summary, state[3]
-    matched, share = work.budget.spent_before_row, 1.0
+def _in_step(steps: Turns, pool: Pool, state: State, is_over: Callable[[], bool]) -> Callable[[], Turns]:
+    """Return a turn in proportion to what other methods have spent since the last: more if the pool's bound lags."""
+    _, _, ranking, work = state
+    matched = work.budget.spent_before_row
 
     def take_turn() -> Turns:
-        nonlocal matched, share
+        nonlocal matched
         if work.budget.spent - matched > tuning.WORK_BETWEEN_RELAXING:
-            before = complex(summary.best), complex(summary.unsearched)
+            lagging, least = logs_of(np.array([pool.bound, ranking.summary.unsearched]))
+            share = tuning.LEADING_SHARE if lagging > least + tuning.LEAD_NATS else tuning.TRAILING_SHARE
             yield from _go_on(steps, share * (work.budget.spent - matched), work, is_over)
-            has_gained = (summary.best, summary.unsearched) != before
-            matched, share = work.budget.spent, 1.0 if has_gained else max(share / 2, tuning.LEAST_RELAXING_SHARE)
+            matched = work.budget.spent
 
     return take_turn
 

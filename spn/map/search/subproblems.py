@@ -47,6 +47,7 @@ class Pool:
         self._waiting: list[_Subproblem] = []
         self._taken: dict[int, _Subproblem] = {}
         self._numbers, self._changed = itertools.count(), threading.Condition()
+        self.bound = HUGE  # On its subproblems, at the last update.
         self.use(graph)
         self._add(HUGE, np.empty(0, np.int64), -1, HUGE)
 
@@ -65,7 +66,8 @@ class Pool:
         with self._changed:
             _merge(self._ranking, ranking)
             first = min([*self._waiting[:1], *self._taken.values()], default=None)
-            bound_rest(ranking, first.bound if first else ZERO)
+            self.bound = first.bound if first else ZERO
+            bound_rest(ranking, self.bound)
         work.gap.log_value, work.gap.log_bound = logs_of(np.array([ranking.summary.best, ranking.summary.unsearched]))
 
     @contextmanager
