@@ -19,6 +19,7 @@ from spn.api.known import WITHOUT_IMPOSSIBLE, Known, read_known
 from spn.base.arrays import Bools, Floats
 from spn.base.errors import InputError
 from spn.base.progress import Report
+from spn.base.workers import in_parts
 from spn.constraints import Where, parse
 from spn.inference.evaluators import evaluator_of
 from spn.inference.posterior import means, state_probabilities
@@ -93,8 +94,6 @@ def _shared(
 ) -> Iterable[tuple[slice, Result]]:
     if jobs == 1 and not (scheduler or report):
         return [(slice(None), function(cells))]
-    from spn.base.workers import in_parts  # joblib is slow to import.
-
     return in_parts(function, cells, jobs, scheduler, report)
 
 

@@ -57,10 +57,12 @@ def in_parts(
 
 
 def cores(jobs: int) -> int:
-    import joblib  # One core should not wait for this.
-
     if not isinstance(jobs, Integral) or jobs == 0:
         raise InputError("jobs must be a number of cores, or -1 for all")
+    if jobs == 1:
+        return 1
+    import joblib  # One core should not wait for this.
+
     return int(min(joblib.effective_n_jobs(jobs), joblib.cpu_count()))
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from spn.base.arrays import Floats
 from spn.base.errors import InputError
+from spn.base.precision import LOG_STEP
 from spn.model.builder import Builder
 from spn.model.circuit import LEAF, upward
 from spn.model.flat import CONSTANT, INDICATOR, STARTER, Flat
 from spn.model.network import Network
 from spn.model.variables import Variable
 
-_LOG_STEP = 600.0  # The log of a weight that fits a double with room to spare.
 _MAX_LOG = 1e6  # A larger factor would take thousands of nodes, and leave too few decimals for a proof.
 
 
@@ -74,7 +74,7 @@ class _Maker:
     def table(self, place: int, logs: Floats) -> _Part:
         if (peak := float(logs.max())) == -math.inf:
             return _ZERO
-        if logs[logs > -math.inf].min() > peak - _LOG_STEP:
+        if logs[logs > -math.inf].min() > peak - LOG_STEP:
             return _Part(peak, self.builder.categorical(self.numbers[place], np.exp(logs - peak)), place, 1)
         return self.sum([self.indicator(place, at)._replace(log_factor=log) for at, log in enumerate(logs.tolist())])
 
@@ -92,7 +92,7 @@ class _Maker:
         (first, bits), peak = _union(terms), max(term.log_factor for term in terms)
         if not bits:
             return _Part(peak + math.log(sum(math.exp(term.log_factor - peak) for term in terms)))
-        logs = [max(term.log_factor - peak, -_LOG_STEP) for term in terms]
+        logs = [max(term.log_factor - peak, -LOG_STEP) for term in terms]
         nodes = [
             self.scaled(self.completed(term, first, bits), term.log_factor - peak - log)
             for term, log in zip(terms, logs, strict=True)
@@ -112,7 +112,7 @@ class _Maker:
             return self.builder.sum([node], [0.0])
         if abs(log_factor) > _MAX_LOG:
             raise InputError(f"a network cannot hold a factor past exp({_MAX_LOG:,.0f}); scale the values down")
-        for _ in range(steps := math.ceil(abs(log_factor) / _LOG_STEP)):
+        for _ in range(steps := math.ceil(abs(log_factor) / LOG_STEP)):
             node = self.builder.sum([node], [math.exp(log_factor / steps)])
         return node
 

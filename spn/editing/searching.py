@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spn.base.arrays import Bools, Floats, Longs, offsets, spans
+from spn.base.precision import MAX_PRECISE_LOG
 from spn.base.progress import Report
 from spn.constraints.forms import Constraints, hold
 from spn.inference.evaluator import Evaluator
@@ -19,7 +20,6 @@ STOPPED = "interrupted"  # The status of a row that Ctrl-C left as it was.
 _FEW_COMBINATIONS = 6  # Trying so many costs less than a search and its check.
 _SMALL_WORK = 5e7  # Combinations times the network's numbers: a moment, which spares a first run compiling the search.
 _CELLS_AT_ONCE = 2**19
-_MAX_LOG = 1e5  # A larger log, from a number far in a tail, keeps too few decimals to tell the best states.
 
 
 class Best(NamedTuple):
@@ -50,7 +50,7 @@ def _try_all(network: Network, cells: Floats, constraints: Constraints, best: Be
     counts = np.rint(np.exp((is_free @ np.log(network.sizes.clip(1))).clip(max=50.0)))
     rows: Longs = np.flatnonzero((counts <= _FEW_COMBINATIONS) | (counts.sum() * numbers <= _SMALL_WORK))
     log_evidence = Evaluator(network).log_values(np.where(is_free[rows], np.nan, cells[rows]))
-    is_precise = np.abs(log_evidence) < _MAX_LOG
+    is_precise = np.abs(log_evidence) < MAX_PRECISE_LOG
     rows, log_evidence = rows[is_precise], log_evidence[is_precise]
     part = np.cumsum(counts[rows]) * cells.shape[1] // _CELLS_AT_ONCE
     for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(part)) + 1) if len(rows) else ():

@@ -8,6 +8,7 @@ import numpy as np
 
 from spn.base.arrays import Bools, Bytes, Floats, Longs, offsets, owners, spans
 from spn.base.errors import InputError, NodeError
+from spn.base.precision import LOG_STEP
 from spn.base.text import FileError, line_at
 from spn.model.builder import assemble, implied_cell_limit, narrow
 from spn.model.circuit import PRODUCT, SUM, Circuit
@@ -16,7 +17,6 @@ from spn.model.network import Network, Parameters
 from spn.model.variables import MAX_STATES, Variable
 
 MAX_LOG_WEIGHT = 20_000  # A log weight below minus this stands for a weight of 0.
-_LOG_STEP = 600.0  # Well inside the range of a double.
 _ROUNDING, _SINGLE_ROUNDING = 1e-3, 1e-6  # How far from 1 short decimals, and single precision, leave a total.
 
 
@@ -77,8 +77,8 @@ def log_sums(ids: Longs, lines: Longs, degree: Longs, child: Longs, logs: Floats
         raise FileError(int(np.repeat(lines, degree)[at]), cause)
     logs = np.where(logs < -MAX_LOG_WEIGHT, -math.inf, logs)
     child, links = child.copy(), []
-    while len(far := np.flatnonzero((np.abs(logs) > _LOG_STEP) & np.isfinite(logs))):
-        step, new = np.copysign(_LOG_STEP, logs[far]), spare - np.arange(len(far))
+    while len(far := np.flatnonzero((np.abs(logs) > LOG_STEP) & np.isfinite(logs))):
+        step, new = np.copysign(LOG_STEP, logs[far]), spare - np.arange(len(far))
         links.append(sums(new, np.repeat(lines, degree)[far], np.ones_like(far), child[far], np.exp(step)))
         child[far], logs[far], spare = new, logs[far] - step, spare - len(far)
     return join_blocks([sums(ids, lines, degree, child, np.exp(logs)), *links])

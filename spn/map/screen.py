@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spn.base.arrays import Bools, Floats, Longs, spans
+from spn.base.precision import MAX_PRECISE_LOG
 from spn.base.progress import Report
 from spn.base.stopwatch import Stopwatch
 from spn.inference.evaluator import Evaluator
@@ -20,7 +21,6 @@ from spn.map.results import Results
 from spn.model.evidence import MAXIMIZE
 
 _TIE = 1e-11
-_MAX_LOG = 1e5  # A larger log, from a value far in a Gaussian's tail, keeps too few decimals for a proof.
 
 
 class _Completions(NamedTuple):
@@ -77,7 +77,9 @@ def _prove_easy_rows(evaluator: Evaluator, cells: Floats, gaps: Bools) -> _Compl
 
         with np.errstate(invalid="ignore", over="ignore"):  # An impossible row gives NaN, and is not proven.
             to_beat = np.exp(best_value[owner] - log_values + _TIE)[:, np.newaxis]
-        is_proven[owner[~(to_beat[:, 0] > tuning.LEAST_COMPLETION_SHARE) | (np.abs(log_values) > _MAX_LOG)]] = False
+        is_proven[owner[~(to_beat[:, 0] > tuning.LEAST_COMPLETION_SHARE) | (np.abs(log_values) > MAX_PRECISE_LOG)]] = (
+            False
+        )
         is_doubtful = is_open & (second > to_beat)
         goes_on = is_proven[owner] & is_doubtful.any(axis=1) & ~(is_open & (first <= to_beat)).any(axis=1)
 

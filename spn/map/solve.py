@@ -9,6 +9,7 @@ import numpy as np
 from spn.base.arrays import Longs
 from spn.base.errors import InputError
 from spn.base.progress import Report, part_of
+from spn.base.workers import cores
 from spn.constraints import check_constraints
 from spn.constraints.forms import Constraints
 from spn.map.answers import Answers
@@ -110,8 +111,7 @@ def _check_options(job: Job) -> None:
         raise InputError(f"top must be from 1 to {MAX_TOP:,}, and all answers at most {MAX_ANSWER_CELLS:,} states")
     if options.time_limit is not None and not options.time_limit >= 0:
         raise InputError(f"the time limit must be 0 or more seconds, not {options.time_limit}")
-    if options.jobs == 0:
-        raise InputError("jobs must be a number of cores, or -1 for all")
+    cores(options.jobs)
     if not METHODS[options.method].is_exact and (options.top > 1 or job.constraints.restrict):
         raise InputError(f"{options.method} gives one answer and knows no constraints; use an exact method")
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spn.base.arrays import Longs
 from spn.base.errors import InputError
 from spn.model.circuit import LEAF, PRODUCT, Circuit
-from spn.model.variables import Variable
+from spn.model.variables import Variable, sizes_of
 
 Values = NDArray[Any]  # Floats, or Python objects.
 
@@ -79,10 +79,6 @@ class Flat(NamedTuple):
         variables = Numbered(np.array(self.variables.numbers)[is_kept].tolist())
         circuit = self.circuit._replace(kind=kind, variable=variable)
         return self._replace(variables=variables, sizes=self.sizes[is_kept], circuit=circuit)
-
-
-def sizes_of(variables: Sequence[Variable | Interval]) -> Longs:
-    return np.array([len(v.states) if isinstance(v, Variable) else 0 for v in variables], dtype=np.int64)
 
 
 class Numbered(Sequence[Variable]):

@@ -102,9 +102,9 @@ def numbered_variables(numbers: Iterable[int], sizes: Sequence[int]) -> tuple[Va
     return tuple(Variable(f"x{number}", states[size]) for number, size in zip(numbers, sizes, strict=True))
 
 
-def sizes_of(variables: Sequence[Variable]) -> Longs:
+def sizes_of(variables: Iterable[object]) -> Longs:
     """Return the number of states of each variable, and 0 for a continuous one."""
-    return np.array([len(variable.states) for variable in variables], dtype=np.int64)
+    return np.array([len(v.states) if isinstance(v, Variable) else 0 for v in variables], dtype=np.int64)
 
 
 def are_values(cells: NDArray[Any], sizes: Longs | int) -> Bools:

@@ -8,8 +8,8 @@ import numpy as np
 
 from spn.base.errors import InputError
 from spn.model.circuit import LEAF, SUM, Circuit
-from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval, objects, sizes_of
-from spn.model.variables import Variable
+from spn.model.flat import CONSTANT, CURVE, INDICATOR, STARTER, TABLE, Curve, Flat, Interval, objects
+from spn.model.variables import Variable, sizes_of
 
 EMBEDDED = STARTER + 1  # A whole `Flat`.
 

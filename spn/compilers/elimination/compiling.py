@@ -11,12 +11,13 @@ import numpy as np
 
 from padd.plumbing.ordering import Ordering
 from spn.base.arrays import Bools, Floats, offsets
+from spn.base.precision import LOG_STEP
 from spn.compilers.elimination.eliminating import eliminate_kept
 from spn.compilers.elimination.messages import Messages, send_down
 from spn.compilers.elimination.orders import MAX_CELLS, exact_order, good_order, too_wide
 from spn.compilers.elimination.reduction import Reduced, reduce_model
 from spn.compilers.elimination.through_tables import trace_tables
-from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, Trace, reachable
+from spn.compilers.elimination.trace import INDICATOR, Trace, reachable
 from spn.model.builder import MAX_TABLE_CELLS
 from spn.model.circuit import LEAF, PRODUCT, SUM, Circuit
 from spn.model.flat import DEFAULT_LIMIT, LimitError

@@ -15,7 +15,8 @@ import numpy as np
 import padd
 from padd.plumbing.folding import balanced_fold
 from spn.base.arrays import Bools, Floats, Longs
-from spn.compilers.elimination.trace import INDICATOR, LOG_STEP, NO_NODE, Trace, too_large
+from spn.base.precision import LOG_STEP
+from spn.compilers.elimination.trace import INDICATOR, NO_NODE, Trace, too_large
 from spn.model.circuit import PRODUCT, SUM, Circuit
 
 ZERO, ONE = 0, 1

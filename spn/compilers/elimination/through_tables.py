@@ -12,8 +12,9 @@ import numpy as np
 from padd.plumbing.jit import inner, kernel
 from padd.plumbing.records import Record, new_record, record_type
 from spn.base.arrays import Bools, Bytes, Floats, Ints, Longs
+from spn.base.precision import LOG_STEP
 from spn.compilers.elimination.messages import Messages
-from spn.compilers.elimination.trace import GIVEN, INDICATOR, LOG_STEP, NO_NODE, Trace, too_large
+from spn.compilers.elimination.trace import GIVEN, INDICATOR, NO_NODE, Trace, too_large
 from spn.compilers.elimination.walk import Walk, new_walk, next_block, start_walk
 from spn.model.circuit import PRODUCT, SUM, Circuit
 

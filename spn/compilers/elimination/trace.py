@@ -14,7 +14,6 @@ from spn.model.flat import LimitError
 
 INDICATOR, GIVEN = LEAF, LEAF + 1  # A given node stands for something of the caller's. Those come first.
 NO_NODE = -1
-LOG_STEP = 600.0  # A weight stays within this log of 1. A chain of sums carries one that would not.
 
 
 class Trace(NamedTuple):

@@ -27,14 +27,14 @@ def dive(graph: Graph, term: Term, state: State) -> Working[None]:
         relaxed, slots = relax(term.graph, multipliers, tuning.LATER_SHARPNESSES, state), free_slots(domains)
         multipliers = relaxed.multipliers
         surest = slots[np.argsort(-relaxed.usage[slots], kind="stable")[: math.ceil(free * tuning.FIXED_SHARE)]]
-        is_open = _choose_in_turn(surest, domains, rules, work)
+        is_open = _fix_each(surest, domains, rules, work)
     if is_open:
         explore_briefly(graph, max(work.budget.spent - before, tuning.NUMPY_STEP_WORK), state)
     back_to(domains, mark)
 
 
 @kernel
-def _choose_in_turn(slots: Longs, domains: Domains, rules: RuleArrays | None, work: Workspace) -> bool:
+def _fix_each(slots: Longs, domains: Domains, rules: RuleArrays | None, work: Workspace) -> bool:
     """Choose each slot that is still free or, if the rules then fail, rule it out. False means a dead end."""
     for slot in slots:
         if domains.allowed[slot] and domains.left[domains.owner[slot]] > 1:

@@ -1,6 +1,6 @@
 """Best-first search on the Lagrangian relaxation, for tasks whose linear rows fight the network in many places.
 
-A step splits a term of the highest subproblem, while that lowers its bound. Otherwise it rules states out by the sum
+A step splits a term of the highest open branch, while that lowers its bound. Otherwise it rules states out by the sum
 of the terms' bounds, gives the depth-first search a brief chance to finish, and branches.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Floats, Longs, ranks
+from spn.base.precision import MAX_PRECISE_LOG
 from spn.map import tuning
 from spn.map.graph.domains import Domains, free_slots, remove
 from spn.map.graph.structure import Graph, has_layers_of_sums
@@ -30,7 +31,7 @@ from spn.map.search.terms import Term, best_first, log_total, split
 from spn.map.search.workspace import State, Workspace
 
 
-class _Subproblem(NamedTuple):
+class _Branch(NamedTuple):
     """The assignments that use none of the slots in `removed`, and at which `graph` is positive."""
 
     removed: Longs
@@ -49,12 +50,14 @@ def search_by_relaxation(graph: Graph, state: State) -> Working[None]:
     yield 0.0
     graph = graph._replace(cap=graph.cap[:0])  # Caps do not hold once it is reweighted.
     relaxed = relax(graph, np.zeros(len(rules.rows)), tuning.FIRST_SHARPNESSES, state)
+    if abs(relaxed.log_bound) > MAX_PRECISE_LOG:
+        return
     whole = Term(relaxed.log_bound, relaxed.multipliers, graph)
     _bound_rest(ranking, whole.log_bound)
     if has_layers_of_sums(graph):
         yield from dive(graph, whole, state)
         yield from search_by_beams(graph, relaxed.reweighted, state)
-    waiting = [(-whole.log_bound, 0, _Subproblem(np.empty(0, np.int64), graph, best_first([whole])))]
+    waiting = [(-whole.log_bound, 0, _Branch(np.empty(0, np.int64), graph, best_first([whole])))]
     numbers, room, dive_credit = itertools.count(1), tuning.MAX_HELD_EDGES, 0.0
     while waiting:
         yield 0.0
@@ -75,7 +78,7 @@ def search_by_relaxation(graph: Graph, state: State) -> Working[None]:
         _bound_rest(ranking, -waiting[0][0] if waiting else -math.inf)
 
 
-def _edges(problem: _Subproblem) -> int:
+def _edges(problem: _Branch) -> int:
     return sum(len(term.graph.child) for term in problem.terms)
 
 
@@ -84,7 +87,7 @@ def _next_to_split(terms: list[Term]) -> int | None:
     return next((at for at, term in enumerate(terms) if term.may_split and term.log_bound > least), None)
 
 
-def _split_term(problem: _Subproblem, at: int, state: State) -> Working[list[_Subproblem]]:
+def _split_term(problem: _Branch, at: int, state: State) -> Working[list[_Branch]]:
     terms = problem.terms
     children, are_apart = yield from split(terms[at], len(terms) == 1, state)
     if are_apart:
@@ -92,8 +95,8 @@ def _split_term(problem: _Subproblem, at: int, state: State) -> Working[list[_Su
     return [problem._replace(terms=best_first([*terms[:at], *children, *terms[at + 1 :]]))]
 
 
-def _narrow_and_branch(problem: _Subproblem, mark: int, state: State) -> Working[list[_Subproblem]]:
-    """Relax again the terms that matter. Return what is left of the subproblem, in two branches."""
+def _narrow_and_branch(problem: _Branch, mark: int, state: State) -> Working[list[_Branch]]:
+    """Relax again the terms that matter. Return what is left of the branch, in two."""
     domains, rules, ranking, work = state
     fresh: list[Term] = []
     stale, before = problem.terms, work.budget.spent
@@ -115,7 +118,7 @@ def _narrow_and_branch(problem: _Subproblem, mark: int, state: State) -> Working
         return []
     removed, terms = domains.removed[mark : domains.trail.length], best_first(fresh + stale)
     branches = _branches(usage, log_total(terms) - log_bounds, domains)
-    return [_Subproblem(np.append(removed, branch), problem.graph, terms) for branch in branches]
+    return [_Branch(np.append(removed, branch), problem.graph, terms) for branch in branches]
 
 
 def _branches(usage: Floats, losses: Floats, domains: Domains) -> list[Longs]:

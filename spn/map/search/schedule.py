@@ -11,6 +11,7 @@ import numpy as np
 
 from padd.plumbing.jit import kernel
 from spn.base.arrays import Bools
+from spn.base.workers import cores
 from spn.map import tuning
 from spn.map.graph.domains import Domains
 from spn.map.graph.passes import list_scope
@@ -65,7 +66,7 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
     graph = condition_whole(graph, domains, work)
     pool, beam_turns = Pool(graph, state), tuning.TRAILING_BEAM_TURNS
     relax_in_step = _in_step(search_by_relaxation(graph, state), pool, state, is_over)
-    with pool.helped(_cores(jobs) - 1):
+    with pool.helped(cores(jobs) - 1):
         while not is_over():
             yield from relax_in_step()
             before = complex(ranking.summary.unsearched)
@@ -86,14 +87,6 @@ def take_turns(graph: Graph, state: State, jobs: int) -> Turns:
 
 def _first_round(graph: Graph) -> float:
     return tuning.FIRST_ROUND_WORK * (len(graph.child) + tuning.TURN_OVERHEAD_EDGES)
-
-
-def _cores(jobs: int) -> int:
-    if jobs == 1:
-        return 1
-    from spn.base.workers import cores  # joblib is slow to import.
-
-    return cores(jobs)
 
 
 def _go_on(steps: Turns, turn: float, work: Workspace, is_over: Callable[[], bool]) -> Working[bool]:

@@ -44,7 +44,7 @@ def split(term: Term, is_alone: bool, state: State) -> Working[tuple[list[Term],
     Also tell whether they can be searched apart: the term `is_alone`, and they exclude each other.
     """
     domains, _, _, work = state
-    graph, first, end, is_exclusive = _widest_sum(term.graph, domains, work)
+    graph, first, end, is_exclusive = _sum_to_split(term.graph, domains, work)
     work = work._replace(folding=folding_for(graph))  # Rewriting its exclusive sums has added nodes.
     are_apart, children, edges = is_exclusive and is_alone, [], 0
     for edge in range(first, end):
@@ -62,7 +62,7 @@ def split(term: Term, is_alone: bool, state: State) -> Working[tuple[list[Term],
 
 
 @kernel
-def _widest_sum(graph: Graph, domains: Domains, work: Workspace) -> tuple[Graph, int, int, bool]:
+def _sum_to_split(graph: Graph, domains: Domains, work: Workspace) -> tuple[Graph, int, int, bool]:
     """Find the sum with the most variables, among those that every tree passes: the root, or one of its factors.
 
     Return the graph as conditioned, the range of that sum's edges, and whether its children exclude each other.

@@ -13,6 +13,7 @@ import numpy as np
 from padd.plumbing.jit import allocating, inlined, inner
 from padd.plumbing.records import Record
 from spn.base.arrays import Floats, Longs
+from spn.base.precision import MAX_PRECISE_LOG
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import MAX, Graph
 from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, ratio, smaller, times
@@ -23,8 +24,6 @@ from spn.map.search.rule_arrays import RuleArrays, row_range, row_total, term_ra
 from spn.map.search.workspace import Workspace
 from spn.map.tuning import BISECTIONS, COARSE_TOTALS, LONG_ROW, MAX_TOTAL_CELLS, MAX_WORK_PER_CELL
 from spn.model.circuit import LEAF, PRODUCT
-
-_MAX_LOG = 1e5  # Larger logs keep too few decimals.
 
 
 class _Totals(NamedTuple):
@@ -57,7 +56,7 @@ def bound_by_totals(
     """
     size, slots, row = len(graph.nodes), len(domains.owner), rules.rows[number]
     step, penalties, start = np.empty(slots, np.int64), np.empty(slots, np.float64), np.empty(size + 1, np.int64)
-    if abs(log_of(work.upper[size - 1])) > _MAX_LOG:
+    if abs(log_of(work.upper[size - 1])) > MAX_PRECISE_LOG:
         return known
     is_long = False
     for totals in max(COARSE_TOTALS, row.end - row.first), COARSE_TOTALS, 1:

@@ -11,10 +11,8 @@ from spn.base.arrays import Floats, Longs
 from spn.model.circuit import LEAF
 from spn.model.leaves.family import Continuous, Density, Truncated, Uses, add_scaled, list_reached, room_for_rows
 from spn.model.leaves.prior import Prior
-from spn.model.leaves.truncation import Bells, truncate
+from spn.model.leaves.truncation import LOG_ROOT_TWO_PI, Bells, truncate
 from spn.model.variables import Variable
-
-LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 class Gaussian(Continuous):

@@ -14,7 +14,7 @@ from spn.base.arrays import Floats, Longs
 from spn.model.leaves.conditioning import Completion, complete, room_to_complete
 from spn.model.leaves.family import Truncated
 
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _FAR = 8.5  # In standard deviations. A tail beyond it is lost in rounding.
 _NARROW = 1e-5  # The density is as good as flat over an interval of this width.
 _SERIES_FROM = 30.0  # Soon after, `erfc` would underflow.
@@ -108,16 +108,16 @@ def _cut(low: float, high: float) -> tuple[float, float, float]:
     side = 1.0 if low + high >= 0.0 else -1.0
     a, b = min(side * low, side * high), max(side * low, side * high)  # The mass is now mostly above 0.
     if (b - a) * max(a, 1.0) < _NARROW:
-        return math.log(max(b - a, 1e-300)) - a * a / 2 - _LOG_ROOT_TWO_PI, side * (a + b) / 2, (b - a) ** 2 / 12
+        return math.log(max(b - a, 1e-300)) - a * a / 2 - LOG_ROOT_TWO_PI, side * (a + b) / 2, (b - a) ** 2 / 12
     if a < _SERIES_FROM:
         mass = (math.erfc(a / math.sqrt(2)) - (math.erfc(b / math.sqrt(2)) if b < _FARTHEST else 0.0)) / 2
-        at_a = math.exp(-a * a / 2 - _LOG_ROOT_TWO_PI) / mass
-        at_b = math.exp(-b * b / 2 - _LOG_ROOT_TWO_PI) / mass if b < _FARTHEST else 0.0
+        at_a = math.exp(-a * a / 2 - LOG_ROOT_TWO_PI) / mass
+        at_b = math.exp(-b * b / 2 - LOG_ROOT_TWO_PI) / mass if b < _FARTHEST else 0.0
         return math.log(mass), side * (at_a - at_b), min(max(1 + a * at_a - b * at_b - (at_a - at_b) ** 2, 0.0), 1.0)
     fall = math.exp((a - b) * (a + b) / 2)
     ratio = _mills_ratio(a) - fall * _mills_ratio(b)
     mean = min(max((1 - fall) / ratio, a), b)
-    return math.log(ratio) - a * a / 2 - _LOG_ROOT_TWO_PI, side * mean, min(1 / a**2, (b - a) ** 2 / 12)
+    return math.log(ratio) - a * a / 2 - LOG_ROOT_TWO_PI, side * mean, min(1 / a**2, (b - a) ** 2 / 12)
 
 
 @inner

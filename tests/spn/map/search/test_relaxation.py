@@ -12,6 +12,7 @@ from spn.map import tuning
 from spn.map.graph.wide import logs_of
 from spn.map.search import relaxed_search
 from spn.map.search.diving import dive
+from spn.map.search.relaxation import relax
 from spn.map.search.schedule import take_turns
 from tests import naive
 from tests.spn.map.search.test_beams import WORLDS, mixture_of_trees
@@ -77,6 +78,28 @@ def test_the_relaxation_alone_ranks_the_best_answers(instead_of_turns, monkeypat
             assert min([*bounds, answers[0].log_bound]) >= logs[0] - 1e-9, seed
             np.testing.assert_allclose([answer.log_value for answer in answers], logs[:top], atol=1e-9, err_msg=seed)
     assert splits[True, True] > 3 and splits[True, False] > 20
+
+
+def test_the_relaxation_bounds_every_state(instead_of_turns):
+    found, tight = [], 0
+
+    def relax_once(graph, state, jobs):
+        yield 0.0
+        found.append((relax(graph, np.zeros(len(state[1].rows)), (2.0, 16.0), state), state[0].allowed.copy()))
+
+    instead_of_turns(relax_once)
+    for seed in range(40):
+        network, logs = mixture_of_trees(np.random.default_rng(seed), 1, 1 + seed % 3, 8)
+        where, holds = random_rows(random.Random(seed), network.names, WORLDS)
+        found.clear()
+        spn.maximize(network, where=[*where, "x0 + x1 + x2 + x3 == 4"])
+        for relaxed, allowed in found:
+            slots = WORLDS + 3 * np.arange(WORLDS.shape[1])
+            kept = holds & (WORLDS[:, :4].sum(axis=1) == 4) & allowed[slots].all(axis=1) & (logs > -math.inf)
+            slack = relaxed.log_bounds[slots[kept]] - logs[kept, np.newaxis]
+            assert (slack > -1e-9).all(), seed
+            tight += (slack < 0.01).any()
+    assert tight > 2
 
 
 def test_one_of_each_group_is_proven_on_a_mixture_whose_components_disagree():
