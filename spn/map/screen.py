@@ -77,9 +77,8 @@ def _prove_easy_rows(evaluator: Evaluator, cells: Floats, gaps: Bools) -> _Compl
 
         with np.errstate(invalid="ignore", over="ignore"):  # An impossible row gives NaN, and is not proven.
             to_beat = np.exp(best_value[owner] - log_values + _TIE)[:, np.newaxis]
-        is_proven[owner[~(to_beat[:, 0] > tuning.LEAST_COMPLETION_SHARE) | (np.abs(log_values) > MAX_PRECISE_LOG)]] = (
-            False
-        )
+        is_precise = np.abs(log_values) <= MAX_PRECISE_LOG
+        is_proven[owner[~(is_precise & (to_beat[:, 0] > tuning.LEAST_COMPLETION_SHARE))]] = False
         is_doubtful = is_open & (second > to_beat)
         goes_on = is_proven[owner] & is_doubtful.any(axis=1) & ~(is_open & (first <= to_beat)).any(axis=1)
 

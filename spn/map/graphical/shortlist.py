@@ -10,12 +10,13 @@ from functools import partial
 import numpy as np
 
 from spn.base.arrays import Floats, Longs, spans
+from spn.base.precision import LOG_STEP
 from spn.compilers.elimination.compiling import network_of, through_tables
 from spn.compilers.elimination.eliminating import eliminate_weighted
 from spn.compilers.elimination.messages import Messages, best_states, send_down
 from spn.compilers.elimination.reduction import Reduced
 from spn.compilers.elimination.through_tables import trace_tables
-from spn.compilers.elimination.trace import LOG_STEP, reachable
+from spn.compilers.elimination.trace import reachable
 from spn.constraints.forms import Row
 from spn.map.graphical.question import Question
 from spn.model.flat import DEFAULT_LIMIT

@@ -21,7 +21,7 @@ from spn.model.leaves.conditioning import (
     log_densities_in_turn,
     room_to_complete,
 )
-from spn.model.leaves.gaussian import LOG_ROOT_TWO_PI
+from spn.model.leaves.truncation import LOG_ROOT_TWO_PI
 
 FIELDS = 6  # With an entry for each variable.
 _FARTHEST = 1e100  # In standard deviations. Sums of such squares stay finite.
