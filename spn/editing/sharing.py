@@ -13,7 +13,7 @@ from spn.model.network import Network
 
 Result = TypeVar("Result", bound=tuple[Any, ...])  # Of arrays by row.
 
-_LEAST_CELLS = 200_000  # Fewer take about as long as it takes to start the processes.
+_LEAST_CELLS = 600_000  # On fewer, two processes save less time than it takes to start them.
 
 
 def share_rows(
