@@ -18,9 +18,10 @@ _SUMMARY = record_type(
     unsearched="c16",  # A bound on what is neither ranked nor fathomed. ZERO means that the ranking is proven.
     scope_size="i8",
     has_improved="i8",  # A candidate has ranked since the last local search.
+    taken="i8",  # How many answers have ever ranked. Each one's `serial` is this count as it came.
 )
 _ANSWER = record_type(value="c16", row="i8")
-_LINK = record_type(first="i8", next="i8", bucket="i8")  # `first` is by bucket, and the others by row.
+_LINK = record_type(first="i8", next="i8", bucket="i8", serial="i8")  # `first` is by bucket, and the others by row.
 
 
 @by_reference
@@ -92,6 +93,8 @@ def offer(ranking: Ranking, value: Wide, states: Longs) -> bool:
     if threshold(ranking).real > 0:
         _unlink(links, row)
     links[row].next, links[row].bucket, links[bucket].first = links[bucket].first, bucket, row
+    links[row].serial = ranking.summary.taken
+    ranking.summary.taken += 1
     for at in range(size):
         ranking.states[row, scope[at]] = states[scope[at]]
     ranking.summary.best = larger(ranking.summary.best, value)

@@ -8,6 +8,7 @@ import copy
 import heapq
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -47,6 +48,7 @@ class Pool:
         self._waiting: list[_Subproblem] = []
         self._taken: dict[int, _Subproblem] = {}
         self._numbers, self._changed = itertools.count(), threading.Condition()
+        self._merged: Counter[tuple[int, int]] = Counter()
         self.bound = HUGE  # On its subproblems, at the last update.
         self.use(graph)
         self._add(HUGE, np.empty(0, np.int64), -1, HUGE)
@@ -64,7 +66,7 @@ class Pool:
     def update(self) -> None:
         _, _, ranking, work = self._state
         with self._changed:
-            _merge(self._ranking, ranking)
+            self._merge(self._ranking, ranking)
             first = min([*self._waiting[:1], *self._taken.values()], default=None)
             self.bound = first.bound if first else ZERO
             bound_rest(ranking, self.bound)
@@ -102,12 +104,12 @@ class Pool:
                 return bool(self._taken)
             problem = heapq.heappop(self._waiting)
             self._taken[problem.number] = problem
-            _merge(self._ranking, ranking)
+            self._merge(self._ranking, ranking)
         mark = domains.trail.length
         allowance = max(tuning.LEAST_SLICE_WORK, tuning.SLICE_WORK * len(graph.child))
         is_open = _explore_within(graph, problem.removed, problem.last, problem.bound, allowance, *state)
         with self._changed:
-            _merge(ranking, self._ranking)
+            self._merge(ranking, self._ranking)
             del self._taken[problem.number]
             if is_open:
                 removed = domains.removed[mark : work.stop.mark].copy()
@@ -116,6 +118,11 @@ class Pool:
                     self._add(frame.bound, removed[: frame.mark - mark], frame.slot, problem.bound)
             self._changed.notify_all()
         return True
+
+    def _merge(self, source: Ranking, target: Ranking) -> None:
+        """Offer only the answers that are new since the last time, as there may be 100,000."""
+        _offer_since(source, self._merged[id(source), id(target)], target)
+        self._merged[id(source), id(target)] = int(source.summary.taken)
 
     def _add(self, own_bound: Wide, removed: Longs, last: int, parent_bound: Wide) -> None:
         priority, bound = max(((-bound.imag, -bound.real), bound) for bound in {own_bound, parent_bound})
@@ -166,10 +173,11 @@ def _explore_within(
 
 
 @kernel
-def _merge(source: Ranking, target: Ranking) -> None:
+def _offer_since(source: Ranking, serial: int, target: Ranking) -> None:
     states = np.empty(source.states.shape[1], np.int64)
     for answer in source.heap:
-        for variable in range(len(states)):
-            states[variable] = source.states[answer.row, variable]
-        offer(target, answer.value, states)
+        if answer.value.real > 0 and source.links[answer.row].serial >= serial:
+            for variable in range(len(states)):
+                states[variable] = source.states[answer.row, variable]
+            offer(target, answer.value, states)
     target.summary.fathomed = larger(target.summary.fathomed, source.summary.fathomed)
