@@ -68,7 +68,7 @@ LEAST_REACH = 2.0  # The best answer so far may be poor, so a subgradient step a
 MAX_MENDING_CHANGES = 100  # A candidate that needs more is too far off to be good, and each change scans a row.
 UNINTERRUPTED_SWEEPS = 8  # Propagation nearly always ends within these, so that even a time limit of 0 gets an answer.
 
-# The relaxation of all rows at once (search/relaxation.py, terms.py, diving.py, relaxed_search.py).
+# The relaxation of all rules at once (search/relaxation.py, terms.py, diving.py, relaxed_search.py).
 TUNING_STEPS = 16  # At each sharpness. Multipliers are handed down, so a branch goes on where its parent stopped.
 TUNING_STEP_WORK = 80_000  # What SciPy's L-BFGS costs for each, however small the graph.
 FIRST_SHARPNESSES = 2.0, 16.0  # Far from the best multipliers, a softer maximum shows the way sooner.

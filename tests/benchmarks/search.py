@@ -156,7 +156,7 @@ def constraints(_):
 
 
 def many_constraints(rng, names):
-    """Three kinds of constraint that the free optimum breaks in many places."""
+    """Four kinds of constraint that the free optimum breaks in many places."""
     groups = [names[first : first + 4] for first in range(0, len(names) - 3, 4)]
     budget = " + ".join(f"{rng.randint(1, 1000)}*{name}" for name in names)
     return {
@@ -164,6 +164,7 @@ def many_constraints(rng, names):
         "As many clauses as variables": [
             " | ".join(rng.choice(["", "~"]) + name for name in rng.sample(names, 3)) for _ in names
         ],
+        "A formula on each four variables": ["({0} & {1}) | (~{0} & {2} & {3})".format(*group) for group in groups],
         "A weighted total of at least 30%": [f"{budget} >= {150 * len(names)}"],
     }
 

@@ -1,4 +1,4 @@
-"""The Lagrangian relaxation of all linear rows at once, with multipliers tuned until its bound is nearly the least.
+"""The Lagrangian relaxation of all the rules at once, with multipliers tuned until its bound is nearly the least.
 
 The bound has corners wherever two states tie. So the multipliers are tuned on a smooth function just above it, in
 which each maximum is a soft one. That only guides: the bound itself is the search's own, on the reweighted graph.
@@ -22,21 +22,23 @@ from spn.map.graph.wide import from_log, log_of, logs_of, times
 from spn.map.search.bounds import bound_states, fill_blocks, lay_out, no_blocks, number_states
 from spn.map.search.budget import is_stopped
 from spn.map.search.multipliers import excess, fill_penalties
+from spn.map.search.prices import charge_automata
 from spn.map.search.rule_arrays import RuleArrays, row_range
 from spn.map.search.workspace import State, Workspace
 from spn.model.circuit import LEAF, PRODUCT
 
 _MAX_MULTIPLIER = 1e3  # Times its row's norm. Larger penalties would cancel the digits that a proof needs.
+_SURE_LOSS = 1e-3  # Far above what rounding can do to a total of such penalties.
 
 
 class Relaxed(NamedTuple):
     """What the relaxation says of a graph, within the domains."""
 
     log_bound: float
-    multipliers: Floats  # By row, times its norm.
+    multipliers: Floats  # By row, times its norm; and then the automata's prices.
     log_bounds: Floats  # By slot, the bound under that state.
     usage: Floats  # By slot, how much of the smooth bound takes that state.
-    reweighted: Graph  # At least the graph wherever the rows hold.
+    reweighted: Graph  # At least the graph wherever the rules hold.
 
 
 class _Smooth(NamedTuple):
@@ -52,7 +54,7 @@ class _Smooth(NamedTuple):
 
 
 def relax(graph: Graph, start: Floats, sharpnesses: tuple[float, ...], state: State) -> Relaxed:
-    """Tune the multipliers from `start`, on ever sharper maxima. They also stay in the `rules`."""
+    """Tune the multipliers from `start`, on ever sharper maxima. The rules must be propagated."""
     from scipy.optimize import fmin_l_bfgs_b  # It is slow to import.
 
     domains, rules, _, work = state
@@ -78,7 +80,9 @@ def relax(graph: Graph, start: Floats, sharpnesses: tuple[float, ...], state: St
         settings = {"bounds": limits[is_live], "maxfun": tuning.TUNING_STEPS, "maxls": tuning.TUNING_STEPS}
         multipliers[is_live] = fmin_l_bfgs_b(objective, multipliers[is_live], args=(sharpness,), **settings)[0]
     objective(multipliers[is_live], sharpnesses[-1])
-    reweighted, log_bound = _bound(graph, scope, penalties, log_bounds, domains, rules, work)
+    reweighted, log_bound = _bound(
+        graph, scope, multipliers[len(rules.rows) :], penalties, log_bounds, domains, rules, work
+    )
     return Relaxed(log_bound, multipliers, np.minimum(log_bounds, log_bound), usage, reweighted)
 
 
@@ -93,6 +97,9 @@ def _prepare(
         least, most = row_range(rules, rules.rows[number], domains)
         limits[number, 0] = -_MAX_MULTIPLIER * (least < rules.rows[number].lower)
         limits[number, 1] = _MAX_MULTIPLIER * (most > rules.rows[number].upper)
+    for at, slot in enumerate(rules.priced):
+        most = _MAX_MULTIPLIER * (domains.allowed[slot] and domains.left[domains.owner[slot]] > 1)
+        limits[len(rules.rows) + at, 0], limits[len(rules.rows) + at, 1] = -most, most
     scope = np.empty(len(work.scope), np.int64)
     if not len(graph.nodes):
         return graph, scope, log_of(graph.scale)
@@ -112,10 +119,13 @@ def _smooth_bound(
     work: Workspace,
 ) -> float:
     """Return the log of the smooth bound, less the graph's scale, and fill its `slopes` by the multipliers."""
-    work.budget.spent += 12 * (len(graph.child) + len(graph.table) + len(rules.coefficients)) + tuning.TUNING_STEP_WORK
+    size = len(graph.child) + len(graph.table) + len(rules.coefficients) + 5 * len(rules.arcs) + 20 * len(multipliers)
+    work.budget.spent += 12 * size + tuning.TUNING_STEP_WORK
     for number in range(len(rules.rows)):
         rules.rows[number].multiplier = multipliers[number] / rules.rows[number].norm
     credit = fill_penalties(rules, -1, scope, domains, smooth.penalties)
+    prices, taken = multipliers[len(rules.rows) :], slopes[len(rules.rows) :]
+    credit += charge_automata(rules, prices, sharpness, domains, smooth.penalties, taken)
     _pass_up(graph, smooth, sharpness, domains.slot_start)
     _pass_down(graph, smooth, scope, domains.slot_start, work.flow)
     for number in range(len(rules.rows)):
@@ -126,6 +136,8 @@ def _smooth_bound(
             for slot in range(first, domains.slot_start[term.variable + 1]):
                 total += rules.coefficients[term.first + slot - first] * smooth.usage[slot]
         slopes[number] = -excess(row, total) / row.norm
+    for at in range(len(taken)):
+        taken[at] -= smooth.usage[rules.priced[at]]
     return float(smooth.values[len(graph.nodes) - 1] + credit)
 
 
@@ -183,6 +195,7 @@ def _pass_down(graph: Graph, smooth: _Smooth, scope: Longs, slot_start: Longs, f
 def _bound(
     graph: Graph,
     scope: Longs,
+    prices: Floats,
     penalties: Floats,
     log_bounds: Floats,
     domains: Domains,
@@ -191,6 +204,9 @@ def _bound(
 ) -> tuple[Graph, float]:
     """Reweight the graph, changing its tables in place. Return it with its log bound, and fill those of the states."""
     credit, shares, root = fill_penalties(rules, -1, scope, domains, penalties), work.shares, len(graph.nodes) - 1
+    credit += charge_automata(rules, prices, math.inf, domains, penalties, np.empty(len(prices), np.float64))
+    if _are_broken(scope, penalties, credit, domains):
+        return graph, -math.inf
     for node in graph.nodes:
         for at in range(node.first, node.end if node.kind >= LEAF else 0):
             penalty = penalties[domains.slot_start[node.variable] + at - node.first]
@@ -209,3 +225,15 @@ def _bound(
         for slot in range(first, domains.slot_start[variable + 1]):
             log_bounds[slot] = log_bound + math.log(shares.share[shares.position[variable] + slot - first])
     return graph, log_bound
+
+
+@inner
+def _are_broken(scope: Longs, penalties: Floats, credit: float, domains: Domains) -> bool:
+    """Tell whether every assignment pays more than it gets back, so that none can keep the rules (Farkas's lemma)."""
+    least = 0.0
+    for variable in scope:
+        cheapest = math.inf
+        for slot in range(domains.slot_start[variable], domains.slot_start[variable + 1]):
+            cheapest = min(cheapest, penalties[slot]) if domains.allowed[slot] else cheapest
+        least += cheapest
+    return least > credit + _SURE_LOSS

@@ -1,4 +1,4 @@
-"""Best-first search on the Lagrangian relaxation, for tasks whose linear rows fight the network in many places.
+"""Best-first search on the Lagrangian relaxation, for tasks whose rules fight the network in many places.
 
 A step splits a term of the highest open branch, while that lowers its bound. Otherwise it rules states out by the sum
 of the terms' bounds, gives the depth-first search a brief chance to finish, and branches.
@@ -40,21 +40,24 @@ class _Branch(NamedTuple):
 
 
 def search_by_relaxation(graph: Graph, state: State) -> Working[None]:
-    """Rank assignments and lower the bound on the others, until none is left. Without rows, do nothing."""
-    if state[1] is None or not len(state[1].rows) or not len(graph.nodes):
+    """Rank assignments and lower the bound on the others, until none is left. Without rules, do nothing."""
+    if state[1] is None or not len(graph.nodes):
         return
     domains, rules = copy.deepcopy(state[:2])  # Other methods narrow their own between the steps.
     ranking, work = state[2], state[3]._replace(gap=copy.deepcopy(state[3].gap))
     state, mark, budget = (domains, rules, ranking, work), int(domains.trail.length), work.budget
     assert rules is not None
     yield 0.0
+    if not _remove_all(np.empty(0, np.int64), domains, rules, work):
+        _bound_rest(ranking, -math.inf)
+        return
     graph = graph._replace(cap=graph.cap[:0])  # Caps do not hold once it is reweighted.
-    relaxed = relax(graph, np.zeros(len(rules.rows)), tuning.FIRST_SHARPNESSES, state)
-    if abs(relaxed.log_bound) > MAX_PRECISE_LOG:
+    relaxed = relax(graph, np.zeros(len(rules.rows) + len(rules.priced)), tuning.FIRST_SHARPNESSES, state)
+    if MAX_PRECISE_LOG < abs(relaxed.log_bound) < math.inf:
         return
     whole = Term(relaxed.log_bound, relaxed.multipliers, graph)
     _bound_rest(ranking, whole.log_bound)
-    if has_layers_of_sums(graph):
+    if has_layers_of_sums(graph) and whole.log_bound > -math.inf:
         yield from dive(graph, whole, state)
         yield from search_by_beams(graph, relaxed.reweighted, state)
     waiting = [(-whole.log_bound, 0, _Branch(np.empty(0, np.int64), graph, best_first([whole])))]

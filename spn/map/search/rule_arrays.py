@@ -7,7 +7,7 @@ import numpy as np
 from padd.plumbing.jit import inlined, inner
 from padd.plumbing.records import Record, Records, record_type
 from padd.plumbing.references import by_reference
-from spn.base.arrays import Bools, Floats, Longs, offsets, spans
+from spn.base.arrays import Bools, Floats, Longs, offsets, owners, spans
 from spn.constraints.forms import Constraints
 from spn.map.graph.domains import Domains
 
@@ -23,8 +23,10 @@ _ROW = record_type(
 )
 _TERM = record_type(variable="i8", first="i8")  # Its states' coefficients start at `first`.
 _AUTOMATON = record_type(first="i8", end="i8", nodes="i8")  # Its arcs run from `first` to `end`.
-_ARC = record_type(source="i8", target="i8", slot="i8", variable="i8")
-_MARKS = record_type(is_reached="u1", reaches_end="u1", is_on_path="u1")  # The first two by node, the last by slot.
+_ARC = record_type(source="i8", target="i8", slot="i8", variable="i8", price="i8")  # See prices.py for the last.
+
+# `is_on_path` is by slot, and the others by node. The last two are the prices of the dearest paths to it and from it.
+_MARKS = record_type(is_reached="u1", reaches_end="u1", is_on_path="u1", before="f8", after="f8")
 
 
 @by_reference
@@ -34,6 +36,7 @@ class RuleArrays(NamedTuple):
     coefficients: Longs
     automata: Records
     arcs: Records
+    priced: Longs  # The slots that each automaton reads, one automaton's after another's.
     is_mentioned: Bools  # By variable.
     priority: Floats  # By variable, how much branching on it would help to settle a broken rule.
     marks: Records  # Scratch, for one automaton at a time.
@@ -56,10 +59,12 @@ def rules_for(constraints: Constraints, domains: Domains) -> RuleArrays:
     for at, (nodes, source, target, slots) in enumerate(constraints.automata):
         automata[at], own = (cuts[at], cuts[at + 1], nodes), arcs[cuts[at] : cuts[at + 1]]
         own["source"], own["target"], own["slot"], own["variable"] = source, target, slots, owner[slots]
+    priced, arcs["price"] = np.unique(owners(cuts) * len(owner) + arcs["slot"], return_inverse=True)
     is_mentioned = np.zeros(len(sizes), dtype=np.bool_)
     is_mentioned[variables] = is_mentioned[arcs["variable"]] = True
     marks = np.empty(automata["nodes"].max(initial=len(owner)), _MARKS)
-    return RuleArrays(rows, terms, coefficients, automata, arcs, is_mentioned, np.zeros(len(sizes)), marks)
+    priority = np.zeros(len(sizes))
+    return RuleArrays(rows, terms, coefficients, automata, arcs, priced % len(owner), is_mentioned, priority, marks)
 
 
 @inner

@@ -1,6 +1,6 @@
 """A graph as a sum of terms, each relaxed with multipliers of its own.
 
-The components of a mixture break a row in opposite ways, so that no one multiplier suits them all.
+The components of a mixture break a rule in opposite ways, so that no one multiplier suits them all.
 """
 
 import math

@@ -18,15 +18,28 @@ from tests import naive
 from tests.spn.map.search.test_beams import WORLDS, mixture_of_trees
 
 
-def random_rows(rng, names, worlds):
-    """Return rows that most often hold at some world, and the worlds where all of them do."""
+def random_rules(rng, names, worlds):
+    """Return some linear rows and formulas, and the worlds where all of them hold."""
     anchor, texts, holds = worlds[rng.randrange(len(worlds))], [], np.ones(len(worlds), dtype=bool)
-    for _ in range(rng.randint(1, 4)):
+    for _ in range(rng.randint(0, 3)):
         row = np.array([rng.choice([0, 0, 1, 1, -1, 2, rng.randint(-900, 900)]) for _ in names])
         total, text = row @ anchor + (rng.random() < 0.1), " + ".join(map("({})*{}".format, row, names))
         low, high = rng.choice([(total, total), (total, 10**5), (-(10**5), total), (total - 1, total + 2)])
         texts.append(f"{low} <= {text} <= {high}")
         holds &= (low <= worlds @ row) & (worlds @ row <= high)
+    for _ in range(rng.choice([0, 0, 1, 3])):
+        a, b, c = rng.sample(range(len(names)), 3)
+        text, kept = rng.choice(
+            [
+                (f"{names[a]} != {names[b]}", worlds[:, a] != worlds[:, b]),
+                (
+                    f"({names[a]} == 1) ^ ({names[b]} == 0) ^ ({names[c]} == 1)",
+                    (worlds[:, [a, b, c]] == [1, 0, 1]).sum(axis=1) % 2 == 1,
+                ),
+            ]
+        )
+        texts.append(text)
+        holds &= kept
     return texts, holds
 
 
@@ -43,11 +56,11 @@ def random_task(seed):
         network, arguments = naive.to_network(nodes), naive.arguments(row)
         names = [f"x{at}" for at, field in enumerate(row) if field == "?"]
         worlds, logs = np.array(list(truth)), np.array([math.log(v) if v else -math.inf for v in truth.values()])
-    where, holds = random_rows(rng, names, worlds)
+    where, holds = random_rules(rng, names, worlds)
     return network, arguments | {"where": where}, np.sort(logs[holds & (logs > -math.inf)])[::-1]
 
 
-def test_the_relaxation_alone_ranks_the_best_answers(instead_of_turns, monkeypatch, seeds=range(120)):
+def test_the_relaxation_alone_ranks_the_best_answers(instead_of_turns, monkeypatch, seeds=range(240)):
     bounds, splits, split = [], collections.Counter(), relaxed_search.split
 
     def counted_split(*arguments):
@@ -56,8 +69,7 @@ def test_the_relaxation_alone_ranks_the_best_answers(instead_of_turns, monkeypat
         return children, are_apart
 
     def by_relaxation(graph, state, jobs):
-        has_rows = state[1] is not None and len(state[1].rows)
-        for cost in relaxed_search.search_by_relaxation(graph, state) if has_rows else take_turns(graph, state, jobs):
+        for cost in relaxed_search.search_by_relaxation(graph, state) if state[1] else take_turns(graph, state, jobs):
             summary = state[2].summary
             bounds.append(logs_of(np.array([summary.best, summary.fathomed, summary.unsearched])).max())
             yield cost
@@ -85,12 +97,17 @@ def test_the_relaxation_bounds_every_state(instead_of_turns):
 
     def relax_once(graph, state, jobs):
         yield 0.0
-        found.append((relax(graph, np.zeros(len(state[1].rows)), (2.0, 16.0), state), state[0].allowed.copy()))
+        found.append(
+            (
+                relax(graph, np.zeros(len(state[1].rows) + len(state[1].priced)), (2.0, 16.0), state),
+                state[0].allowed.copy(),
+            )
+        )
 
     instead_of_turns(relax_once)
     for seed in range(40):
         network, logs = mixture_of_trees(np.random.default_rng(seed), 1, 1 + seed % 3, 8)
-        where, holds = random_rows(random.Random(seed), network.names, WORLDS)
+        where, holds = random_rules(random.Random(seed), network.names, WORLDS)
         found.clear()
         spn.maximize(network, where=[*where, "x0 + x1 + x2 + x3 == 4"])
         for relaxed, allowed in found:
@@ -113,3 +130,10 @@ def test_one_of_each_group_is_proven_on_a_mixture_whose_components_disagree():
     bests = np.log1p(-chances).sum(axis=1) + odds.sum(axis=1)
     answer = spn.maximize(network, where=where, time_limit=60)
     assert answer.status == "optimal" and answer.log_value == pytest.approx(bests.max(), abs=1e-6)
+
+
+def test_rows_that_contradict_each_other_only_together_are_proven_to():
+    builder = spn.Builder()
+    builder.product([builder.categorical(at, [1, 1 + at / 100]) for at in range(200)])
+    where = ["sum(x0..x99) == 50", "sum(x100..x199) == 50", "sum(x*) >= 101"]
+    assert spn.maximize(builder.build(), where=where, time_limit=60).status == "infeasible"
