@@ -26,18 +26,18 @@ from spn.model.flat import LimitError
 from spn.model.graphical import GraphicalModel
 from spn.model.network import Network
 
-_MANY_ROWS = 200  # Fewer take a tenth of a second by elimination, and spare a first run from compiling the search.
-_SMALL_CELLS = 12_000  # The search takes a row on such a model sooner than elimination does.
+_BATCH_ROWS = 200  # Fewer take a tenth of a second by elimination, and spare a first run from compiling the search.
+_BATCH_CELLS = 12_000  # The search takes a row on such a model sooner than elimination does.
 _BRANCHES_BEFORE_DIAGRAMS = 200  # These take about as long as diagrams do to fail.
 
 
 def batch_network(model: GraphicalModel, tasks: Tasks) -> Network | None:
     """Return one network for all the tasks, if there are many and it is small."""
-    if len(tasks.cells) < _MANY_ROWS:
+    if len(tasks.cells) < _BATCH_ROWS:
         return None
     is_kept, is_given = np.array([~np.isnan(tasks.cells).all(axis=0), np.isfinite(tasks.cells).all(axis=0)])
     waits = is_kept if is_kept.all() else is_kept & ~is_given
-    return compile_if_small(model, tasks.allowed, is_kept, waits, _SMALL_CELLS)
+    return compile_if_small(model, tasks.allowed, is_kept, waits, _BATCH_CELLS)
 
 
 def task_network(model: GraphicalModel, tasks: Tasks) -> Network:

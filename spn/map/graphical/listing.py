@@ -101,6 +101,7 @@ def _listed(question: Question, problem: Reduced, most: float, guess: Longs | No
 
 
 def _looked_up(problem: Reduced, variables: Longs, listed: States) -> Floats:
+    """Return each assignment's log value. The final check has a look-up of its own, on the whole model."""
     (scope_start, scope, table_start, table), log_values = problem.factors, np.full(listed.shape[1], problem.log_scale)
     members, sizes = np.searchsorted(variables, scope).tolist(), problem.sizes[scope].tolist()
     with np.errstate(divide="ignore"):

@@ -21,7 +21,7 @@ from spn.constraints.forms import Row
 from spn.map.graphical.question import Question
 from spn.model.flat import DEFAULT_LIMIT
 
-_SMALL_CELLS = 2**15  # The search takes the whole circuit of so many as quickly as a part of it.
+_WHOLE_CIRCUIT_CELLS = 2**15  # The search takes the whole circuit of so many as quickly as a part of it.
 _FIRST_SLACK, _SLACK_GROWTH = 0.125, 2.5  # In nats, below the best.
 _MOST_TILT = 100.0  # Nats that the multipliers may give one state.
 _PASSES_PER_ROW, _MOST_PASSES = 16, 48  # Of elimination, in the search for multipliers.
@@ -29,7 +29,7 @@ _PASSES_PER_ROW, _MOST_PASSES = 16, 48  # Of elimination, in the search for mult
 
 def by_shortlist(question: Question, problem: Reduced, order: Longs, messages: Messages) -> Iterator[float]:
     """Offer answers, and yield bounds on the rest. The `messages` are those of an exact order."""
-    if messages.buckets.work <= _SMALL_CELLS:
+    if messages.buckets.work <= _WHOLE_CIRCUIT_CELLS:
         yield question.search(network_of(question.model, problem, through_tables(messages, question.is_kept)))
         return
     tilt, log_offset = np.zeros(len(problem.states)), 0.0

@@ -37,7 +37,7 @@ def no_branches(question):
 WAYS = {
     "as it comes": [],
     "determined": [(orders, "FEW_CELLS", 0.5)],
-    "shortlist": [(shortlist, "_SMALL_CELLS", 0), (exact, "_are_few", lambda *_: False)],
+    "shortlist": [(shortlist, "_WHOLE_CIRCUIT_CELLS", 0), (exact, "_are_few", lambda *_: False)],
     "whole circuit": [(exact, "_MOST_ROUNDS", 1)],
     "waiting": [(dispatch, "exact_order", never_exact)],
     "waiting for long": [
