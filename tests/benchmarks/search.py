@@ -48,7 +48,6 @@ def summary(results):
 
 
 def suites(_):
-    solve(known_tasks("count")[0])
     groups = "usp", "usp-all", "zoo independent", "hard", "count"
     rows = [[names, *summary([solve(task, time_limit=60) for task in known_tasks(*names.split())])] for names in groups]
     print_table(["Suite", "Proven", "Median", "Slowest"], rows)
@@ -318,6 +317,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--plot")
     options = parser.parse_args()
-    solve(known_tasks("usp")[0])
+    for task in known_tasks("zoo", "hard", "count"):  # Between them, these compile or load most of the kernels.
+        solve(task, time_limit=0.1)
     for name in options.parts or parts:
         parts[name](options)
