@@ -23,13 +23,19 @@ from pathlib import Path
 import numpy as np
 
 import spn
+from spn.base.stopwatch import Stopwatch
 from tests.benchmarks import circuits, measure
 from tests.benchmarks.loading import alone, binary_tree, hidden_chain
 from tests.benchmarks.measure import print_table
 from tests.shared_data import DATA, known_tasks
 
 load = functools.cache(spn.load)
-timed = functools.partial(measure.timed, repeats=3, clock=time.perf_counter)
+
+
+def timed(function, *arguments, **keywords):
+    """Leave out compiling, since a kernel compiles when some task first reaches it."""
+    with Stopwatch() as watch:
+        return measure.timed(function, *arguments, repeats=3, clock=lambda: watch.seconds, **keywords)
 
 
 def solve(task, **settings):
@@ -317,7 +323,6 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--plot")
     options = parser.parse_args()
-    for task in known_tasks("zoo", "hard", "count"):  # Between them, these compile or load most of the kernels.
-        solve(task, time_limit=0.1)
+    solve(known_tasks("count")[0])
     for name in options.parts or parts:
         parts[name](options)
