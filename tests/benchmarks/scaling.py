@@ -10,6 +10,9 @@ import argparse
 import contextlib
 import gc
 import tempfile
+import warnings
+
+from numba.core import event
 
 from tests.benchmarks.measure import print_row, timed
 from tests.benchmarks.scaling_cases import GROUPS
@@ -17,11 +20,16 @@ from tests.benchmarks.scaling_cases import GROUPS
 STEEP, NOTICEABLE = 25, 0.05  # Growth is steep past the first, if the time passes the second in seconds.
 
 
-def seconds(make, call, size):
-    """Return the CPU time of one call on a new input, so that no cache of an earlier call helps it."""
+def seconds(make, call, size, may_repeat=True):
+    """Return the CPU time of one call on a new input, so that no cache of an earlier call helps it.
+
+    A call that was the first to reach some kernel is repeated.
+    """
     subject = make(size)
     gc.collect()
-    return timed(call, subject)[1]
+    with event.install_recorder("numba:compiler_lock") as compiling:
+        _, taken = timed(call, subject)
+    return seconds(make, call, size, False) if may_repeat and compiling.buffer else taken
 
 
 def measure(make, call, large):
@@ -44,6 +52,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     words, cases, steep = parser.parse_args().words, 0, 0
+    warnings.simplefilter("ignore")  # Some inputs have rows that break their rules.
     header = ["Input", "n", "Call", "Small, ms", "n, ms", "10 n, ms", "Growth"]
     print_row(*header)
     print_row(*["---"] * len(header))
