@@ -117,7 +117,7 @@ def accuracy():
             right = (filled > 0.5) == truth
             cells.append(f"{right[gaps].mean():.1%} / {right.all(axis=1)[gaps.any(axis=1)].mean():.1%}")
         print_row(f"{name}, {rows:,} rows, {share:.0%} hidden", *cells)
-    heading("Error in standard deviations, 20% hidden", "Conditional mean", "KNN", "Iterative")
+    heading("Error in standard deviations, 20% hidden", "`spn.impute`", "KNN", "Iterative")
     for name in "iris", "wine", "breast_cancer", "diabetes":
         truth = getattr(datasets, f"load_{name}")().data
         hidden = hide(truth, 0.2)
