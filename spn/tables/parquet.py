@@ -25,7 +25,7 @@ def read_arrow(path: Path) -> Any:
             return parquet.read()
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+        except (pyarrow.ArrowException, OSError, UnicodeError, KeyError) as error:  # The last is older PyArrow's.
             raise InputError(f"{path}: this is not a whole Parquet file ({error})") from None
 
 
