@@ -56,9 +56,8 @@ def learn(
     Raises:
         InputError: no column can be modelled, or a type or setting is wrong.
     """
-    return learn_columns(as_training_table(table), types, where, settings, Workers(jobs, scheduler), report or silent)[
-        0
-    ]
+    columns, workers = as_training_table(table), Workers(jobs, scheduler)
+    return learn_columns(columns, types, where, settings, workers, report or silent)[0]
 
 
 def learn_columns(

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from padd.plumbing.records import Floats as Floats
+from padd.plumbing.records import Ints as Ints
+from padd.plumbing.records import Longs as Longs
+
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
-Longs = NDArray[np.int64]
 
 
 def offsets(lengths: ArrayLike) -> Longs:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from spn.base.arrays import Floats
 from spn.base.progress import Report
+from spn.base.workers import in_parts
 from spn.editing.filling import Filling
 from spn.model.graphical import AnyModel
 from spn.model.network import Network
@@ -31,8 +32,6 @@ def share_rows(
     has_more_work = method.constraints.restrict or (isinstance(network, Network) and network.blend)
     if not method.scheduler and (method.jobs == 1 or cells.size < _LEAST_CELLS or not has_more_work):
         return work(cells, method, report)
-    from spn.base.workers import in_parts
-
     result, alone = unfinished(), partial(_on_one_core, work, method._replace(jobs=1, scheduler=None))
     with suppress(KeyboardInterrupt), closing(in_parts(alone, cells, method.jobs, method.scheduler, report)) as parts:
         for rows, part in parts:

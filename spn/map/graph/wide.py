@@ -125,6 +125,13 @@ def from_log(x: float) -> Wide:
     return _normalized(math.exp(min(max(x - steps * _LOG_STEP, -_LOG_STEP), _LOG_STEP)), steps)
 
 
+@inlined
+def soft_max(a: float, b: float, sharpness: float) -> float:
+    """Combine two logs: into that of their sum at a sharpness of 1, and into the larger at infinity."""
+    high, low = max(a, b), min(a, b)
+    return high + math.log1p(math.exp(sharpness * (low - high))) / sharpness if low > high - 40 / sharpness else high
+
+
 def widen(values: Floats) -> Wides:
     """Convert an array of plain numbers, exactly."""
     steps = (np.frexp(values)[1] + 199) // 400

@@ -6,9 +6,10 @@ prices along the automaton's dearest path. An assignment that the automaton acce
 
 import math
 
-from padd.plumbing.jit import inlined, inner
+from padd.plumbing.jit import inner
 from spn.base.arrays import Floats
 from spn.map.graph.domains import Domains
+from spn.map.graph.wide import soft_max
 from spn.map.search.rule_arrays import RuleArrays
 
 
@@ -32,19 +33,13 @@ def charge_automata(
             arc = rules.arcs[at]
             if domains.allowed[arc.slot]:
                 through = marks[arc.source].before + prices[arc.price]
-                marks[arc.target].before = _soft_max(marks[arc.target].before, through, sharpness)
+                marks[arc.target].before = soft_max(marks[arc.target].before, through, sharpness)
         dearest = marks[automaton.nodes - 1].before
         for at in range(automaton.end - 1, automaton.first - 1, -1):
             arc = rules.arcs[at]
             if domains.allowed[arc.slot] and sharpness < math.inf:
                 through = marks[arc.target].after + prices[arc.price]
-                marks[arc.source].after = _soft_max(marks[arc.source].after, through, sharpness)
+                marks[arc.source].after = soft_max(marks[arc.source].after, through, sharpness)
                 taken[arc.price] += math.exp(sharpness * (marks[arc.source].before + through - dearest))
         credit += dearest
     return credit
-
-
-@inlined
-def _soft_max(a: float, b: float, sharpness: float) -> float:
-    high, low = max(a, b), min(a, b)
-    return high + math.log1p(math.exp(sharpness * (low - high))) / sharpness if low > high - 40 / sharpness else high

@@ -16,7 +16,7 @@ from spn.base.arrays import Floats, Longs
 from spn.base.precision import MAX_PRECISE_LOG
 from spn.map.graph.domains import Domains
 from spn.map.graph.structure import MAX, Graph
-from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, ratio, smaller, times
+from spn.map.graph.wide import ZERO, Wide, Wides, divided, from_log, log_of, ratio, smaller, soft_max, times
 from spn.map.search.bounds import FLOOR, Shares
 from spn.map.search.budget import must_stop
 from spn.map.search.multipliers import bisect_multiplier, excess, fill_penalties, step_multipliers
@@ -148,12 +148,6 @@ def _totals_of(tables: _Totals, n: int) -> slice:
     return slice(tables.start[n], tables.start[n + 1])
 
 
-@inlined
-def _log_add(a: float, b: float) -> float:
-    high, low = max(a, b), min(a, b)
-    return high + math.log1p(math.exp(low - high)) if low > high - 40 else high
-
-
 @inner
 def _convolve_children(graph: Graph, n: int, tables: _Totals) -> None:
     """Fill row `i` of `prefixes` with the max-convolution of a product's first `i` children."""
@@ -195,7 +189,7 @@ def _fill_inside(graph: Graph, domains: Domains, upper: Wides, tables: _Totals) 
                 weight, part = log_of(graph.weight[edge]), tables.inside[_totals_of(tables, graph.child[edge])]
                 for total in range(len(part)):
                     term = weight + part[total]
-                    own[total] = max(own[total], term) if node.kind == MAX else _log_add(own[total], term)
+                    own[total] = max(own[total], term) if node.kind == MAX else soft_max(own[total], term, 1.0)
             limit = log_of(upper[n])
             for total in range(len(own)):
                 own[total] = min(own[total], limit)
@@ -236,7 +230,7 @@ def _fill_outside(graph: Graph, scope: Longs, domains: Domains, best: float, tab
             else:
                 weight, part = log_of(graph.weight[at]), tables.outside[_totals_of(tables, graph.child[at])]
                 for total in range(len(part)):
-                    part[total] = _log_add(part[total], own[total] + weight)
+                    part[total] = soft_max(part[total], own[total] + weight, 1.0)
                 fits = 0 <= target < len(part)
                 value = weight + tables.inside[tables.start[graph.child[at]] + target] if fits else -math.inf
             if value > chosen_value:
@@ -268,7 +262,7 @@ def _pass_down_product(graph: Graph, n: int, tables: _Totals) -> None:
             for total in range(length - added if value > -math.inf else 0):
                 best = max(best, before[total] + shifted[total])
                 spare[total] = max(spare[total], shifted[total] + value)
-            outside[added] = _log_add(outside[added], best)
+            outside[added] = soft_max(outside[added], best, 1.0)
             if added <= target and before[target - added] + value > chosen_value:
                 chosen, chosen_value = added, before[target - added] + value
         rest, spare = spare, rest
